@@ -1,0 +1,1 @@
+"""Compile MLIR models for AMD Ryzen AI NPUs, and run them."""

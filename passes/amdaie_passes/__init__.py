@@ -1,0 +1,1 @@
+"""The compiler proper: dialects and passes. Internal: reach it through `amdaie-opt`."""

@@ -1,0 +1,1 @@
+"""Stage `aie`: lower to a placed and routed `aie.device`."""

@@ -1,0 +1,1 @@
+"""Stage `allocate`: give each connection its buffers, locks and channels."""

@@ -1,0 +1,1 @@
+"""Stage `connect`: turn copies into connections that the tiles have channels for."""

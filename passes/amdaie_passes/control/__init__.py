@@ -1,0 +1,1 @@
+"""From transfers to instructions, in plain Python, for the passes and the runtime alike."""

@@ -1,0 +1,1 @@
+"""The `amdaie`, `aie` and `aiex` dialects, and the parts of MLIR that xDSL lacks."""

@@ -1,0 +1,1 @@
+"""Stage `distribute`: choose a plan, and spread each kernel over the array."""
