@@ -1,0 +1,1 @@
+"""Elementwise tails, compiled op by op to vector code."""
