@@ -1,0 +1,105 @@
+"""xDSL's `scf` dialect, with the `scf.forall` that it lacks."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IndexType, i64
+from xdsl.dialects.scf import Scf
+from xdsl.dialects.utils import (
+    get_dynamic_index_list,
+    parse_dynamic_index_list_without_types,
+    print_dynamic_index_list,
+    split_dynamic_index_list,
+    verify_dynamic_index_list,
+)
+from xdsl.ir import Block, BlockArgument, Dialect, Region, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    prop_def,
+    region_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import NoTerminator, RecursiveMemoryEffect
+from xdsl.utils.exceptions import VerifyException
+
+
+@irdl_op_definition
+class ForallOp(IRDLOperation):
+    """`scf.forall (%i, %j) in (2, %n) { ... }`: independent iterations, from zero in steps of one.
+
+    It works on memrefs, so it has no results and its body needs no terminator.
+    """
+
+    name = "scf.forall"
+
+    dynamic_bounds = var_operand_def(IndexType)
+    static_bounds = prop_def(DenseArrayBase.constr(i64), prop_name="staticUpperBound")
+    body = region_def("single_block")
+
+    traits = traits_def(NoTerminator(), RecursiveMemoryEffect())
+
+    def __init__(self, bounds: Sequence[int | SSAValue], body: Region | None = None) -> None:
+        """Without a `body`, the loop gets an empty one with an argument for each bound."""
+        static, dynamic = split_dynamic_index_list(bounds, DYNAMIC_INDEX)
+        if body is None:
+            body = Region(Block(arg_types=[IndexType()] * len(bounds)))
+        super().__init__(
+            operands=[dynamic],
+            properties={"staticUpperBound": DenseArrayBase.from_list(i64, static)},
+            regions=[body],
+        )
+
+    @property
+    def bounds(self) -> list[int | SSAValue]:
+        static = self.static_bounds.get_values()
+        return get_dynamic_index_list(static, self.dynamic_bounds, DYNAMIC_INDEX)
+
+    @property
+    def induction_variables(self) -> tuple[BlockArgument, ...]:
+        return self.body.block.args
+
+    def verify_(self) -> None:
+        static = self.static_bounds.get_values()
+        verify_dynamic_index_list(static, self.dynamic_bounds, DYNAMIC_INDEX)
+        if self.body.block.arg_types != (IndexType(),) * len(static):
+            raise VerifyException("needs one index induction variable for each bound")
+        if any(bound < 0 and bound != DYNAMIC_INDEX for bound in static):
+            raise VerifyException("has a negative bound")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        variables = parser.parse_comma_separated_list(
+            parser.Delimiter.PAREN,
+            lambda: parser.parse_argument(expect_type=False).resolve(IndexType()),
+        )
+        parser.parse_keyword("in", " (only loops from zero in steps of one are supported)")
+        names, static = parse_dynamic_index_list_without_types(
+            parser, DYNAMIC_INDEX, delimiter=parser.Delimiter.PAREN
+        )
+        dynamic = [parser.resolve_operand(name, IndexType()) for name in names]
+        bounds = get_dynamic_index_list(static, dynamic, DYNAMIC_INDEX)
+        op = cls(bounds, parser.parse_region(variables))
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_operands(self.induction_variables)
+        printer.print_string(" in ")
+        print_dynamic_index_list(
+            printer,
+            DYNAMIC_INDEX,
+            self.dynamic_bounds,
+            self.static_bounds.get_values(),
+            delimiter=Parser.Delimiter.PAREN,
+        )
+        printer.print_string(" ")
+        printer.print_region(self.body, print_entry_block_args=False, print_empty_block=False)
+        printer.print_op_attributes(self.attributes)
+
+
+SCF = Dialect("scf", [*Scf.operations, ForallOp], [])
