@@ -1,0 +1,1 @@
+"""Runs the bytes that an NPU would get."""

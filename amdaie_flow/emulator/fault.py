@@ -1,0 +1,7 @@
+"""What the emulator raises where hardware would hang or go wrong without a word."""
+
+from amdaie_passes.errors import Error
+
+
+class HardwareFault(Error):
+    """The bytes would fail on an NPU. The message names the tile and the cause."""

@@ -1,0 +1,103 @@
+"""How long things take: the one table that the planner and the emulator both read.
+
+Every figure was measured on silicon by others, or is fitted to such measurements:
+
+- xdna-emu: FIM43-Redeye/xdna-emu, its findings and cycle costs. It covers npu1 only, so npu2
+  is assumed to take as many cycles.
+- Taka: Taka et al., "Striking the Balance", arXiv 2512.13282.
+- npu-lab: AbhiramJayasankar/ryzenai-npu-lab, experiment 013.
+
+The fitted figures are `ddr_bytes_per_second`, `ddr_run_overhead_bytes` and `core_derating`.
+"""
+
+from dataclasses import dataclass
+
+from amdaie_passes.target.description import Target
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Cycles are those of the cores' clock."""
+
+    clock_hz: int
+    stream_bytes_per_cycle: int
+    ddr_bytes_per_second: float
+    """Reads plus writes of all shim channels together, in endless contiguous runs."""
+    ddr_run_overhead_bytes: float
+    """Each contiguous run occupies DDR as if it were this much longer."""
+    launch_seconds: float
+    """What the host's submit and wait add to a run."""
+    configuration_change_seconds: float
+    core_derating: float = 2.0
+    """Cycles of a core compiled by Peano, for each cycle of an ideal schedule.
+
+    Peano's published matmul kernels reach 33% to 46% of the peak, and hand-scheduled ones 87%.
+    """
+    watchdog_seconds: float = 2.0
+    """The driver (amd/xdna-driver) may kill a run that takes longer."""
+
+    # DMAs, from xdna-emu.
+    bd_cycles: int = 6
+    """From one BD's last word to the next one's first, with its locks ready."""
+    memory_tile_release_cycles: int = 63
+    """From a memory tile BD's last word until its lock release can be seen."""
+    shim_read_task_cycles: int = 290
+    shim_write_task_cycles: int = 180
+
+    # The firmware, from xdna-emu.
+    instruction_cycles: int = 100
+    masked_write_cycles: int = 210
+    block_word_cycles: int = 13
+    """For each word of a block write, on top of `instruction_cycles`."""
+
+    def ddr_cycles_per_byte(self, run_bytes: float) -> float:
+        """How long a byte occupies DDR, which all channels share, in runs of this length."""
+        cycles_per_byte = self.clock_hz / self.ddr_bytes_per_second
+        return cycles_per_byte * (1 + self.ddr_run_overhead_bytes / run_bytes)
+
+    def block_write_cycles(self, words: int) -> int:
+        return self.instruction_cycles + words * self.block_word_cycles
+
+    @property
+    def launch_cycles(self) -> int:
+        return round(self.launch_seconds * self.clock_hz)
+
+    @property
+    def configuration_change_cycles(self) -> int:
+        return round(self.configuration_change_seconds * self.clock_hz)
+
+    @property
+    def watchdog_cycles(self) -> int:
+        return round(self.watchdog_seconds * self.clock_hz)
+
+
+_SYSTEMS = {
+    "npu1": {
+        # Long transfers reach 28 to 32 GB/s (npu-lab). Taka's bf16 GEMM implies 17 GB/s in runs
+        # of 448 bytes, and 7 GB/s in runs of 112.
+        "ddr_bytes_per_second": 32e9,
+        "ddr_run_overhead_bytes": 400,
+        "launch_seconds": 100e-6,  # npu-lab: 79 to 170 µs.
+        "configuration_change_seconds": 3.4e-3,  # Taka.
+    },
+    "npu2": {
+        # Long copies reach 63 to 68 GB/s (mlir-aie). Taka's GEMMs imply 60 GB/s in runs of about
+        # 400 bytes, and amd/IRON saw about 10 GB/s in runs of 16.
+        "ddr_bytes_per_second": 68e9,
+        "ddr_run_overhead_bytes": 64,
+        "launch_seconds": 82e-6,  # mlir-air's smallest kernels.
+        "configuration_change_seconds": 4.9e-3,  # Taka.
+    },
+}
+
+
+def timing_of(target: Target) -> Timing:
+    system = _SYSTEMS[target.name]
+    return Timing(
+        clock_hz=target.clock_hz,
+        stream_bytes_per_cycle=target.stream_bytes_per_cycle,
+        ddr_bytes_per_second=system["ddr_bytes_per_second"],
+        ddr_run_overhead_bytes=system["ddr_run_overhead_bytes"],
+        launch_seconds=system["launch_seconds"],
+        configuration_change_seconds=system["configuration_change_seconds"],
+    )
