@@ -1,0 +1,54 @@
+"""What the back end makes: the array's configurations, and the kernels that run on them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from amdaie_flow.binary.core_program import CoreProgram
+from amdaie_passes.target import Target, Tile
+
+if TYPE_CHECKING:
+    from amdaie_passes.control.program import TransferProgram
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """The state that the array is put into once, and keeps for any number of launches."""
+
+    pdi: bytes
+    """Everything but the cores' programs."""
+    cores: Mapping[Tile, CoreProgram]
+    elfs: Mapping[Tile, bytes] = field(default_factory=dict)
+    """Each core's linked program; empty if Peano was not there when compiling."""
+
+    @cached_property
+    def hash(self) -> str:
+        """Equal for configurations that behave alike, linked or not."""
+        digest = hashlib.sha256(self.pdi)
+        for tile, core in sorted(self.cores.items()):
+            identity = (tuple(tile), core.ir, sorted(core.symbols.items()), core.stack_bytes)
+            digest.update(repr(identity).encode())
+        return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One distinct piece of NPU work; several dispatches may call it."""
+
+    name: str
+    configuration: int
+    """Its place in `Executable.configurations`."""
+    connections: str | None
+    """How a third operand reaches the cores: `combine`, `packet` or `reprogram`."""
+    program: TransferProgram
+
+
+@dataclass(frozen=True)
+class Executable:
+    target: Target
+    configurations: Sequence[Configuration]
+    kernels: Sequence[Kernel]
