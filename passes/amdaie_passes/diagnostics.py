@@ -22,8 +22,12 @@ def source_location(op: Operation | None) -> FileLineColLoc | None:
 
 
 def describe(op: Operation, severity: str, message: str) -> str:
+    return describe_at(source_location(op), severity, message)
+
+
+def describe_at(at: FileLineColLoc | None, severity: str, message: str) -> str:
     """A diagnostic as MLIR prints it: `file:line:column: severity: message`."""
-    if (at := source_location(op)) is None:
+    if at is None:
         return f"{severity}: {message}"
     return f"{at.filename.data}:{at.line.data}:{at.column.data}: {severity}: {message}"
 
