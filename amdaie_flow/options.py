@@ -1,0 +1,56 @@
+"""What a user can ask of the compiler, checked once."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from amdaie_passes.errors import Error
+from amdaie_passes.target import Target, target_named
+
+PRECISIONS = ("exact", "fast")
+CONNECTIONS = ("auto", "combine", "packet", "reprogram")
+
+
+@dataclass(frozen=True)
+class Options:
+    target: str | None = None
+    """May be None only for IR that names its own."""
+    precision: str = "exact"
+    connections: str = "auto"
+    array: str | None = None
+    """`ROWSxCOLS` of cores; None for all of them."""
+    artifacts: str | Path | None = None
+    peano: str | Path | None = None
+    min_macs: int = 0
+    parameters: tuple[str | Path, ...] = ()
+    """Weight archives to bake in, each `FILE` or `SCOPE=FILE`."""
+    iree_flags: tuple[str, ...] = ()
+    plan: str | None = None
+    """Overrides for the planner, for tests and benchmarks."""
+
+    def __post_init__(self) -> None:
+        _check_choice("precision", self.precision, PRECISIONS)
+        _check_choice("connections", self.connections, CONNECTIONS)
+        if not isinstance(self.min_macs, int) or self.min_macs < 0:
+            raise Error(f"min-macs must be a whole number, 0 or more, not {self.min_macs!r}")
+        if self.target is not None:
+            self.cores_of(target_named(self.target))
+
+    def cores_of(self, target: Target) -> tuple[int, int]:
+        """The rows and columns of cores to use."""
+        if self.array is None:
+            return target.core_rows, target.columns
+        if not (match := re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", str(self.array))):
+            raise Error(f"array must be ROWSxCOLS, such as 4x2, not {self.array!r}")
+        rows, columns = int(match[1]), int(match[2])
+        if not (1 <= rows <= target.core_rows and 1 <= columns <= target.columns):
+            raise Error(
+                f"array {self.array} does not fit {target.name}, "
+                f"which has {target.core_rows}x{target.columns} cores"
+            )
+        return rows, columns
+
+
+def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise Error(f"{name} must be one of {', '.join(choices)}, not {value!r}")

@@ -1,0 +1,51 @@
+"""The dispatch table: what the host module means when it calls us with an ordinal.
+
+A number that is None in the table is known only at run time. The host module passes those numbers
+with each call, in the order of the table: the factors of `macs`, then each argument's offset,
+sizes and strides.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["matmul", "attention", "paged-attention", "other"]
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One memref argument of a kernel, as a strided view of a buffer. Numbers count elements."""
+
+    element_type: str
+    source: int | None
+    """Which of the call's buffers it views. None for a result that starts out undefined."""
+    is_result: bool
+    """A result is contiguous and goes back to the host module. It is a copy of any `source`."""
+    offset: int | None
+    sizes: tuple[int | None, ...]
+    strides: tuple[int | None, ...]
+    loops: tuple[int | None, ...]
+    """For each size, the loop that it bounds, if known. Sizes of one loop must agree."""
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    name: str
+    kind: Kind
+    placement: Literal["npu", "cpu"]
+    reason: str | None
+    """Why it is on the CPU, and what the user could change."""
+    kernel: str | None
+    """The name of its kernel in the executable, if it is on the NPU."""
+    macs: tuple[int | None, ...]
+    """Factors of the dense multiply-accumulate count: `(0,)` for a dispatch without any."""
+    arguments: tuple[Argument, ...] = ()
+
+    @property
+    def static_macs(self) -> int | None:
+        """The multiply-accumulate count, unless it depends on run-time sizes."""
+        count = 1
+        for factor in self.macs:
+            if factor is None:
+                return None
+            count *= factor
+        return count
