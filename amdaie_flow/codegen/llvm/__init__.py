@@ -1,0 +1,1 @@
+"""Writing LLVM IR that Peano's `llc` takes as it is, without `opt`."""

@@ -1,0 +1,287 @@
+"""Builds one function, from the ops of the op table and no others.
+
+Repeated pure ops in a block are emitted once, and `finish` drops what nothing uses, so callers
+need not keep track of either.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+from llvmlite import ir
+
+from amdaie_flow.codegen.llvm import op_table
+from amdaie_flow.codegen.llvm.address import Address
+from amdaie_flow.codegen.llvm.op_table import NotInTableError, Shape
+from amdaie_flow.codegen.llvm.routine import Routine, finish_routine
+from amdaie_flow.codegen.llvm.types import (
+    I8,
+    I32,
+    POINTER,
+    VOID,
+    Literal,
+    Type,
+    Value,
+    bits_of,
+    bytes_of,
+    constant,
+    element_of,
+    is_vector,
+    known_integer,
+    lanes_of,
+    poison,
+    type_named,
+    vector,
+)
+from amdaie_passes.target import Target
+
+_FOLDS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+_RIGHT_IDENTITIES = {"add": 0, "sub": 0, "mul": 1, "shl": 0, "lshr": 0, "ashr": 0}
+
+
+class Builder:
+    """Wherever a method takes a value, a Python int stands for a constant."""
+
+    def __init__(self, target: Target, name: str, parameters: Sequence[Type] = ()) -> None:
+        self.target = target
+        self.function = ir.Function(ir.Module(), ir.FunctionType(VOID, parameters), name)
+        self._ir = ir.IRBuilder(self.function.append_basic_block("entry"))
+        self._emitted: dict[Hashable, Value] = {}
+        self._effects: list[Value] = []
+        self._trip_counts: dict[Value, int] = {}
+
+    def finish(self, number: int = 0) -> Routine:
+        """End the function. Routines of one program need different numbers."""
+        self._ir.ret_void()
+        return finish_routine(self.function, self._effects, self._trip_counts, number)
+
+    # Values
+
+    def binary(self, opcode: str, left: Value, right: Value | int) -> Value:
+        right = _as_value(right, left.type)
+        known_left, known_right = known_integer(left), known_integer(right)
+        if known_right is not None and known_right == _RIGHT_IDENTITIES.get(opcode):
+            return left
+        if known_left is not None and known_right is not None and opcode in _FOLDS:
+            return constant(left.type, _FOLDS[opcode](known_left, known_right))
+        self._require(opcode, left.type)
+        emit = getattr(self._ir, f"{opcode}_" if opcode in ("and", "or") else opcode)
+        return self._once(opcode, emit, left, right)
+
+    def compare(self, predicate: str, left: Value, right: Value | int) -> Value:
+        """`predicate` is LLVM's: eq, ne, slt, uge and so on."""
+        self._require("icmp", left.type)
+        symbol = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+        emit = self._ir.icmp_unsigned if predicate[0] == "u" else self._ir.icmp_signed
+        return self._once(
+            predicate, emit, symbol[predicate[-2:]], left, _as_value(right, left.type)
+        )
+
+    def select(self, condition: Value, if_true: Value | int, if_false: Value | int) -> Value:
+        if_true = _as_value(if_true, I32)
+        if_false = _as_value(if_false, if_true.type)
+        if (known := known_integer(condition)) is not None:
+            return if_true if known else if_false
+        self._require("select", if_true.type)
+        return self._once("select", self._ir.select, condition, if_true, if_false)
+
+    def cast(self, opcode: str, value: Value, type: Type) -> Value:
+        if value.type == type:
+            return value
+        self._require(opcode, value.type, type)
+        return self._once(opcode, getattr(self._ir, opcode), value, type)
+
+    def bitcast(self, value: Value, type: Type) -> Value:
+        if bits_of(value.type) != bits_of(type):
+            raise TypeError(f"cannot bit-cast {value.type} to {type}")
+        if isinstance(value, Literal) and is_vector(type):
+            return Literal(type, value.word)
+        if isinstance(value, ir.CastInstr) and value.opname == "bitcast":
+            value = value.operands[0]
+        return self.cast("bitcast", value, type)
+
+    def extract(self, value: Value, lane: Value | int) -> Value:
+        self._require("extractelement", value.type)
+        return self._once("extract", self._ir.extract_element, value, _as_value(lane, I32))
+
+    def insert(self, value: Value, item: Value, lane: Value | int) -> Value:
+        self._require("insertelement", value.type)
+        return self._once("insert", self._ir.insert_element, value, item, _as_value(lane, I32))
+
+    def shuffle(self, first: Value, second: Value | None, mask: Sequence[int | None]) -> Value:
+        """None stands for poison. `movement` has the shuffles that both ISAs can do."""
+        element = element_of(first.type)
+        self._require("shufflevector", first.type, vector(len(mask), element))
+        if not op_table.is_cheap_shuffle(mask, bits_of(element)):
+            raise NotInTableError(f"the op table has no shufflevector by {list(mask)}")
+        second = poison(first.type) if second is None else second
+        return self._once("shuffle", self._ir.shuffle_vector, first, second, _mask(tuple(mask)))
+
+    def intrinsic(self, name: str, *arguments: Value | int) -> Value:
+        """Call `llvm.<isa>.<name>`, bit-casting vectors to the types that it takes."""
+        row = op_table.intrinsic_named(self.target.isa, name)
+        callee = self._declare(f"llvm.{self.target.isa}.{name}", function_type(row.signature))
+        values = [
+            self.bitcast(argument, type) if is_vector(type) else _as_value(argument, type)
+            for argument, type in zip(arguments, callee.ftype.args, strict=True)
+        ]
+        if row.has_effect:
+            self._emitted.clear()  # It may have changed the rounding mode.
+            return self._keep(self._ir.call(callee, values))
+        return self._once(name, lambda *values: self._ir.call(callee, values), *values)
+
+    def member(self, struct: Value, index: int) -> Value:
+        """One result of an intrinsic that has several."""
+        return self._once("member", self._ir.extract_value, struct, index)
+
+    def call(self, name: str, arguments: Sequence[Value]) -> None:
+        """Call another routine of the same program."""
+        type = ir.FunctionType(VOID, [argument.type for argument in arguments])
+        self._keep(self._ir.call(self._declare(name, type), arguments))
+
+    # Memory
+
+    def external(self, name: str, size: int, alignment: int) -> Address:
+        """A buffer that the linker places."""
+        module = self.function.module
+        if name not in module.globals:
+            variable = ir.GlobalVariable(module, ir.ArrayType(I8, size), name)
+            variable.type, variable.align = POINTER, alignment
+        return Address(module.globals[name], alignment)
+
+    def on_stack(self, size: int, alignment: int) -> Address:
+        with self.at_end_of(self.function.entry_basic_block):
+            slot = self._ir.alloca(ir.ArrayType(I8, size))
+        slot.type, slot.align = POINTER, alignment
+        return Address(slot, alignment)
+
+    def indexed(self, address: Address, index: Value | int, stride: int) -> Address:
+        """`index * stride` bytes past `address`."""
+        known = index if isinstance(index, int) else known_integer(index)
+        if known is not None or stride == 0:
+            return address + (known or 0) * stride
+        base = self._past(address.base, self.binary("mul", index, stride))
+        return Address(base, math.gcd(address.base_alignment, stride), address.displacement)
+
+    def pointer(self, address: Address) -> Value:
+        if address.displacement == 0:
+            return address.base
+        return self._past(address.base, constant(I32, address.displacement))
+
+    def load(self, type: Type, address: Address, *, volatile: bool = False) -> Value:
+        alignment = self._access_alignment("load", type, address)
+        load = self._ir.load(self.pointer(address), align=alignment, typ=type)
+        if volatile:
+            load.flags.append("volatile")
+            self._keep(load)
+        return load
+
+    def store(self, value: Value, address: Address) -> None:
+        alignment = self._access_alignment("store", value.type, address)
+        self._keep(self._ir.store(value, self.pointer(address), align=alignment))
+
+    # Control flow. `loops` has counted loops.
+
+    @property
+    def block(self) -> ir.Block:
+        return self._ir.block
+
+    def new_block(self, name: str) -> ir.Block:
+        """A block to branch to now and to `enter` later."""
+        return ir.Block(self.function, name)
+
+    def enter(self, block: ir.Block) -> None:
+        self.function.blocks.append(block)
+        self._ir.position_at_end(block)
+
+    @contextmanager
+    def at_end_of(self, block: ir.Block) -> Iterator[None]:
+        """Emit into an earlier block, ahead of its branch."""
+        with self._ir.goto_block(block):
+            yield
+
+    def jump(self, block: ir.Block) -> None:
+        self._ir.branch(block)
+
+    def branch(
+        self, condition: Value, if_true: ir.Block, if_false: ir.Block, *, least_trips: int = 0
+    ) -> None:
+        """On a loop's latch, `least_trips` is a promise that lets Peano pipeline the loop."""
+        branch = self._ir.cbranch(condition, if_true, if_false)
+        if least_trips:
+            self._trip_counts[branch] = least_trips
+
+    def phi(self, block: ir.Block, type: Type) -> Value:
+        """At the top of `block`. The caller adds the incoming values."""
+        self._require("phi", type)
+        phi = ir.PhiInstr(block, type, "")
+        position = sum(isinstance(other, ir.PhiInstr) for other in block.instructions)
+        block.instructions.insert(position, phi)
+        if block is self.block:
+            self._ir.position_at_end(block)
+        return phi
+
+    def _require(self, opcode: str, *types: Type) -> None:
+        if not _is_legal(self.target.isa, opcode, types):
+            listed = ", ".join(map(str, types))
+            raise NotInTableError(f"the op table has no {opcode} of {listed} on {self.target.isa}")
+
+    def _access_alignment(self, opcode: str, type: Type, address: Address) -> int:
+        self._require(opcode, type)
+        size = bytes_of(type)
+        if address.alignment < op_table.least_alignment(size):
+            raise NotInTableError(f"a {opcode} of {type} is aligned to only {address.alignment}")
+        return min(address.alignment, size, self.target.vector_alignment)
+
+    def _once(self, name: str, emit: Callable[..., Value], *operands: object) -> Value:
+        identities = (
+            id(operand) if isinstance(operand, ir.NamedValue) else str(operand)
+            for operand in operands
+        )
+        key = (id(self.block), name, *identities)
+        if key not in self._emitted:
+            self._emitted[key] = emit(*operands)
+        return self._emitted[key]
+
+    def _keep(self, instruction: Value) -> Value:
+        self._effects.append(instruction)
+        return instruction
+
+    def _past(self, pointer: Value, offset: Value) -> Value:
+        def emit(pointer: Value, offset: Value) -> Value:
+            return self._ir.gep(pointer, [offset], source_etype=I8)
+
+        return self._once("getelementptr", emit, pointer, offset)
+
+    def _declare(self, name: str, type: Type) -> Value:
+        module = self.function.module
+        return module.globals.get(name) or ir.Function(module, type, name)
+
+
+@cache
+def function_type(signature: str) -> Type:
+    """Of a row of the op table."""
+    parameters, results = (
+        [type_named(name) for name in side.replace(",", " ").split()]
+        for side in signature.split("->")
+    )
+    result = ir.LiteralStructType(results) if len(results) > 1 else (results or [VOID])[0]
+    return ir.FunctionType(result, parameters)
+
+
+@cache
+def _is_legal(isa: str, opcode: str, types: tuple[Type, ...]) -> bool:
+    shapes = (Shape(lanes_of(type), bits_of(element_of(type))) for type in types)
+    return op_table.is_legal(isa, opcode, *shapes)
+
+
+@cache
+def _mask(lanes: tuple[int | None, ...]) -> Value:
+    items = [poison(I32) if lane is None else constant(I32, lane) for lane in lanes]
+    return ir.Constant(vector(len(lanes), I32), items)
+
+
+def _as_value(value: Value | int, type: Type) -> Value:
+    return constant(type, value) if isinstance(value, int) else value

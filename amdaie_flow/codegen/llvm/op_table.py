@@ -1,0 +1,167 @@
+"""Every op and intrinsic that core IR may hold, with the evidence that Peano selects it.
+
+Peano scalarises no vector arithmetic: an op that it lacks stops `llc`. So the builder emits
+nothing that is not listed here. The rows were read from source, not tried on the compiler.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+AIE2 = ("aie2",)
+AIE2P = ("aie2p",)
+BOTH = AIE2 + AIE2P
+
+
+class Evidence(Enum):
+    """Files of Xilinx/llvm-aie for aie2 and for aie2p, but for the last, which is mlir-aie's."""
+
+    LEGALIZER = "llvm/lib/Target/AIE/{AIE2,aie2p/AIE2P}LegalizerInfo.cpp"
+    PATTERNS = "llvm/lib/Target/AIE/{AIE2,aie2p/AIE2P}InstrPatterns.td"
+    SELECTOR = "llvm/lib/Target/AIE/{AIE2,aie2p/AIE2P}InstructionSelector.cpp"
+    COMBINER = "llvm/lib/Target/AIE/AIECombine.td"
+    INTRINSICS = "llvm/include/llvm/IR/Intrinsics{AIE2,AIE2P}.td"
+    VENDOR_OUTPUT = "what mlir-aie emits: lib/Conversion/AIEVecToLLVM, AIECoreToStandard.cpp"
+
+
+class Shape(NamedTuple):
+    """A type as the legalizer sees it, which does not tell floats from integers."""
+
+    lanes: int
+    lane_bits: int
+
+
+@dataclass(frozen=True)
+class Generic:
+    """Legal where each of the op's types is one of `shapes`."""
+
+    opcodes: str
+    shapes: frozenset[Shape]
+    isas: tuple[str, ...]
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class Intrinsic:
+    """`llvm.<isa>.<name>`. Several results come as a struct."""
+
+    name: str
+    signature: str
+    isas: tuple[str, ...]
+    evidence: Evidence
+    has_effect: bool = False
+
+
+def _scalars(*widths: int) -> frozenset[Shape]:
+    return frozenset(Shape(1, width) for width in widths)
+
+
+def _vectors(*widths: int, lane_bits: Sequence[int] = (8, 16, 32)) -> frozenset[Shape]:
+    return frozenset(Shape(width // lane, lane) for width in widths for lane in lane_bits)
+
+
+_SCALARS = _scalars(1, 8, 16, 32)
+_AIE2_REGISTERS = _vectors(256, 512, 1024, lane_bits=(8, 16, 32, 64))
+_AIE2P_REGISTERS = _AIE2_REGISTERS | _vectors(2048, lane_bits=(32, 64))
+
+_LEGALIZER, _PATTERNS, _SELECTOR, _COMBINER, _INTRINSICS, _VENDOR_OUTPUT = Evidence
+
+# fmt: off
+GENERICS = (
+    Generic("add sub mul and or xor shl lshr ashr icmp", _SCALARS, BOTH, _LEGALIZER),
+    Generic("sdiv udiv srem urem", _SCALARS, BOTH, _LEGALIZER),  # Calls into the C library.
+    Generic("trunc sext zext bitcast select phi", _SCALARS, BOTH, _LEGALIZER),
+    Generic("load store", _scalars(8, 16, 32), BOTH, _LEGALIZER),
+    Generic("load store bitcast", _AIE2_REGISTERS | _vectors(128), AIE2, _LEGALIZER),
+    Generic("load store bitcast", _AIE2P_REGISTERS | _vectors(128), AIE2P, _LEGALIZER),
+    Generic("phi", _AIE2_REGISTERS, AIE2, _LEGALIZER),
+    Generic("phi", _AIE2P_REGISTERS, AIE2P, _LEGALIZER),
+    Generic("add sub and or select", _vectors(512), BOTH, _PATTERNS),
+    Generic("extractelement insertelement", _vectors(256, 512, 1024), BOTH, _LEGALIZER),
+    # Only with the masks of `is_cheap_shuffle`.
+    Generic("shufflevector", _AIE2P_REGISTERS | _vectors(128, 2048), AIE2P, _COMBINER),
+)
+
+INTRINSICS = (
+    # Locks, modes and the cascade.
+    Intrinsic("acquire", "i32, i32 ->", BOTH, _VENDOR_OUTPUT, has_effect=True),
+    Intrinsic("release", "i32, i32 ->", BOTH, _VENDOR_OUTPUT, has_effect=True),
+    Intrinsic("set.ctrl.reg", "i32, i32 ->", BOTH, _VENDOR_OUTPUT, has_effect=True),
+    Intrinsic("scd.read.vec", "i32 -> 16xi32", BOTH, _VENDOR_OUTPUT, has_effect=True),
+    Intrinsic("mcd.write.vec", "16xi32, i32 ->", BOTH, _VENDOR_OUTPUT, has_effect=True),
+
+    # Moving data.
+    Intrinsic("ext.I256.I512", "16xi32, i32 -> 8xi32", AIE2, _PATTERNS),
+    Intrinsic("ext.I512.I1024", "32xi32, i32 -> 16xi32", AIE2, _VENDOR_OUTPUT),
+    Intrinsic("ext.512.1024.acc", "16xi64, i32 -> 8xi64", AIE2, _PATTERNS),
+    Intrinsic("concat.I512.I256", "8xi32, 8xi32 -> 16xi32", AIE2, _VENDOR_OUTPUT),
+    Intrinsic("concat.I1024.I512", "16xi32, 16xi32 -> 32xi32", AIE2, _PATTERNS),
+    Intrinsic("concat.1024.512.acc", "8xi64, 8xi64 -> 16xi64", AIE2, _PATTERNS),
+    Intrinsic("set.I512.I128", "4xi32 -> 16xi32", AIE2, _VENDOR_OUTPUT),
+    Intrinsic("set.I512.I256", "8xi32, i32 -> 16xi32", AIE2, _VENDOR_OUTPUT),
+    Intrinsic("vbroadcast8.I512", "i32 -> 64xi8", AIE2, _PATTERNS),
+    Intrinsic("vbroadcast16.I512", "i32 -> 32xi16", AIE2, _VENDOR_OUTPUT),
+    Intrinsic("vbroadcast32.I512", "i32 -> 16xi32", AIE2, _PATTERNS),
+    Intrinsic("vextract.broadcast128.I512", "16xi32, i32 -> 16xi32", AIE2P, _PATTERNS),
+    Intrinsic("vshift.I512.I512", "16xi32, 16xi32, i32, i32 -> 16xi32", BOTH, _PATTERNS),
+    Intrinsic("vshuffle", "16xi32, 16xi32, i32 -> 16xi32", BOTH, _PATTERNS),
+
+    # Multiplying blocks: A, B, the accumulator, and a word that gives the shape and signs.
+    Intrinsic("bf.mac16.conf", "32xbf16, 32xbf16, 8xi64, i32 -> 8xi64", AIE2, _VENDOR_OUTPUT),
+    Intrinsic("I512.I512.ACC1024.acc32.mac.conf", "64xi8, 16xi32, 16xi64, i32 -> 16xi64",
+              AIE2, _VENDOR_OUTPUT),
+    Intrinsic("I512.I512.ACC2048.mac.conf", "16xi32, 32xi16, 32xi64, i32 -> 32xi64",
+              AIE2P, _VENDOR_OUTPUT),
+    Intrinsic("I1024.I1024.ACC2048.mac.conf", "32xi32, 64xi16, 32xi64, i32 -> 32xi64",
+              AIE2P, _VENDOR_OUTPUT),
+    Intrinsic("I1024.I1024.ACC2048.bf.mac.conf", "64xbf16, 64xbf16, 64xf32, i32 -> 64xf32",
+              AIE2P, _INTRINSICS),
+    Intrinsic("BFP576.BFP576.ACC2048.mac.conf",
+              "64xi8, 8xi8, 64xi8, 8xi8, 64xi32, i32 -> 64xi32", AIE2P, _VENDOR_OUTPUT),
+
+    # Converting.
+    Intrinsic("v16bf16.to.v16accfloat", "16xbf16 -> 8xi64", AIE2, _VENDOR_OUTPUT),
+    Intrinsic("v16accfloat.to.v16bf16", "8xi64 -> 16xbf16", AIE2, _VENDOR_OUTPUT),
+    Intrinsic("v32bf16.to.v32accfloat", "32xbf16 -> 32xf32", AIE2P, _VENDOR_OUTPUT),
+    Intrinsic("v32accfloat.to.v32bf16", "32xf32 -> 32xbf16", AIE2P, _VENDOR_OUTPUT),
+    Intrinsic("v64accfloat.to.v64bfp16ebs8", "64xf32 -> 64xi8, 8xi8", AIE2P, _VENDOR_OUTPUT),
+)
+# fmt: on
+
+_INTRINSIC_NAMED = {(isa, row.name): row for row in INTRINSICS for isa in row.isas}
+
+
+class NotInTableError(Exception):
+    """A fault of the code generator: it asked for something that Peano may not select."""
+
+
+def intrinsic_named(isa: str, name: str) -> Intrinsic:
+    if (isa, name) not in _INTRINSIC_NAMED:
+        raise NotInTableError(f"the op table has no llvm.{isa}.{name}")
+    return _INTRINSIC_NAMED[isa, name]
+
+
+def is_legal(isa: str, opcode: str, *shapes: Shape) -> bool:
+    return any(
+        isa in row.isas and opcode in row.opcodes.split() and row.shapes.issuperset(shapes)
+        for row in GENERICS
+    )
+
+
+def is_cheap_shuffle(mask: Sequence[int | None], lane_bits: int) -> bool:
+    """Whether the combiner knows the mask, in which None is poison. Others go lane by lane."""
+    used = [lane for lane in mask if lane is not None]
+    if not used or list(mask[: len(used)]) != used:
+        return False
+    # An aligned part, a join or a widening is one run; a broadcast repeats a short one.
+    run = len(set(used))
+    is_aligned_run = used[0] % run == 0 and used == list(range(used[0], used[0] + run)) * (
+        len(used) // run
+    )
+    return is_aligned_run and (run == len(used) or run * lane_bits <= 64)
+
+
+def least_alignment(size: int) -> int:
+    """Below this, Peano turns an access of `size` bytes into scalar code."""
+    return min(size, 32)
