@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from amdaie_flow.binary import elf, pdi, xclbin
 from amdaie_flow.binary.core_program import CoreProgram
 from amdaie_passes.target import Target, Tile
 
@@ -33,6 +34,15 @@ class Configuration:
             identity = (tuple(tile), core.ir, sorted(core.symbols.items()), core.stack_bytes)
             digest.update(repr(identity).encode())
         return digest.hexdigest()[:16]
+
+    def xclbin(self, target: Target) -> bytes:
+        """What an NPU takes. Every core must be linked: one without a program hangs the device."""
+        programs = [
+            write
+            for tile in sorted(self.cores)
+            for write in elf.program_writes(target, tile, self.elfs[tile])
+        ]
+        return xclbin.encode(pdi.encode([*programs, *pdi.decode(self.pdi)]), target)
 
 
 @dataclass(frozen=True)
