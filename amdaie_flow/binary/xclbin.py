@@ -21,11 +21,11 @@ _UNSIGNED = b"\xff" * 0x120
 _XRT_VERSION = (2, 26)
 
 # Magic, signature, unique id, length, XRT version, UUID, number of sections.
-_HEADER = struct.Struct("<8s288s8sQ18x2B92x16s16xI4x")
+_HEADER = struct.Struct("<8s288s8sQ18x2B84x16s16xI4x")
 # Kind, name, offset, size.
 _SECTION = struct.Struct("<I16s4xQQ")
-# Name, operations per cycle, two fingerprints, width, start columns, PDIs.
-_PARTITION = struct.Struct("<4xII4xQQH6x2I72x2I56x")
+# Name, operations per cycle, two fingerprints, width, start columns, PDIs, commit id.
+_PARTITION = struct.Struct("<4xII4xQQH6x2I72x2II52x")
 # UUID, image, CDO groups. Here as above, an array is a count and an offset in the section.
 _PDI = struct.Struct("<16s2I2I64x")
 # Name, type, PDI id, kernel ids, groups that come before.
@@ -131,7 +131,7 @@ def _partition(pdi: bytes, pdi_uuid: bytes, target: Target) -> bytes:
 
     heap = bytearray(_PARTITION.size)
     name = _append(heap, b"\0")
-    heap += bytes(15)  # xclbinutil leaves this gap.
+    commit_id = _append(heap, b"\0")
     start_columns = _append(heap, struct.pack("<H", start_column))
     image = _append(heap, pdi)
     group_name = _append(heap, b"DPU\0")
@@ -139,7 +139,8 @@ def _partition(pdi: bytes, pdi_uuid: bytes, target: Target) -> bytes:
     pre_groups = _append(heap, struct.pack("<Q", pre_group))
     group = _CDO_GROUP.pack(group_name, primary, pdi_id, 1, kernel_ids, 1, pre_groups)
     pdis = _append(heap, _PDI.pack(pdi_uuid, len(pdi), image, 1, _append(heap, group)))
-    fields = (name, operations_per_cycle, *fingerprints, target.columns, 1, start_columns, 1, pdis)
+    placement = (target.columns, 1, start_columns)
+    fields = (name, operations_per_cycle, *fingerprints, *placement, 1, pdis, commit_id)
     _PARTITION.pack_into(heap, 0, *fields)
     return bytes(heap)
 
@@ -187,7 +188,7 @@ def decode(data: bytes) -> Xclbin:
     partition = sections.get(Section.AIE_PARTITION)
     if partition is None:
         raise Error("the xclbin has no AIE partition")
-    *_, columns, _, _, pdi_count, pdis = _read(_PARTITION, partition, 0)
+    *_, columns, _, _, pdi_count, pdis, _ = _read(_PARTITION, partition, 0)
     if pdi_count != 1:
         raise Error(f"the xclbin holds {pdi_count} PDIs, not one")
     _, size, offset, _, _ = _read(_PDI, partition, pdis)

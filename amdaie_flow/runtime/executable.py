@@ -62,3 +62,13 @@ class Executable:
     target: Target
     configurations: Sequence[Configuration]
     kernels: Sequence[Kernel]
+
+    def kernel_named(self, name: str) -> Kernel:
+        return self._kernels_by_name[name]
+
+    def configuration_of(self, kernel: Kernel) -> Configuration:
+        return self.configurations[kernel.configuration]
+
+    @cached_property
+    def _kernels_by_name(self) -> dict[str, Kernel]:
+        return {kernel.name: kernel for kernel in self.kernels}
