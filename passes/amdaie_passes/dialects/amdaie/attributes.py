@@ -1,0 +1,131 @@
+"""The logical objectfifo type, and the dialect's enumerations."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+from xdsl.dialects.builtin import IntAttr, IntegerAttr, MemRefType
+from xdsl.ir import (
+    Attribute,
+    EnumAttribute,
+    ParametrizedAttribute,
+    SpacedOpaqueSyntaxAttribute,
+    SSAValue,
+    TypeAttribute,
+)
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.str_enum import StrEnum
+
+
+class Level(IntEnum):
+    """Where a memref lives, numbered as its memory space."""
+
+    L3 = 0
+    """The host's memory."""
+    L2 = 1
+    """A memory tile."""
+    L1 = 2
+    """A core's tile."""
+
+    @staticmethod
+    def of(memref: MemRefType) -> "Level":
+        space = memref.memory_space
+        return Level(space.value.data) if isinstance(space, IntegerAttr) else Level.L3
+
+
+@irdl_attr_definition
+class ObjectFifoType(ParametrizedAttribute, TypeAttribute):
+    """A queue of up to `depth` objects, each one `memref`."""
+
+    name = "amdaie.logicalobjectfifo"
+
+    memref: MemRefType
+    depth: IntAttr
+
+    def __init__(self, memref: MemRefType, depth: int = 1) -> None:
+        super().__init__(memref, IntAttr(depth))
+
+    @property
+    def level(self) -> Level:
+        return Level.of(self.memref)
+
+    def verify(self) -> None:
+        space = self.memref.memory_space
+        if isinstance(space, IntegerAttr) and space.value.data not in tuple(Level):
+            raise VerifyException("the memory space is 0 (host), 1 (memory tile) or 2 (core)")
+        if self.depth.data < 1:
+            raise VerifyException("a logical objectfifo holds at least one object")
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            memref = parser.parse_type()
+            depth = parser.parse_integer() if parser.parse_optional_punctuation(",") else 1
+        return memref, IntAttr(depth)
+
+    def print_parameters(self, printer: Printer) -> None:
+        with printer.in_angle_brackets():
+            printer.print_attribute(self.memref)
+            if self.depth.data != 1:
+                printer.print_string(f", {self.depth.data}")
+
+
+def fifo_type(fifo: SSAValue) -> ObjectFifoType:
+    assert isinstance(fifo.type, ObjectFifoType)
+    return fifo.type
+
+
+class Access(StrEnum):
+    NONE = "None"
+    """Of memory that only this core touches."""
+    READ = "Read"
+    WRITE = "Write"
+    ANY = "Any"
+
+
+class Port(StrEnum):
+    PRODUCE = "Produce"
+    CONSUME = "Consume"
+
+
+class LockAction(StrEnum):
+    ACQUIRE = "Acquire"
+    ACQUIRE_AT_LEAST = "AcquireGreaterOrEqual"
+    RELEASE = "Release"
+
+
+class ChannelDirection(StrEnum):
+    S2MM = "S2MM"
+    MM2S = "MM2S"
+
+
+class ConnectionType(StrEnum):
+    CIRCUIT = "Circuit"
+    PACKET = "Packet"
+
+
+@irdl_attr_definition
+class AccessAttr(EnumAttribute[Access], SpacedOpaqueSyntaxAttribute):
+    name = "amdaie.memory_access"
+
+
+@irdl_attr_definition
+class PortAttr(EnumAttribute[Port], SpacedOpaqueSyntaxAttribute):
+    name = "amdaie.port"
+
+
+@irdl_attr_definition
+class LockActionAttr(EnumAttribute[LockAction], SpacedOpaqueSyntaxAttribute):
+    name = "amdaie.lock_action"
+
+
+@irdl_attr_definition
+class ChannelDirectionAttr(EnumAttribute[ChannelDirection], SpacedOpaqueSyntaxAttribute):
+    name = "amdaie.direction"
+
+
+@irdl_attr_definition
+class ConnectionTypeAttr(EnumAttribute[ConnectionType], SpacedOpaqueSyntaxAttribute):
+    name = "amdaie.connection_type"

@@ -1,0 +1,213 @@
+"""Control code that stays symbolic until the sizes are known: see `amdaie_passes.control`."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import (
+    I32,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    SymbolRefAttr,
+    i32,
+)
+from xdsl.dialects.utils import DynamicIndexList
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.traits import NoTerminator, Pure
+from xdsl.utils.exceptions import VerifyException
+
+from amdaie_passes.dialects.amdaie.strided import (
+    Integers,
+    TwoSlicesOp,
+    integers,
+    join_indices,
+    read_slice,
+    slice_fields,
+    slice_format,
+    split_indices,
+)
+from amdaie_passes.patterns.polynomial import Index
+from amdaie_passes.patterns.slices import Slice
+
+
+@irdl_op_definition
+class StageOp(IRDLOperation):
+    """`source` as the DMAs need it: a view where that will do, else a copy that the host makes.
+
+    The view has `source`'s `axes` (-1 broadcasts) of the given `sizes`. Each run of `groups[i]`
+    of them is collapsed into dimension `i`, and padded with zeros to a multiple of `multiples[i]`.
+    """
+
+    name = "amdaie.host.stage"
+
+    source = operand_def(MemRefType)
+    dynamic_sizes = var_operand_def(IndexType)
+    static_sizes = prop_def(Integers)
+    axes = prop_def(Integers)
+    groups = prop_def(Integers)
+    multiples = prop_def(Integers)
+    result = result_def(MemRefType)
+
+    traits = traits_def(Pure())
+    assembly_format = (
+        "$source `axes` $axes `sizes` custom<DynamicIndexList>($dynamic_sizes, $static_sizes)"
+        " `groups` $groups `multiples` $multiples attr-dict `:` type($source) `->` type($result)"
+    )
+    custom_directives = (DynamicIndexList,)
+
+    def __init__(
+        self,
+        source: SSAValue,
+        axes: Sequence[int],
+        sizes: Sequence[Index],
+        groups: Sequence[int],
+        multiples: Sequence[int],
+        result: MemRefType,
+    ) -> None:
+        static_sizes, dynamic_sizes = split_indices(sizes)
+        properties = {
+            "static_sizes": static_sizes,
+            "axes": integers(axes),
+            "groups": integers(groups),
+            "multiples": integers(multiples),
+        }
+        super().__init__(
+            operands=[source, dynamic_sizes], properties=properties, result_types=[result]
+        )
+
+    @property
+    def sizes(self) -> tuple[Index, ...]:
+        return join_indices(self.static_sizes, self.dynamic_sizes)
+
+    def verify_(self) -> None:
+        if not len(self.sizes) == len(self.axes) == sum(self.groups.get_values()):
+            raise VerifyException("each axis has a size and belongs to one group")
+        if not len(self.groups) == len(self.multiples) == self.result.type.get_num_dims():
+            raise VerifyException("each dimension of the result has a group and a multiple")
+        if any(multiple < 1 for multiple in self.multiples.get_values()):
+            raise VerifyException("multiples are positive")
+
+
+@irdl_op_definition
+class PackOp(TwoSlicesOp):
+    """Whole objects of a shared connection, filled by the host from a slice of `source`.
+
+    Each step of the slice's first dimension is padded with zeros to `tile_bytes`. Those bytes,
+    and zeros after them, go to the result's elements in the order of the target slice.
+    """
+
+    name = "amdaie.host.pack"
+
+    source = operand_def(MemRefType)
+    tile_bytes = prop_def(IntegerAttr[I32])
+    result = result_def(MemRefType)
+
+    traits = traits_def(Pure())
+    assembly_format = (
+        f"$source {slice_format('source')} `tile_bytes` $tile_bytes"
+        f" `into` ` ` {slice_format('target')} attr-dict `:` type($source) `->` type($result)"
+    )
+    custom_directives = (DynamicIndexList,)
+
+    def __init__(
+        self, source: SSAValue, tiles: Slice, tile_bytes: int, order: Slice, result: MemRefType
+    ) -> None:
+        operands, properties = slice_fields(target=order, source=tiles)
+        properties["tile_bytes"] = IntegerAttr(tile_bytes, i32)
+        super().__init__(operands=[source, *operands], properties=properties, result_types=[result])
+
+
+@irdl_op_definition
+class SubmissionsOp(IRDLOperation):
+    """Cut a box of `counts` passes into boxes that each end well before the driver's watchdog.
+
+    The body makes one submission for each, given its first and past-the-last pass on each axis.
+    """
+
+    name = "amdaie.npu.submissions"
+
+    pass_cycles = operand_def(IndexType)
+    counts = var_operand_def(IndexType)
+    body = region_def("single_block")
+
+    traits = traits_def(NoTerminator())
+    assembly_format = "`(` $counts `)` `pass_cycles` `(` $pass_cycles `)` $body attr-dict"
+
+    def __init__(self, counts: Sequence[SSAValue], pass_cycles: SSAValue) -> None:
+        body = Region(Block(arg_types=[IndexType()] * 2 * len(counts)))
+        super().__init__(operands=[pass_cycles, counts], regions=[body])
+
+    def verify_(self) -> None:
+        if len(self.body.block.args) != 2 * len(self.counts):
+            raise VerifyException("the body takes a first and a past-the-last pass for each count")
+
+
+@irdl_op_definition
+class StartOp(IRDLOperation):
+    """Hand `values` to the cores and let them go: once allocated, through `buffers` and `locks`."""
+
+    name = "amdaie.npu.start"
+
+    values = var_operand_def(IndexType)
+    buffers = var_operand_def(MemRefType)
+    locks = var_operand_def(IndexType)
+
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+    assembly_format = (
+        "`(` $values `)` (`buffers` `(` $buffers^ `:` type($buffers) `)` `locks` `(` $locks `)`)?"
+        " attr-dict"
+    )
+
+    def __init__(
+        self,
+        values: Sequence[SSAValue],
+        buffers: Sequence[SSAValue] = (),
+        locks: Sequence[SSAValue] = (),
+    ) -> None:
+        super().__init__(operands=[values, buffers, locks])
+
+    def verify_(self) -> None:
+        if len(self.buffers) != len(self.locks):
+            raise VerifyException("each buffer has a lock")
+
+
+@irdl_op_definition
+class TransferOp(IRDLOperation):
+    """Stream a slice of the host's memory through the channel of an `aie.shim_dma_allocation`."""
+
+    name = "amdaie.npu.transfer"
+
+    host = operand_def(MemRefType)
+    host_offsets = var_operand_def(IndexType)
+    host_sizes = var_operand_def(IndexType)
+    host_strides = var_operand_def(IndexType)
+    host_static_offsets = prop_def(Integers)
+    host_static_sizes = prop_def(Integers)
+    host_static_strides = prop_def(Integers)
+    channel = prop_def(SymbolRefAttr)
+
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+    assembly_format = f"$channel `(` $host {slice_format('host')} `)` attr-dict `:` type($host)"
+    custom_directives = (DynamicIndexList,)
+
+    def __init__(self, channel: str, host: SSAValue, host_slice: Slice) -> None:
+        operands, properties = slice_fields(host=host_slice)
+        properties["channel"] = SymbolRefAttr(channel)
+        super().__init__(operands=[host, *operands], properties=properties)
+
+    @property
+    def host_slice(self) -> Slice:
+        return read_slice(self, "host")
+
+    def verify_(self) -> None:
+        read_slice(self, "host")

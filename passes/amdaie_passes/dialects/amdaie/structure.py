@@ -1,0 +1,214 @@
+"""Tiles, the programs of their cores, and the workgroup that configures the array with them."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, StringAttr, i32
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, IsTerminator, NoTerminator, Pure
+from xdsl.utils.exceptions import VerifyException
+
+from amdaie_passes.patterns.polynomial import Polynomial
+from amdaie_passes.target import Tile
+
+
+@irdl_op_definition
+class TileOp(IRDLOperation):
+    name = "amdaie.tile"
+
+    column = operand_def(IndexType)
+    row = operand_def(IndexType)
+    result = result_def(IndexType)
+
+    traits = traits_def(Pure())
+    assembly_format = "`(` $column `,` $row `)` attr-dict"
+
+    def __init__(self, column: SSAValue, row: SSAValue) -> None:
+        super().__init__(operands=[column, row], result_types=[IndexType()])
+
+    def verify_(self) -> None:
+        tile_of(self.result)
+
+
+def tile_of(value: SSAValue) -> Tile:
+    if isinstance(op := value.owner, TileOp):
+        column, row = Polynomial.of(op.column).constant, Polynomial.of(op.row).constant
+        if column is not None and row is not None and min(column, row) >= 0:
+            return Tile(column, row)
+    raise VerifyException("expected an amdaie.tile with a constant column and row")
+
+
+@irdl_op_definition
+class EndOp(IRDLOperation):
+    name = "amdaie.end"
+
+    traits = traits_def(IsTerminator())
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
+class CoreOp(IRDLOperation):
+    """What the core of `tile` does. `inputs` and `outputs` are the copies that serve it."""
+
+    name = "amdaie.core"
+
+    tile = operand_def(IndexType)
+    inputs = var_operand_def(IndexType)
+    outputs = var_operand_def(IndexType)
+    stack_size = opt_attr_def(IntegerAttr[I32])
+    link_with = opt_attr_def(StringAttr)
+    result = result_def(IndexType)
+    body = region_def("single_block")
+
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+    assembly_format = (
+        "`(` $tile `,` `in` `:` ` ` `[` $inputs `]` `,` `out` `:` ` ` `[` $outputs `]` `)`"
+        " $body attr-dict"
+    )
+
+    def __init__(
+        self,
+        tile: SSAValue,
+        inputs: Sequence[SSAValue],
+        outputs: Sequence[SSAValue],
+        body: Region | None = None,
+    ) -> None:
+        super().__init__(
+            operands=[tile, inputs, outputs],
+            result_types=[IndexType()],
+            regions=[Region(Block([EndOp()])) if body is None else body],
+        )
+
+    def with_copies(self, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]) -> "CoreOp":
+        """A core that takes over this one's body, to replace it."""
+        core = CoreOp(self.tile, inputs, outputs, self.detach_region(self.body))
+        core.attributes.update(self.attributes)
+        core.location = self.location
+        core.result.name_hint = self.result.name_hint
+        return core
+
+    def verify_(self) -> None:
+        tile_of(self.tile)
+
+
+@irdl_op_definition
+class ParameterOp(IRDLOperation):
+    """Its operand, which reaches the cores at run time so that their programs do not hold it."""
+
+    name = "amdaie.parameter"
+
+    value = operand_def(IndexType)
+    result = result_def(IndexType)
+
+    traits = traits_def(Pure())
+    assembly_format = "`(` $value `)` attr-dict"
+
+    def __init__(self, value: SSAValue) -> None:
+        super().__init__(operands=[value], result_types=[IndexType()])
+
+
+@irdl_op_definition
+class AwaitStartOp(IRDLOperation):
+    """In a core: wait for the control code's next `amdaie.npu.start`."""
+
+    name = "amdaie.await_start"
+
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
+class ReadParameterOp(IRDLOperation):
+    """In a core: one of the values of the last `amdaie.npu.start`."""
+
+    name = "amdaie.read_parameter"
+
+    position = prop_def(IntegerAttr[I32])
+    result = result_def(IndexType)
+
+    assembly_format = "`(` $position `)` attr-dict"
+
+    def __init__(self, position: int) -> None:
+        super().__init__(
+            properties={"position": IntegerAttr(position, i32)}, result_types=[IndexType()]
+        )
+
+
+@irdl_op_definition
+class WorkgroupOp(IRDLOperation):
+    """One configuration of the array, followed by the control code that uses it."""
+
+    name = "amdaie.workgroup"
+
+    body = region_def("single_block")
+
+    traits = traits_def(NoTerminator())
+    assembly_format = "$body attr-dict"
+
+    def __init__(self) -> None:
+        super().__init__(regions=[Region(Block())])
+
+    @property
+    def control_codes(self) -> list["ControlCodeOp"]:
+        return [op for op in self.body.ops if isinstance(op, ControlCodeOp)]
+
+    @property
+    def cores(self) -> list[CoreOp]:
+        return [op for op in self.body.ops if isinstance(op, CoreOp)]
+
+    def verify_(self) -> None:
+        if not isinstance(self.body.block.last_op, ControlCodeOp):
+            raise VerifyException("a workgroup ends in an amdaie.controlcode")
+
+
+@irdl_op_definition
+class ControlCodeOp(IRDLOperation):
+    """What the host has the array do for one kernel.
+
+    Without a name, the kernel is the enclosing function. With one it has arguments of its own,
+    so that several kernels can share a workgroup.
+    """
+
+    name = "amdaie.controlcode"
+
+    kernel = opt_prop_def(StringAttr)
+    body = region_def("single_block")
+
+    traits = traits_def(HasParent(WorkgroupOp))
+
+    def __init__(self, body: Region, kernel: StringAttr | None = None) -> None:
+        super().__init__(regions=[body], properties={"kernel": kernel})
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        kernel = parser.parse_optional_symbol_name()
+        arguments = kernel and parser.parse_comma_separated_list(
+            Parser.Delimiter.PAREN, parser.parse_argument
+        )
+        op = cls(parser.parse_region(arguments), kernel)
+        op.attributes.update(parser.parse_optional_attr_dict())
+        return op
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        if self.kernel is not None:
+            printer.print_symbol_name(self.kernel.data)
+            with printer.in_parens():
+                printer.print_list(self.body.block.args, printer.print_block_argument)
+            printer.print_string(" ")
+        printer.print_region(self.body, print_entry_block_args=False)
+        printer.print_op_attributes(self.attributes)

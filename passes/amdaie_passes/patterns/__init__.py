@@ -1,0 +1,1 @@
+"""Strided access patterns, and the symbolic arithmetic of their offsets and strides."""

@@ -1,0 +1,62 @@
+"""Between access patterns and the `[offsets] [sizes] [strides]` lists that ops hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.builder import Builder
+
+from amdaie_passes.patterns.polynomial import Index, Polynomial
+from amdaie_passes.patterns.strided import Pattern
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Visits the sum of `(offset + step) * stride`. With no dimensions: everything, in order."""
+
+    offsets: Sequence[Index] = ()
+    sizes: Sequence[Index] = ()
+    strides: Sequence[Index] = ()
+
+    def pattern(self, whole: int) -> Pattern[Polynomial] | None:
+        """None where a size is unknown. `whole` is the number of elements in the memory."""
+        if not self.sizes:
+            return Pattern.of(Polynomial.of(0), (whole, Polynomial.of(1)))
+        start = Polynomial.of(0)
+        dimensions = []
+        for offset, size, stride in zip(self.offsets, self.sizes, self.strides, strict=True):
+            if (count := Polynomial.of(size).constant) is None:
+                return None
+            start += Polynomial.of(offset) * stride
+            dimensions.append((count, Polynomial.of(stride)))
+        return Pattern.of(start, *dimensions)
+
+    def static_pattern(self, whole: int) -> Pattern[int] | None:
+        pattern = self.pattern(whole)
+        return None if pattern is None else as_static(pattern)
+
+    @staticmethod
+    def of(pattern: Pattern[int]) -> "Slice":
+        return _with_offset(pattern.offset, list(pattern.dimensions))
+
+    @staticmethod
+    def materialize(pattern: Pattern[Polynomial], builder: Builder) -> "Slice":
+        dimensions = [(size, stride.materialize(builder)) for size, stride in pattern.dimensions]
+        return _with_offset(pattern.offset.materialize(builder), dimensions)
+
+
+def _with_offset(offset: Index, dimensions: list[tuple[int, Index]]) -> Slice:
+    """The offset counts elements, so it needs a dimension of stride 1 to stand in."""
+    if not dimensions or (dimensions[-1][1] != 1 and offset != 0):
+        dimensions.append((1, 1))
+    sizes, strides = zip(*dimensions, strict=True)
+    return Slice((*[0] * (len(sizes) - 1), offset), sizes, strides)
+
+
+def as_static(pattern: Pattern[Polynomial]) -> Pattern[int] | None:
+    dimensions = []
+    for size, stride in pattern.dimensions:
+        if stride.constant is None:
+            return None
+        dimensions.append((size, stride.constant))
+    offset = pattern.offset.constant
+    return None if offset is None else Pattern.of(offset, *dimensions)
