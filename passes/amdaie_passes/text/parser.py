@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
-from xdsl.ir import AttributeInvT, Operation, SSAValue, TypeAttribute
+from xdsl.ir import AttributeInvT, Block, Operation, SSAValue, TypeAttribute
 from xdsl.parser import Parser, ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Span
@@ -93,6 +93,11 @@ class _Parser(Parser):
         dialects.pop()
         return op
 
+    def _parse_block(self) -> Block:
+        if self._current_token.kind is not MLIRTokenKind.CARET_IDENT:
+            self.raise_error("expected an op, a block or '}'")
+        return super()._parse_block()
+
     def parse_optional_type(self) -> TypeAttribute | None:
         """Most of the text is a few long types said again and again, so each is parsed once."""
         match = _SHAPED_TYPE.match(self._input.content, self.pos)
@@ -124,4 +129,4 @@ class _Parser(Parser):
         return FileLineColLoc(self._filename, IntAttr(line), IntAttr(column))
 
     def _error(self, position: int, message: str) -> Error:
-        return Error(describe_at(self._location(position), "error", message))
+        return Error(describe_at(self._location(position), "error", message.strip()))

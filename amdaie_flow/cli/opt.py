@@ -1,0 +1,90 @@
+"""The `amdaie-opt` command."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from amdaie_passes.errors import Error
+from amdaie_passes.opt.catalog import catalog
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"amdaie-opt {version('amdaie-flow')}")
+        raise typer.Exit
+
+
+def _opt(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="FILE | --PASS[=OPTIONS]",
+            help="The input (standard input by default), and passes to run in this order.",
+        ),
+    ] = None,
+    output: Annotated[
+        str, typer.Option("-o", metavar="FILE", help="Where to write the result.")
+    ] = "-",
+    pass_pipeline: Annotated[
+        str | None,
+        typer.Option(help="As in 'builtin.module(cse, func.func(PASS{OPTION=VALUE}))'."),
+    ] = None,
+    split_input_file: Annotated[
+        bool,
+        typer.Option("--split-input-file", help="Take the parts between '// -----' one by one."),
+    ] = False,
+    verify_diagnostics: Annotated[
+        bool,
+        typer.Option(
+            "--verify-diagnostics",
+            help="Fail unless the diagnostics are those in the 'expected-error' comments.",
+        ),
+    ] = False,
+    remarks: Annotated[
+        bool, typer.Option("--remarks", help="Say why a pass left an op as it was.")
+    ] = False,
+    print_ir_after_all: Annotated[
+        bool, typer.Option("--mlir-print-ir-after-all", help="Print the IR after each pass.")
+    ] = False,
+    timing: Annotated[
+        bool, typer.Option("--mlir-timing", help="Print how long each pass took.")
+    ] = False,
+    print_generic: Annotated[
+        bool, typer.Option("--mlir-print-op-generic", help="Write ops in the generic form.")
+    ] = False,
+    _version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version and exit."
+        ),
+    ] = False,
+) -> None:
+    """Run passes on MLIR text."""
+    from amdaie_passes.opt.job import Job  # Imports xDSL, which --help can do without.
+
+    try:
+        Job(
+            arguments=arguments or [],
+            output=output,
+            pass_pipeline=pass_pipeline,
+            split_input_file=split_input_file,
+            verify_diagnostics=verify_diagnostics,
+            remarks=remarks,
+            print_ir_after_all=print_ir_after_all,
+            timing=timing,
+            print_generic=print_generic,
+        ).run()
+    except Error as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(1) from None
+
+
+def main() -> None:
+    passes = "\n".join(f"  --{name}\n      {entry.summary}" for name, entry in catalog().items())
+    app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
+    # A paragraph that starts with \b is not wrapped.
+    app.command(epilog=f"\b\nPasses:\n{passes}", context_settings={"ignore_unknown_options": True})(
+        _opt
+    )
+    app()

@@ -1,0 +1,121 @@
+import io
+import subprocess
+import sys
+
+import pytest
+
+from amdaie_flow.cli.opt import main
+from amdaie_passes.opt.catalog import catalog
+
+BAD = "bad.op"
+
+
+@pytest.fixture
+def opt(monkeypatch, capsys):
+    def run(*arguments, text=""):
+        monkeypatch.setattr(sys, "argv", ["amdaie-opt", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_help_lists_every_pass_without_the_compiler():
+    command = "from amdaie_flow.cli.opt import main; main()"
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-c", command, "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    for name, entry in catalog().items():
+        assert entry.summary
+        assert f"--{name}\n" in result.stdout
+        assert entry.summary in result.stdout
+    imported = {line.split()[-1].split(".")[0] for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"xdsl", "iree"}
+
+
+def test_version(opt):
+    code, out, _ = opt("--version")
+    assert (code, out.split()[0]) == (0, "amdaie-opt")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--csee"], "did you mean 'cse'"),
+        (["--cse=depth=3"], "bad options for cse"),
+        (["--pass-pipeline=builtin.module(cse{=})"], "bad options for cse"),
+        (["--pass-pipeline=cse"], "has the form 'builtin.module("),
+        (["--pass-pipeline=builtin.module(cse"], "lacks a ')'"),
+        (["--pass-pipeline=builtin.module(cse cse)"], "expected ',' or ')'"),
+        (["--pass-pipeline=builtin.module(cse))"], "unexpected ')'"),
+        (["--pass-pipeline=builtin.module(func.fun(cse))"], "unknown op, 'func.fun'"),
+        (["--pass-pipeline=builtin.module(cse)", "--cse"], "not both"),
+        (["absent.mlir"], "cannot read absent.mlir"),
+        (["a.mlir", "b.mlir"], "only one input"),
+        (["-o", "absent/out.mlir"], "cannot write absent/out.mlir"),
+    ],
+)
+def test_bad_arguments(opt, arguments, message):
+    code, _, err = opt(*arguments)
+    assert code == 1
+    assert message in err
+
+
+def test_binary_input(opt, tmp_path):
+    (file := tmp_path / "model.mlirbc").write_bytes(b"ML\xefR")
+    code, _, err = opt(file)
+    assert code == 1
+    assert "is not UTF-8 text" in err
+
+
+def test_failure_leaves_no_output_file(opt, tmp_path):
+    code, _, _ = opt("-o", tmp_path / "out.mlir", text=BAD)
+    assert code == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_split_parts_all_run_and_keep_their_line_numbers(opt):
+    text = f"{BAD}\n// -----\nmodule @good {{}}\n// -----\n  {BAD}\n"
+    code, out, err = opt("--split-input-file", text=text)
+    assert code == 1
+    assert "module @good" in out
+    assert [line.split()[0] for line in err.splitlines()] == ["<stdin>:1:1:", "<stdin>:5:3:"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BAD + " // expected-error {{unknown op}}",
+        "// expected-error @+2 {{unknown op}}\n\n" + BAD,
+        "// expected-error@below {{unknown op}}\n" + BAD,
+        BAD + "\n// expected-error @above {{unknown op}}",
+        BAD + " // expected-error-re {{unknown {{[a-z]+}} 'bad.op'}}",
+    ],
+)
+def test_expected_diagnostics(opt, text):
+    assert opt("--verify-diagnostics", text=text) == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "messages"),
+    [
+        (BAD, ["unexpected error: unknown op"]),
+        ("module {} // expected-error {{oops}}", ['expected error "oops" was not produced']),
+        (BAD + " // expected-error {{unknown .p}}", ["unexpected error", "was not produced"]),
+        (BAD + " // expected-error @+1 {{unknown op}}", ["unexpected error", "was not produced"]),
+        (BAD + " // expected-remark {{unknown op}}", ["unexpected error", "was not produced"]),
+        (BAD + " // expected-error {unknown op}", ["write this as"]),
+        (BAD + " // expected-error-re {{a {{(}} b}}", ["bad regular expression"]),
+    ],
+)
+def test_wrong_expectations(opt, text, messages):
+    code, _, err = opt("--verify-diagnostics", text=text)
+    assert code == 1
+    for message, line in zip(messages, err.splitlines(), strict=True):
+        assert message in line
