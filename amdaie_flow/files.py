@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from amdaie_passes.errors import Error
@@ -13,6 +14,10 @@ def read(path: str | Path) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_if_there(path: str | Path) -> bytes:
+    return read(path) if Path(path).is_file() else b""
 
 
 def check_writable(path: str | Path) -> None:
@@ -35,6 +40,15 @@ def _obstacle(path: Path) -> str | None:
         return None if os.access(folder, os.W_OK) else "permission denied"
     except OSError as error:
         return error.strerror
+
+
+def check_distinct(paths: Iterable[str | Path]) -> None:
+    """Refuse to let one of a command's files overwrite another."""
+    seen = set()
+    for path in paths:
+        if (real := os.path.realpath(path)) in seen:
+            raise Error(f"cannot write {path}: the command also uses it for something else")
+        seen.add(real)
 
 
 def write(path: str | Path, content: bytes) -> None:

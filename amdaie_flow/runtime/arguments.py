@@ -50,7 +50,7 @@ def _name(signature: Signature, index: int) -> str:
 
 def _as_array(value: ArrayLike, expected: ValueType) -> NDArray[Any]:
     dtype = expected.dtype
-    if type(value) is int or (type(value) is float and not _is_integer(dtype)):
+    if type(value) is int or (type(value) is float and not is_integer(dtype)):
         return np.array(value, dtype)  # A Python number has no width of its own.
     array = np.asarray(value)
     if not array.dtype.isnative:
@@ -58,7 +58,7 @@ def _as_array(value: ArrayLike, expected: ValueType) -> NDArray[Any]:
     return array.view(dtype) if _holds_bits_of(array.dtype, dtype) else array
 
 
-def _is_integer(dtype: np.dtype[Any]) -> bool:
+def is_integer(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "biu"
 
 

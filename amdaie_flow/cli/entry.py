@@ -1,0 +1,68 @@
+"""Starts a command, and turns whatever goes wrong in it into a short message."""
+
+import platform
+import shlex
+import shutil
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from amdaie_passes.errors import Error
+
+_PACKAGES = ("amdaie-flow", "iree-base-compiler", "iree-base-runtime", "xdsl", "llvmlite", "numpy")
+_MAX_COPIED_BYTES = 64 << 20
+
+
+def run_command(name: str, command: Callable[..., None], **settings: Any) -> None:
+    """`settings` go to `typer.Typer.command`."""
+    app = typer.Typer(
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.command(**settings)(command)
+    try:
+        app(prog_name=name)
+    except Error as error:
+        sys.exit(_as_diagnostic(str(error)))
+    except MemoryError:
+        sys.exit("error: out of memory")
+    except Exception as error:
+        summary = traceback.format_exception_only(error)[0].splitlines()[0]
+        print(f"internal error: {summary[:300]}", file=sys.stderr)
+        print("This is a fault in amdaie-flow, not in your input.", file=sys.stderr)
+        sys.exit(_leave_reproducer(error))
+
+
+def _as_diagnostic(message: str) -> str:
+    """A message about a place in a file already says `FILE:LINE:COLUMN: error:`."""
+    return message if "error: " in message.partition("\n")[0] else f"error: {message}"
+
+
+def _leave_reproducer(error: Exception) -> str:
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="amdaie-reproducer-"))
+        notes = [
+            shlex.join(sys.argv),
+            f"Python {platform.python_version()} on {platform.platform()}",
+            *(f"{package} {version(package)}" for package in _PACKAGES),
+            "".join(traceback.format_exception(error)),
+        ]
+        (folder / "failure.txt").write_text("\n".join(notes), "utf-8", "backslashreplace")
+        for path in _named_files():
+            shutil.copy(path, folder)
+    except OSError as obstacle:
+        return f"Writing a reproducer failed too: {obstacle}"
+    return f"Please report it with the reproducer in {folder}, which holds copies of your inputs."
+
+
+def _named_files() -> list[Path]:
+    named = (argument.rpartition("=")[2].lstrip("@+*") for argument in sys.argv[1:])
+    paths = [Path(name) for name in named if len(name) < 256]
+    return [path for path in paths if path.is_file() and path.stat().st_size <= _MAX_COPIED_BYTES]

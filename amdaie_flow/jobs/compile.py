@@ -1,0 +1,81 @@
+"""The work of `amdaie-compile`."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import Console
+
+from amdaie_flow import compiler, files
+from amdaie_flow.options import Options
+from amdaie_flow.reporting.formats import check_report_path, write_report
+from amdaie_flow.reporting.progress import progress
+from amdaie_flow.reporting.summary import print_placement
+from amdaie_flow.runtime.program import vmfb_of
+from amdaie_passes.errors import Error
+from amdaie_passes.runner import PassLog
+
+_STANDARD_STREAM = "-"
+
+
+@dataclass(frozen=True)
+class CompileJob:
+    source: str
+    options: Options
+    output: str | None
+    report: Path | None
+    stage: str | None
+    print_ir_after_all: bool
+    timing: bool
+
+    def run(self) -> None:
+        output = self._default_output() if self.output is None else self.output
+        self._check_destinations(output)
+        log = PassLog(self.print_ir_after_all)
+        if self.stage is None:
+            self._write_module(output, log)
+        else:
+            with progress(f"Compiling to {self.stage}", quiet=self.print_ir_after_all):
+                text = compiler.build_to(self.source, self.stage, self.options, log)
+            _write(output, text.encode())
+        if self.timing:
+            log.lap("After the last pass")
+            log.print_timing()
+
+    def _write_module(self, output: str, log: PassLog) -> None:
+        with progress(f"Compiling {self.source}", quiet=self.print_ir_after_all):
+            program = compiler.build(self.source, self.options, log)
+        if self.report is not None:
+            write_report(self.report, program, program.report)
+        _write(output, vmfb_of(program))
+        print_placement(program.report, Console(stderr=output == _STANDARD_STREAM))
+
+    def _default_output(self) -> str:
+        if self.stage is not None:
+            return _STANDARD_STREAM
+        if self.source != _STANDARD_STREAM:
+            return str(Path(self.source).parent / f"{Path(self.source).stem}.vmfb")
+        if sys.stdout.isatty():
+            raise Error("a module is not text; name a file for it with -o")
+        return _STANDARD_STREAM
+
+    def _check_destinations(self, output: str) -> None:
+        if self.report is not None:
+            if self.stage is not None:
+                raise Error(
+                    "--report describes a finished module, so it cannot go with --compile-to"
+                )
+            check_report_path(self.report)
+        # A missing source is the better message, and the compiler gives it.
+        if output != _STANDARD_STREAM and (self.output or Path(self.source).is_file()):
+            files.check_writable(output)
+        named = (self.source, output, self.report)
+        files.check_distinct([path for path in named if path not in (None, _STANDARD_STREAM)])
+
+
+def _write(output: str, content: bytes) -> None:
+    if output == _STANDARD_STREAM:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    else:
+        files.write(output, content)

@@ -1,0 +1,1 @@
+"""Shows a report to people: on the terminal, or in a file."""

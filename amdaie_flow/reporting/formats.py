@@ -1,0 +1,27 @@
+"""The files that `--report` writes. A new format is a function and a row in `_FORMATS`."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from amdaie_flow import files
+from amdaie_flow.runtime.program import Program
+from amdaie_flow.runtime.report import Report
+from amdaie_passes.errors import Error
+
+
+def _as_json(program: Program, report: Report) -> str:
+    return json.dumps(report, indent=2) + "\n"
+
+
+_FORMATS: dict[str, Callable[[Program, Report], str]] = {".json": _as_json}
+
+
+def check_report_path(path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise Error(f"cannot write {path}: a report's name ends in {' or '.join(_FORMATS)}")
+    files.check_writable(path)
+
+
+def write_report(path: Path, program: Program, report: Report) -> None:
+    files.write(path, _FORMATS[path.suffix.lower()](program, report).encode())

@@ -1,0 +1,89 @@
+"""What the commands say about a module and about a run."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from amdaie_flow.runtime.report import Report, Row
+
+_UNWRAPPED = 10_000
+"""A width for files and pipes, where a wrapped line could not be searched."""
+
+
+def print_placement(report: Report, console: Console) -> None:
+    """What went where, and why."""
+    rows = report["dispatches"]
+    if not console.is_terminal:
+        console.width = _UNWRAPPED
+    shown = [row for row in rows if _is_notable(row)]
+    if shown:
+        console.print(_table(shown))
+    if folded := len(rows) - len(shown):
+        others = _count(folded, "dispatch", "dispatches")
+        console.print(Text(f"On the CPU, with no product to offload: {others}."))
+    changes = _count(report["configuration_changes"], "change", "changes")
+    share = _npu_share(rows)
+    console.print(Text(f"{report['target']}: {share}; {changes} of configuration."))
+
+
+def _is_notable(row: Row) -> bool:
+    return bool(row["placement"] == "npu" or row["kind"] != "other" or row["macs"] != 0)
+
+
+def _table(rows: Sequence[Row]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table.add_column("Dispatch", overflow="fold")
+    table.add_column("Kind", no_wrap=True)
+    table.add_column("MACs", justify="right", no_wrap=True)
+    table.add_column("On", no_wrap=True)
+    table.add_column("Notes", overflow="fold")
+    for row in rows:
+        macs = "dynamic" if row["macs"] is None else f"{row['macs']:,}"
+        on = Text(row["placement"].upper(), "green" if row["placement"] == "npu" else "yellow")
+        table.add_row(_plain(row["name"]), row["kind"], macs, on, _plain(_notes(row)))
+    return table
+
+
+def _plain(words: str) -> Text:
+    """Names from the user's program may hold markup or terminal escapes."""
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in words))
+
+
+def _notes(row: Row) -> str:
+    if row["placement"] == "cpu":
+        return row["reason"] or ""
+    third_operand = f", third operand by {row['connections']}" if row["connections"] else ""
+    return f"configuration {row['configuration'][:8]}{third_operand}"
+
+
+def _npu_share(rows: Sequence[Row]) -> str:
+    products = [row for row in rows if row["macs"] != 0]
+    on_npu = [row for row in products if row["placement"] == "npu"]
+    if not products:
+        return "0% of the work is on the NPU, as there are no products"
+    if len(on_npu) in (0, len(products)):
+        return f"{len(on_npu) / len(products):.0%} of the multiply-accumulates are on the NPU"
+    if any(row["macs"] is None for row in products):
+        return f"{len(on_npu)} of {len(products)} products are on the NPU, some of run-time size"
+    share = sum(row["macs"] for row in on_npu) / sum(row["macs"] for row in products)
+    # Rounding must not claim all or none.
+    return f"{min(max(share, 0.001), 0.999):.1%} of the multiply-accumulates are on the NPU"
+
+
+def describe_run(report: Report) -> str:
+    """One line that names the device."""
+    placements = [row["placement"] for row in report["dispatches"]]
+    on_npu = _count(placements.count("npu"), "dispatch", "dispatches")
+    dispatches = f"{on_npu} on the array, {placements.count('cpu')} on the CPU"
+    if report["device"] == "npu":
+        return f"Ran on the NPU ({report['target']}): {dispatches}."
+    milliseconds = 1000 * report["total_cycles"] / report["clock_hz"]
+    cycles = f"{report['total_cycles']:,} modelled cycles ({milliseconds:.3g} ms)"
+    return f"Ran on the emulator ({report['target']}): {dispatches}, {cycles}."
+
+
+def _count(number: int, singular: str, plural: str) -> str:
+    return f"{number} {singular if number == 1 else plural}"

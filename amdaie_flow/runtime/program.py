@@ -1,0 +1,177 @@
+"""A compiled module, and running it."""
+
+import operator
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from amdaie_flow import files
+from amdaie_flow.emulator.timeline import Timeline
+from amdaie_flow.runtime import container, stored, xrt
+from amdaie_flow.runtime.arguments import checked_inputs
+from amdaie_flow.runtime.device import Device
+from amdaie_flow.runtime.dispatch import Dispatch
+from amdaie_flow.runtime.emulated import EmulatedDevice
+from amdaie_flow.runtime.host import Host
+from amdaie_flow.runtime.launch import Launcher, Operand
+from amdaie_flow.runtime.report import Recorder, static_report
+from amdaie_flow.runtime.signature import Signature
+from amdaie_passes.errors import Error
+
+_DEVICES = ("auto", "emulator", "npu")
+
+
+@dataclass(frozen=True)
+class Result:
+    outputs: list[NDArray[Any]]
+    report: dict[str, Any]
+    """What `amdaie-run --report` writes as JSON."""
+
+    @property
+    def device(self) -> str:
+        """The device that ran it: `emulator` or `npu`."""
+        return str(self.report["device"])
+
+
+class Program:
+    """A compiled module, from `compile` or `load`."""
+
+    def __init__(self, vmfb: bytes, parameters: Sequence[str | Path] = ()) -> None:
+        self._vmfb = vmfb
+        self._parameters = tuple(parameters)
+        self._contents = stored.decode(container.embedded(vmfb))
+        self._executable = self._contents.executable
+        self._launchers: dict[str, Launcher] = {}
+        self._emulator: EmulatedDevice | None = None
+        self._one_run_at_a_time = threading.Lock()
+
+    @property
+    def functions(self) -> list[str]:
+        """The names that `run` takes."""
+        return [signature.name for signature in self._contents.signatures]
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What went where. The keys are those of a run's report; what only a run knows is None."""
+        return static_report(self._executable, self._contents.dispatches)
+
+    def save(self, path: str | Path) -> None:
+        """Write the .vmfb. If that fails, a file already at `path` stays as it was."""
+        files.write(path, self._vmfb)
+
+    def run(
+        self,
+        function: str,
+        inputs: Sequence[ArrayLike],
+        *,
+        device: str = "auto",
+        seed: int = 0,
+        hardware_floats: bool = False,
+        trace: str | Path | None = None,
+    ) -> Result:
+        """Call a function of the module.
+
+        `device` is `emulator`, `npu`, or `auto` for the NPU where there is one. The other options
+        concern the emulator. A `seed` other than 0 perturbs its schedule; `hardware_floats` rounds
+        float products as the cores do, slowly, instead of as IEEE does; `trace` names a file for
+        a timeline that Perfetto opens.
+        """
+        signature = signature_of(self, function)
+        arrays = checked_inputs(signature, inputs)
+        name = _choose_device(device, needs_emulator=trace is not None)
+        if trace is not None:
+            files.check_writable(trace)
+        timeline = None if trace is None else Timeline()
+        recorder = Recorder(self._executable, name)
+        with self._one_run_at_a_time:
+            array = self._npu if name == "npu" else self._emulated(seed, hardware_floats, timeline)
+            outputs = self._host.call(signature, arrays, partial(self._dispatch, array, recorder))
+        if trace is not None and timeline is not None:
+            timeline.write(Path(trace))
+        return Result(outputs, recorder.report())
+
+    def _dispatch(
+        self,
+        device: Device,
+        recorder: Recorder,
+        dispatch: Dispatch,
+        macs: int,
+        operands: Sequence[Operand],
+    ) -> None:
+        if dispatch.kernel is None:
+            recorder.add(dispatch, macs)
+            return
+        kernel = self._executable.kernel_named(dispatch.kernel)
+        configuration = self._executable.configuration_of(kernel)
+        if kernel.name not in self._launchers:
+            self._launchers[kernel.name] = Launcher(kernel.program, self._executable.target)
+        launch = self._launchers[kernel.name].prepare(operands)
+        counters = [
+            device.execute(configuration, submission, launch.buffers)
+            for submission in launch.submissions
+        ]
+        launch.finish()
+        recorder.add(dispatch, macs, launch.staged_bytes, counters)
+
+    @cached_property
+    def _host(self) -> Host:
+        return Host(self._vmfb, self._contents.dispatches, self._parameters)
+
+    @cached_property
+    def _npu(self) -> Device:
+        return xrt.XrtDevice(self._executable.target)
+
+    def _emulated(self, seed: int, hardware_floats: bool, timeline: Timeline | None) -> Device:
+        try:
+            seed = operator.index(seed)
+        except TypeError:
+            raise Error(f"seed must be a whole number, not {seed!r}") from None
+        wanted = EmulatedDevice(self._executable.target, seed, hardware_floats, timeline)
+        if timeline is not None:
+            return wanted
+        if self._emulator is None or self._emulator != wanted:
+            self._emulator = wanted
+        return self._emulator
+
+
+def load(path: str | Path, *, parameters: Sequence[str | Path] = ()) -> Program:
+    """Read a .vmfb. It holds native code: load only what you would trust as a program.
+
+    `parameters` are the weight archives that it was not compiled with, each `FILE` or `SCOPE=FILE`.
+    """
+    vmfb = files.read(path)
+    try:
+        return Program(vmfb, [parameters] if isinstance(parameters, str | Path) else parameters)
+    except Error as error:
+        raise Error(f"{path}: {error}") from error
+
+
+def vmfb_of(program: Program) -> bytes:
+    return program._vmfb
+
+
+def signature_of(program: Program, function: str | None) -> Signature:
+    """Without a name, that of the only function, or else of `main`."""
+    signatures = {signature.name: signature for signature in program._contents.signatures}
+    if function is None and len(signatures) == 1:
+        return next(iter(signatures.values()))
+    name = "main" if function is None else function
+    if not isinstance(name, str) or name not in signatures:
+        known = ", ".join(f"@{known}" for known in signatures) or "none"
+        raise Error(f"the module has no function @{name}; it has {known}")
+    return signatures[name]
+
+
+def _choose_device(device: str, *, needs_emulator: bool) -> str:
+    if device not in _DEVICES:
+        raise Error(f"device must be one of {', '.join(_DEVICES)}, not {device!r}")
+    if device == "auto":
+        return "npu" if not needs_emulator and xrt.npu_present() else "emulator"
+    if device == "npu" and needs_emulator:
+        raise Error("a trace comes from the emulator, so it cannot be made on the NPU")
+    return device
