@@ -22,6 +22,7 @@ from amdaie_passes.dialects.amdaie.attributes import (
 )
 from amdaie_passes.dialects.amdaie.control import (
     PackOp,
+    PassCyclesOp,
     StageOp,
     StartOp,
     SubmissionsOp,
@@ -95,6 +96,7 @@ __all__ = [
     "ObjectFifoType",
     "PackOp",
     "ParameterOp",
+    "PassCyclesOp",
     "PlaceholderOp",
     "Port",
     "PortAttr",
@@ -134,6 +136,7 @@ AMDAIE = Dialect(
         NpuDmaCopyOp,
         PackOp,
         ParameterOp,
+        PassCyclesOp,
         PlaceholderOp,
         ReadParameterOp,
         ReleaseOp,

@@ -128,6 +128,20 @@ class PackOp(TwoSlicesOp):
 
 
 @irdl_op_definition
+class PassCyclesOp(IRDLOperation):
+    """The modelled cycles of one iteration of the kernel's `scf.forall`: one pass of the array."""
+
+    name = "amdaie.pass_cycles"
+
+    cycles = operand_def(IndexType)
+
+    assembly_format = "`(` $cycles `)` attr-dict"
+
+    def __init__(self, cycles: SSAValue) -> None:
+        super().__init__(operands=[cycles])
+
+
+@irdl_op_definition
 class SubmissionsOp(IRDLOperation):
     """Cut a box of `counts` passes into boxes that each end well before the driver's watchdog.
 

@@ -1,0 +1,192 @@
+"""The modelled cycles of a product under a plan, in closed form. Works on many plans at once.
+
+Cores, streams, DDR and the firmware work side by side, so the busiest of them sets a pass's time.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from math import prod
+
+import numpy as np
+
+from amdaie_passes.distribute.matmul.footprint import (
+    LANES,
+    PerPlan,
+    extra_bytes,
+    round_up,
+    segments,
+)
+from amdaie_passes.distribute.matmul.plan import Plan
+from amdaie_passes.distribute.matmul.product import Extent, Factor, Product
+from amdaie_passes.distribute.operand import Loops, Operand
+from amdaie_passes.target.timing import Timing
+
+_CALL_CYCLES = 70
+"""Locks, the call, and filling and draining the pipeline, for each object that a core handles."""
+_HOST_BYTES_PER_SECOND = 4e9
+_STAGING_SECONDS = 20e-6
+"""For each operand that the host stages, however small."""
+
+
+@dataclass(frozen=True)
+class _Traffic:
+    """What one operand moves in one pass."""
+
+    streams: PerPlan
+    """Shim channels."""
+    stream_bytes: PerPlan
+    """On each of them."""
+    run_bytes: PerPlan
+    staged_bytes: PerPlan = 0
+
+    def ddr_cycles(self, timing: Timing) -> PerPlan:
+        return self.streams * self.stream_bytes * timing.ddr_cycles_per_byte(self.run_bytes)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    product: Product
+    plan: Plan
+    memory_tiles: int
+    timing: Timing
+
+    @cached_property
+    def k_runs(self) -> PerPlan:
+        return -(-max(1, self.product.size(self.product.depth)) // self.plan.k_run)
+
+    @cached_property
+    def passes(self) -> PerPlan:
+        product = self.product
+        groups = (product.batch, product.lhs.width, product.rhs.width)
+        pairs = zip(groups, self.plan.block, strict=True)
+        return prod(-(-max(1, product.size(group)) // step) for group, step in pairs)
+
+    @cached_property
+    def cycles(self) -> PerPlan:
+        """On the array, from the first instruction to the last."""
+        first_objects = self._time_to_move(self._factors) / self.k_runs
+        last_results = self._time_to_move(self._results)
+        all_traffic = [*self._factors, *self._extras, *self._results]
+        ddr = self.passes * sum(traffic.ddr_cycles(self.timing) for traffic in all_traffic)
+        busiest = np.maximum(
+            first_objects + self.passes * self._core_cycles + last_results,
+            ddr + self._core_cycles / self.k_runs / 2 + self._tail_cycles,
+        )
+        start = self.plan.rows * self.plan.columns * self._start_cycles
+        return start + self._task_cycles + np.maximum(busiest, self.passes * self._task_cycles)
+
+    @cached_property
+    def staging_cycles(self) -> PerPlan:
+        """What the host's copies add, in the array's cycles."""
+        product, plan = self.product, self.plan
+        batches, rows, columns = plan.block
+        tail_operands = (*product.extras, *product.results)
+        total = sum(self.passes * t.staged_bytes for t in self._extras) / _HOST_BYTES_PER_SECOND
+        for factor, width in ((product.lhs, rows), (product.rhs, columns)):
+            matrix = (width, plan.k_run) if factor.k_contiguous else (plan.k_run, width)
+            groups = product.factor_groups(factor)
+            total = total + self._staging_seconds(factor.operand, groups, (batches, *matrix))
+        for operand in tail_operands:
+            groups = product.tail_groups(operand)
+            is_result = operand in product.results
+            steps = [s if g or is_result else 1 for g, s in zip(groups, plan.block, strict=True)]
+            total = total + self._staging_seconds(operand, groups, tuple(steps))
+        return total * self.timing.clock_hz
+
+    def _staging_seconds(
+        self, operand: Operand, groups: list[Loops], multiples: tuple[PerPlan, ...]
+    ) -> PerPlan:
+        sizes = [self.product.size(group) for group in groups]
+        elements = prod(round_up(size, step) for size, step in zip(sizes, multiples, strict=True))
+        is_direct = operand.is_aligned(groups, self.product.usual_sizes) & (elements == prod(sizes))
+        seconds = _STAGING_SECONDS + elements * operand.element_bytes / _HOST_BYTES_PER_SECOND
+        return np.where(is_direct, 0, seconds)
+
+    def _time_to_move(self, traffic: list[_Traffic]) -> PerPlan:
+        ddr = sum(each.ddr_cycles(self.timing) for each in traffic)
+        stream = reduce(np.maximum, (each.stream_bytes for each in traffic))
+        return np.maximum(ddr, stream / self.timing.stream_bytes_per_cycle)
+
+    @cached_property
+    def _core_cycles(self) -> PerPlan:
+        """Of one pass: the K loop, at the pace of the MACs or the streams, and then the tail."""
+        plan, rate = self.plan, self.timing.stream_bytes_per_cycle
+        steps = self.k_runs * plan.k_run // plan.k
+        step = plan.m * plan.k * plan.n / self.product.mac.macs_per_cycle + _CALL_CYCLES
+        streams = np.maximum(*(traffic.stream_bytes for traffic in self._factors)) / rate
+        extras = sum(traffic.stream_bytes for traffic in self._extras) / rate
+        cycles = np.maximum(steps * step, streams) + extras + self._tail_cycles
+        # With one object in the memory tile, the last tile must have left before the next comes.
+        waiting = self._time_to_move(self._results) + self._tail_cycles
+        return np.where(plan.result_depth == 1, np.maximum(cycles, waiting), cycles)
+
+    @cached_property
+    def _tail_cycles(self) -> PerPlan:
+        plan, product = self.plan, self.product
+        tile_bytes = plan.m * plan.n * sum(result.element_bytes for result in product.results)
+        objects = tile_bytes / (plan.m * plan.result_strips * product.mac.n * plan.result_bytes)
+        compute = plan.m * plan.n / LANES * product.tail_cost[1] + objects * _CALL_CYCLES
+        return np.maximum(compute, tile_bytes / self.timing.stream_bytes_per_cycle)
+
+    @cached_property
+    def _factors(self) -> list[_Traffic]:
+        plan, product = self.plan, self.product
+        return [
+            self._factor(product.lhs, plan.m, plan.rows_along_m),
+            self._factor(product.rhs, plan.n, plan.cores_along_n),
+        ]
+
+    def _factor(self, factor: Factor, width: PerPlan, cores: PerPlan) -> _Traffic:
+        plan, size = self.plan, factor.operand.element_bytes
+        shared = segments(cores, plan, self.memory_tiles)
+        run = plan.k_run if factor.k_contiguous else width
+        row = self.product.size(self.product.factor_groups(factor)[-1])
+        run = np.where(run >= row, width * plan.k_run, run)
+        streams = plan.cores_along_batch * cores // shared
+        return _Traffic(streams, shared * width * self.k_runs * plan.k_run * size, run * size)
+
+    @cached_property
+    def _results(self) -> list[_Traffic]:
+        plan = self.plan
+        elements = plan.rows * plan.m * plan.n
+        return [
+            _Traffic(plan.columns, elements * result.element_bytes, plan.n * plan.result_bytes)
+            for result in self.product.results
+        ]
+
+    @cached_property
+    def _extras(self) -> list[_Traffic]:
+        return [self._extra(extra) for extra in self.product.extras]
+
+    def _extra(self, extra: Operand) -> _Traffic:
+        """As whole objects of the factor's connection that the combine pass will choose."""
+        plan, product = self.plan, self.product
+        extent, size = product.extent(extra), product.lhs.operand.element_bytes
+        carrier, width = (
+            (self._factors[1], plan.n) if extent is Extent.ROW else (self._factors[0], plan.m)
+        )
+        tiles = plan.cores_along_n if extent is Extent.TILE else 1
+        wanted = extra_bytes(product, plan, extra)
+        object_bytes = width * plan.k_run * size
+        sent = round_up(tiles * round_up(wanted, width * plan.k * size), object_bytes)
+        stream_bytes = sent // object_bytes * carrier.stream_bytes // self.k_runs
+        if extent is not Extent.TILE:
+            return _Traffic(carrier.streams, stream_bytes, object_bytes)
+        is_direct = product.lhs.k_contiguous & (sent == tiles * wanted)
+        run_bytes = np.where(is_direct, plan.k_run * size, object_bytes)
+        staged = np.where(is_direct, 0, carrier.streams * stream_bytes + self._staging_floor)
+        return _Traffic(carrier.streams, stream_bytes, run_bytes, staged)
+
+    @property
+    def _staging_floor(self) -> PerPlan:
+        return _STAGING_SECONDS * _HOST_BYTES_PER_SECOND / self.passes
+
+    @property
+    def _start_cycles(self) -> int:
+        return self.timing.block_write_cycles(8) + self.timing.instruction_cycles
+
+    @cached_property
+    def _task_cycles(self) -> PerPlan:
+        """The firmware's work for one pass: a BD, its patch, its push and its wait for each task."""
+        tasks = sum(t.streams for t in (*self._factors, *self._extras, *self._results))
+        return tasks * (self.timing.block_write_cycles(8) + 3 * self.timing.instruction_cycles)

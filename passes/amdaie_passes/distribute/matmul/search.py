@@ -1,0 +1,129 @@
+"""Find the cheapest plan that a set of products can share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import product as combinations
+
+import numpy as np
+
+from amdaie_passes.diagnostics import OpError
+from amdaie_passes.distribute.matmul.cost import Estimate
+from amdaie_passes.distribute.matmul.footprint import (
+    PerPlan,
+    least_result_strips,
+    suits_cores,
+    suits_memory_tiles,
+)
+from amdaie_passes.distribute.matmul.plan import FIELDS, Plan
+from amdaie_passes.distribute.matmul.product import Product
+from amdaie_passes.target.timing import Timing
+
+_CHOICES = {
+    "m": (4, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 256),
+    "k": (8, 16, 24, 32, 48, 64, 96, 128),
+    "n": (16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256),
+}
+_STEPS_PER_RUN = (1, 2, 3, 4, 5, 6, 7, 8, 12, 16)
+
+_IDLE_PENALTY = 0.25
+"""Real cores are slower than modelled ones, so leaving some idle has to gain this much."""
+
+
+@dataclass(frozen=True)
+class Search:
+    rows: int
+    columns: int
+    """Of the cores that may be used."""
+    timing: Timing
+    overrides: Mapping[str, int]
+    """Fields of the plan that are not to be searched."""
+
+    def best(self, products: Sequence[Product]) -> Plan:
+        plans = self.candidates(products)
+        if not np.size(plans.m):
+            asked = ", ".join(f"{name}={value}" for name, value in self.overrides.items())
+            raise OpError(products[0].function, f"no plan with {asked} fits the tiles' memories")
+        cost = sum(self.cost(product, plans) for product in products)
+        index = int(np.argmin(cost))
+        return Plan(*(int(getattr(plans, name)[index]) for name in FIELDS))
+
+    def cost(self, product: Product, plans: Plan) -> PerPlan:
+        estimate = Estimate(product, plans, self.columns, self.timing)
+        idle = 1 - plans.rows * plans.columns / (self.rows * self.columns)
+        return estimate.cycles * (1 + _IDLE_PENALTY * np.sqrt(idle)) + estimate.staging_cycles
+
+    def candidates(self, products: Sequence[Product]) -> Plan:
+        """Every plan worth a look that fits, as one `Plan` of arrays."""
+        result_bytes = min(r.element_bytes for product in products for r in product.results)
+        plans = Plan(**{name: np.ones(1, np.int64) for name in FIELDS})  # type: ignore[arg-type]
+        for name, choices in {**_CHOICES, "result_bytes": (result_bytes,)}.items():
+            plans = self._vary(plans, [{name: choice} for choice in choices])
+        strips = [least_result_strips(product, plans.m, result_bytes) for product in products]
+        plans = replace(plans, result_strips=reduce(np.maximum, strips))
+        for product in products:
+            plans = _keep(plans, suits_cores(product, plans))
+
+        plans = self._vary(plans, self._grids(products))
+        plans = _keep(plans, self._is_snug(products, plans))
+        if "k_run" in self.overrides:
+            plans = self._vary(plans, [{"k_run": 0}])
+        else:
+            plans = self._vary(plans, [{"k_run": steps} for steps in _STEPS_PER_RUN])
+            plans = replace(plans, k_run=plans.k_run * plans.k)
+            depth = max(product.size(product.depth) for product in products)
+            plans = _keep(plans, (plans.k_run == plans.k) | (plans.k_run - plans.k < depth))
+
+        plans = self._vary(plans, [{"result_depth": 2}])
+        if "result_depth" not in self.overrides:
+            depth_that_fits = 1 + suits_memory_tiles(products[0], plans, self.columns)
+            plans = replace(plans, result_depth=depth_that_fits)
+        return _keep(plans, suits_memory_tiles(products[0], plans, self.columns))
+
+    def _grids(self, products: Sequence[Product]) -> list[dict[str, int]]:
+        has_batch = any(product.batch for product in products)
+        return [
+            {
+                "rows": rows,
+                "columns": columns,
+                "rows_along_m": along_m,
+                "columns_take_batches": batches,
+            }
+            for rows, columns in combinations(_divisors(self.rows), _divisors(self.columns))
+            for along_m in _divisors(rows)
+            for batches in range(1 + (has_batch and columns > 1))
+            if "columns_take_batches" not in self.overrides
+            or batches == self.overrides["columns_take_batches"]
+        ]
+
+    def _is_snug(self, products: Sequence[Product], plans: Plan) -> PerPlan:
+        """Drop tiles far larger than every product, and part arrays that need many passes."""
+        if self.overrides:
+            return np.ones_like(plans.m, bool)
+        _, rows, columns = plans.block
+        tallest = max(product.size(product.lhs.width) for product in products)
+        widest = max(product.size(product.rhs.width) for product in products)
+        is_whole = (plans.rows == self.rows) & (plans.columns == self.columns)
+        return (
+            ((plans.m <= 16) | (rows < 2 * tallest))
+            & ((plans.n <= 64) | (columns < 2 * widest))
+            & (is_whole | (min(tallest, widest) <= 256))
+        )
+
+    def _vary(self, plans: Plan, options: Sequence[Mapping[str, int]]) -> Plan:
+        """Each of `plans` with each of `options`, but for fields that are overridden."""
+        rows = {
+            tuple(self.overrides.get(*item) for item in option.items()): 0 for option in options
+        }
+        values = {name: np.repeat(getattr(plans, name), len(rows)) for name in FIELDS}
+        for name, column in zip(options[0], zip(*rows, strict=True), strict=True):
+            values[name] = np.tile(column, np.size(plans.m))
+        return Plan(**values)  # type: ignore[arg-type]
+
+
+def _keep(plans: Plan, mask: PerPlan) -> Plan:
+    return Plan(*(getattr(plans, name)[mask] for name in FIELDS))
+
+
+def _divisors(number: int) -> list[int]:
+    return [divisor for divisor in range(number, 0, -1) if number % divisor == 0]

@@ -1,0 +1,95 @@
+"""Choose each product's plan by modelled cost, and which products share a configuration.
+
+    func.func @up(...) {...}      ->    func.func @up(...) attributes {
+    func.func @down(...) {...}              amdaie.configuration = "up", amdaie.plan = {m = 64, ...}}
+                                        func.func @down(...) attributes {
+                                            amdaie.configuration = "up", amdaie.plan = {m = 64, ...}}
+
+Changing the configuration takes longer than most layers, so products of the same operand types and
+layouts share a plan, unless their tails overflow a core's program or one gains more on its own.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.passes import ModulePass
+
+from amdaie_passes.dialects.hal import target_of
+from amdaie_passes.distribute.matmul.plan import FIELDS, PLAN, Plan
+from amdaie_passes.distribute.matmul.product import Product, match_product
+from amdaie_passes.distribute.matmul.search import Search
+from amdaie_passes.distribute.settings import CONFIGURATION, array_of, plan_overrides
+from amdaie_passes.equivalence import fingerprint
+from amdaie_passes.target.timing import timing_of
+
+_MAIN_BYTES = 2048
+_KERNEL_BYTES = 5120
+_BRANCH_BYTES = 400
+
+
+@dataclass(frozen=True)
+class PlanMatmul(ModulePass):
+    """Choose tiles and an array shape for each matrix product."""
+
+    name = "amdaie-plan-matmul"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        alike: dict[Hashable, list[Product]] = defaultdict(list)
+        for function in op.ops:
+            if not isinstance(function, func.FuncOp) or PLAN in function.attributes:
+                continue
+            if product := match_product(function):
+                layouts = (product.lhs.k_contiguous, product.rhs.k_contiguous)
+                alike[product.element_type, layouts].append(product)
+        if not alike:
+            return
+        search = Search(*array_of(op), timing_of(target_of(op)), plan_overrides(op, FIELDS))
+        for products in alike.values():
+            for sharers in _within_program_memory(products):
+                for group, plan in _plan(search, sharers):
+                    for product in group:
+                        name = group[0].function.sym_name.data
+                        product.function.attributes[CONFIGURATION] = StringAttr(name)
+                        plan.attach_to(product.function)
+
+
+def _within_program_memory(products: Sequence[Product]) -> list[list[Product]]:
+    groups: list[list[Product]] = []
+    for product in products:
+        room = product.target.program_bytes
+        group = next((g for g in groups if _program_bytes([*g, product]) <= room), None)
+        if group is None:
+            groups.append(group := [])
+        group.append(product)
+    return groups
+
+
+def _program_bytes(products: Sequence[Product]) -> int:
+    kernels = {(product.lhs.is_unsigned, product.rhs.is_unsigned) for product in products}
+    tails = {_tail_identity(product): product.tail_cost[0] for product in products}
+    tail_bytes = sum(tails.values()) + len(tails) * _BRANCH_BYTES
+    return _MAIN_BYTES + len(kernels) * _KERNEL_BYTES + tail_bytes
+
+
+def _tail_identity(product: Product) -> Hashable:
+    extents = tuple(product.extent(extra) for extra in product.extras)
+    return extents, fingerprint(product.tail.body)
+
+
+def _plan(search: Search, products: Sequence[Product]) -> Iterator[tuple[Sequence[Product], Plan]]:
+    shared = search.best(products)
+    # Going to a configuration of its own and back again takes two changes.
+    price = 2 * search.timing.configuration_change_cycles
+    for product in products if len(products) > 1 else ():
+        if (cost := search.cost(product, shared)) < price:
+            continue
+        own = search.best([product])
+        if cost - search.cost(product, own) > price:
+            yield [product], own
+            yield from _plan(search, [other for other in products if other is not product])
+            return
+    yield products, shared

@@ -1,0 +1,26 @@
+"""Views of part of a buffer in a core's memory."""
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
+from xdsl.ir import SSAValue
+
+from amdaie_passes.building import Writer
+from amdaie_passes.patterns.polynomial import Polynomial
+from amdaie_passes.patterns.strided import row_major_strides
+
+
+def window_type(part: MemRefType) -> MemRefType:
+    """`part`, lying anywhere in a larger buffer."""
+    layout = StridedLayoutAttr(row_major_strides(part.get_shape()), None)
+    return MemRefType(part.element_type, part.shape, layout, part.memory_space)
+
+
+def window(writer: Writer, whole: SSAValue, part: MemRefType, offset: Polynomial) -> SSAValue:
+    """The elements of `whole` from `offset` on, in the shape of `part`."""
+    shape, start = part.get_shape(), writer.index(offset)
+    return writer.value(
+        memref.ReinterpretCastOp.from_dynamic(
+            whole, [start], shape, row_major_strides(shape), window_type(part)
+        ),
+        "part",
+    )
