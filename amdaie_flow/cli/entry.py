@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import typer
 
@@ -30,14 +30,20 @@ def run_command(name: str, command: Callable[..., None], **settings: Any) -> Non
     try:
         app(prog_name=name)
     except Error as error:
-        sys.exit(_as_diagnostic(str(error)))
+        _fail(_as_diagnostic(str(error)))
     except MemoryError:
-        sys.exit("error: out of memory")
+        _fail("error: out of memory")
     except Exception as error:
         summary = traceback.format_exception_only(error)[0].splitlines()[0]
-        print(f"internal error: {summary[:300]}", file=sys.stderr)
-        print("This is a fault in amdaie-flow, not in your input.", file=sys.stderr)
-        sys.exit(_leave_reproducer(error))
+        _fail(
+            f"internal error: {summary[:300]}\n"
+            f"This is a fault in amdaie-flow, not in your input.\n{_leave_reproducer(error)}"
+        )
+
+
+def _fail(message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(1)
 
 
 def _as_diagnostic(message: str) -> str:

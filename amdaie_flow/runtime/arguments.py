@@ -50,7 +50,9 @@ def _name(signature: Signature, index: int) -> str:
 
 def _as_array(value: ArrayLike, expected: ValueType) -> NDArray[Any]:
     dtype = expected.dtype
-    if type(value) is int or (type(value) is float and not is_integer(dtype)):
+    if (type(value) is int and dtype.kind != "b") or (
+        type(value) is float and not is_integer(dtype)
+    ):
         return np.array(value, dtype)  # A Python number has no width of its own.
     array = np.asarray(value)
     if not array.dtype.isnative:

@@ -84,9 +84,9 @@ def _as_text(content: bytes) -> str:
 
 
 def decode(payload: bytes) -> Contents:
-    if len(payload) < _HEADER.size or not payload.startswith(_MAGIC):
+    magic, version, checksum = _HEADER.unpack_from(payload.ljust(_HEADER.size, b"\0"))
+    if magic != _MAGIC:
         raise Error("the file is corrupted: its NPU program has no header")
-    _, version, checksum = _HEADER.unpack_from(payload)
     if version > VERSION:
         raise Error(
             f"the file has format version {version}, and this release reads up to {VERSION}; "
