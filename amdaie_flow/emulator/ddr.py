@@ -1,0 +1,49 @@
+"""The bandwidth of host memory, which all shim channels share."""
+
+from amdaie_flow.emulator.scheduler import Time
+from amdaie_passes.target.description import WORD_BYTES
+from amdaie_passes.target.timing import Timing
+
+_SLOT_CYCLES = 1024
+
+
+class Ddr:
+    def __init__(self, timing: Timing, start: Time) -> None:
+        self._origin = start
+        self.bytes_moved = 0
+        self._timing = timing
+        self._ideal = _Bookings()
+        self._derated = _Bookings()
+
+    def move(self, words: int, run_words: int, start: Time) -> Time:
+        """When one channel, starting then, has moved that many words."""
+        size = words * WORD_BYTES
+        self.bytes_moved += size
+        cost = size * self._timing.ddr_cycles_per_byte(run_words * WORD_BYTES)
+        share = min(1, cost * self._timing.stream_bytes_per_cycle / size)
+        start -= self._origin
+        return self._origin + complex(
+            self._ideal.book(start.real, cost, share), self._derated.book(start.imag, cost, share)
+        )
+
+
+class _Bookings:
+    """The busy cycles in each slot of time. Unlike a queue, it takes requests out of order."""
+
+    def __init__(self) -> None:
+        self._busy: dict[int, float] = {}
+
+    def book(self, start: float, cost: float, share: float) -> float:
+        """Books `cost` cycles, at most `share` of each cycle, and says when the last one ends."""
+        slot = int(start // _SLOT_CYCLES)
+        while True:
+            slot_end = (slot + 1) * _SLOT_CYCLES
+            busy = self._busy.get(slot, 0.0)
+            available = min(_SLOT_CYCLES - busy, (slot_end - start) * share)
+            if available >= cost:
+                self._busy[slot] = busy + cost
+                return max(start + cost / share, slot_end - _SLOT_CYCLES + busy + cost)
+            self._busy[slot] = busy + available
+            cost -= available
+            start = slot_end
+            slot += 1

@@ -1,0 +1,46 @@
+"""Explains a hang, by following who waits for whom."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from amdaie_flow.emulator.lock import Lock
+
+_MOST_LINES = 40
+
+
+class Wait(NamedTuple):
+    """Why an agent does not move."""
+
+    reason: str
+    agents: Sequence["Agent"] = ()
+    """Those who could end the wait."""
+    lock: Lock | None = None
+    """Whoever may release this could end it too."""
+
+
+class Agent(ABC):
+    """A part of the array that acts, and may get stuck. Its `str` says which and where."""
+
+    @abstractmethod
+    def wait(self) -> Wait: ...
+
+    def may_release(self, lock: Lock) -> bool:
+        return False
+
+
+def explain_hang(first: Agent, agents: Sequence[Agent]) -> str:
+    """A line for `first`, then for each agent that it depends on, the nearest first."""
+    involved = [first]
+    lines = []
+    for agent in involved:
+        reason, awaited, lock = agent.wait()
+        if lock is not None:
+            awaited = [other for other in agents if other.may_release(lock)]
+            if not awaited:
+                reason += ", and nothing that runs releases it"
+        lines.append(f"  {agent} {reason}")
+        involved.extend(other for other in dict.fromkeys(awaited) if other not in involved)
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"  and {len(lines) - _MOST_LINES} more wait"]
+    return "\n".join(["the run hangs:", *lines])

@@ -1,0 +1,198 @@
+"""A core as the array sees it: its control register, and the locks and cascades that it uses."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import cached_property
+
+from amdaie_flow.binary.core_program import CoreProgram
+from amdaie_flow.emulator.core import Core, Request, RequestKind
+from amdaie_flow.emulator.fault import HardwareFault
+from amdaie_flow.emulator.hang import Agent, Wait
+from amdaie_flow.emulator.lock import Lock
+from amdaie_flow.emulator.scheduler import Time, later
+from amdaie_flow.emulator.simulation import Simulation
+from amdaie_flow.emulator.storage import Storage
+from amdaie_passes.target import Tile, registers
+
+_CASCADE_DEPTH = 4
+
+
+class Cascade:
+    """The link from one core to its neighbour."""
+
+    def __init__(self, simulation: Simulation, source: Tile, sink: Tile) -> None:
+        name = f"the cascade from tile {source} to tile {sink}"
+        self.transfers: deque[bytes] = deque()
+        self.filled = Lock(simulation, f"data on {name}")
+        self.free = Lock(simulation, f"room on {name}", _CASCADE_DEPTH)
+
+
+class Processor(Agent):
+    """`cascade` gives the link between two tiles, the same one to the cores at both ends."""
+
+    def __init__(
+        self,
+        simulation: Simulation,
+        storage: Storage,
+        tile: Tile,
+        program: CoreProgram | None,
+        cascade: Callable[[Tile, Tile], Cascade],
+    ) -> None:
+        self.tile = tile
+        self._simulation = simulation
+        self._scheduler = simulation.scheduler
+        self._cycle = complex(1, simulation.timing.core_derating)
+        self._storage = storage
+        self._program = program
+        self._cascade = cascade
+        self.steer_cascades(0)
+
+        self._core: Core | None = None
+        self._request: Request | None = None
+        self._awaited: Lock | None = None
+        self._released: set[Lock] = set()
+        self._enabled = False
+        self._parked = True
+        """No step is scheduled, and no lock will schedule one."""
+        self._clock: Time = 0j
+        self._macs_counted = 0
+        self._has_run = False
+
+    def __str__(self) -> str:
+        return f"the core of tile {self.tile}"
+
+    @cached_property
+    def _locks(self) -> dict[int, Lock]:
+        windows = self._storage.visible(self.tile, registers.CORE_WINDOWS)
+        return self._storage.locks_through(self.tile, windows)
+
+    def steer_cascades(self, word: int) -> None:
+        column, row = tile = self.tile
+        from_west, to_east = word & registers.CASCADE_FROM_WEST, word & registers.CASCADE_TO_EAST
+        source = Tile(column - 1, row) if from_west else Tile(column, row + 1)
+        sink = Tile(column + 1, row) if to_east else Tile(column, row - 1)
+        self._input, self._output = self._cascade(source, tile), self._cascade(tile, sink)
+
+    def control(self, word: int, time: Time) -> None:
+        if word & registers.CORE_RESET:
+            self.close()
+        self._enabled = bool(word & registers.CORE_ENABLE and not word & registers.CORE_RESET)
+        if self._enabled and self._parked:
+            self._parked = False
+            self._clock = later(self._clock, time)
+            self._scheduler.at(self._clock, self._step)
+
+    def close(self) -> None:
+        """Ends the program wherever it is."""
+        if self._core is not None:
+            self._macs_counted -= self._core.macs
+            self._core.close()
+        if self._awaited is not None:
+            self._awaited.forget(self._step)
+        self._scheduler.cancel(self._step)
+        self._core = self._request = self._awaited = None
+        self._parked = True
+
+    def take_counts(self) -> tuple[int, bool]:
+        """How many MACs it has executed since the last call, and whether it has run at all."""
+        total = self._core.macs if self._core else 0
+        counts = total - self._macs_counted, self._has_run
+        self._macs_counted, self._has_run = total, False
+        return counts
+
+    def _step(self) -> None:
+        """Serves the core's request if that can be done now, and runs it to its next one."""
+        if not self._enabled:
+            self._parked = True
+            return
+        core = self._core or self._start()
+        answer = b"" if self._request is None else self._serve(self._request)
+        if answer is None:
+            return
+        forced_rate = self._simulation.macs_per_cycle
+        macs_before = core.macs if forced_rate else 0
+        self._request = request = core.resume(answer)
+        cycles: float = request.cycles
+        if forced_rate and core.macs > macs_before:
+            cycles = (core.macs - macs_before) / forced_rate
+        start = self._clock
+        self._clock += cycles * self._cycle
+        self._has_run = True
+        if timeline := self._simulation.timeline:
+            timeline.record(self.tile, "core", "running", start.real, self._clock.real)
+        self._scheduler.at(self._clock, self._step)
+
+    def _start(self) -> Core:
+        if self._program is None:
+            raise HardwareFault(
+                f"{self} is enabled but has no program; the emulator runs core IR, not machine "
+                "code, so pass the dispatch's artifacts folder as `cores`"
+            )
+        self._core = Core(
+            self._simulation.target,
+            self.tile,
+            self._program,
+            self._storage.memories,
+            hardware_floats=self._simulation.hardware_floats,
+        )
+        return self._core
+
+    def _serve(self, request: Request) -> bytes | None:
+        """What to resume the core with, or None if it cannot go on."""
+        match request.kind:
+            case RequestKind.ACQUIRE:
+                return b"" if self._acquire(self._lock(request), request.value) else None
+            case RequestKind.RELEASE:
+                self._release(self._lock(request), request.value)
+                return b""
+            case RequestKind.CASCADE_GET if self._acquire(self._input.filled, -1):
+                self._release(self._input.free, 1)
+                return self._input.transfers.popleft()
+            case RequestKind.CASCADE_PUT if self._acquire(self._output.free, -1):
+                self._output.transfers.append(request.data)
+                self._release(self._output.filled, 1)
+                return b""
+        return None
+
+    def _lock(self, request: Request) -> Lock:
+        lock = self._locks.get(request.lock)
+        if lock is None:
+            raise HardwareFault(
+                f"{self} uses lock id {request.lock}, out of range: it names no neighbour's lock"
+            )
+        limit = self._simulation.target.max_lock_value
+        if not -limit - 1 <= request.value <= limit:
+            raise HardwareFault(
+                f"{self} uses {lock.name} with the value {request.value}, "
+                f"out of the range {-limit - 1} to {limit}"
+            )
+        return lock
+
+    def _acquire(self, lock: Lock, operand: int) -> bool:
+        granted = lock.acquire(operand, self._step)
+        if granted is None:
+            self._awaited = lock
+            return False
+        self._awaited = None
+        self._clock = later(self._clock, granted)
+        return True
+
+    def _release(self, lock: Lock, amount: int) -> None:
+        self._released.add(lock)
+        lock.release(amount, self._clock, self)
+
+    def may_release(self, lock: Lock) -> bool:
+        """A guess, since only the program knows."""
+        if self._program is None or lock is self._awaited:
+            return False
+        own = (*self._storage.locks[self.tile], self._input.free, self._output.filled)
+        return lock in self._released or lock in own
+
+    def wait(self) -> Wait:
+        if not self._enabled:
+            return Wait("is not enabled")
+        if self._request is None or self._awaited is None:
+            return Wait("has returned from its program, and stays dead until it is reset")
+        if self._request.kind is RequestKind.ACQUIRE:
+            return Wait(self._awaited.describe_wait(self._request.value), lock=self._awaited)
+        return Wait(f"waits for {self._awaited.name}", lock=self._awaited)

@@ -1,0 +1,25 @@
+"""What every part of an emulated array shares."""
+
+from dataclasses import dataclass
+
+from amdaie_flow.emulator.scheduler import Scheduler
+from amdaie_flow.emulator.timeline import Timeline
+from amdaie_passes.target.description import WORD_BYTES, Target
+from amdaie_passes.target.timing import Timing
+
+
+@dataclass(frozen=True, slots=True)
+class Simulation:
+    target: Target
+    timing: Timing
+    seed: int
+    scheduler: Scheduler
+    timeline: Timeline | None
+    macs_per_cycle: float | None
+    """Forces the cores' rate, to restate a design whose kernel was timed on silicon."""
+    hardware_floats: bool
+
+    @property
+    def word_cycles(self) -> float:
+        """How long a word takes on a stream."""
+        return WORD_BYTES / self.timing.stream_bytes_per_cycle
