@@ -52,7 +52,7 @@ class Array:
                 self.processors[tile] = Processor(simulation, self._storage, tile, program, cascade)
 
     def _add_dma(self, tile: Tile) -> None:
-        bds = self._bds[tile] = BdTable(self._target, tile)
+        bds = self._bds[tile] = BdTable(self._target, tile.kind)
         tokens = self.token_sources[tile] = TokenSource(self._switches, tile)
         dma = Dma(self.simulation, self._storage, self.host, self._switches, bds, tokens)
         channels = self._channels_of[tile] = []

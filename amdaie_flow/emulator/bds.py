@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from amdaie_flow.emulator.pattern import Pattern, pattern_of
-from amdaie_passes.target import Target, Tile, registers
+from amdaie_passes.target import Target, TileKind, registers
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.descriptor import BufferDescriptor
 
@@ -24,11 +24,9 @@ class Bd:
 
 
 class BdTable:
-    def __init__(self, target: Target, tile: Tile) -> None:
-        self._kind = tile.kind
-        self._words = [
-            [0] * registers.BD_WORDS[tile.kind] for _ in range(target.spec(tile).dma.bds)
-        ]
+    def __init__(self, target: Target, kind: TileKind) -> None:
+        self._kind = kind
+        self._words = [[0] * registers.BD_WORDS[kind] for _ in range(target.tiles[kind].dma.bds)]
         self._decoded: dict[int, Bd] = {}
 
     def __getitem__(self, index: int) -> Bd:
