@@ -1,8 +1,8 @@
 """The dispatch table: what the host module means when it calls us with an ordinal.
 
 A number that is None in the table is known only at run time. The host module passes those numbers
-with each call, in the order of the table: the factors of `macs`, then each argument's offset,
-sizes and strides.
+with each call, in the order of the table: the MAC count, then each argument's offset, sizes and
+strides.
 """
 
 from dataclasses import dataclass
@@ -36,16 +36,6 @@ class Dispatch:
     """Why it is on the CPU, and what the user could change."""
     kernel: str | None
     """The name of its kernel in the executable, if it is on the NPU."""
-    macs: tuple[int | None, ...]
-    """Factors of the dense multiply-accumulate count: `(0,)` for a dispatch without any."""
+    static_macs: int | None
+    """The dense multiply-accumulate count."""
     arguments: tuple[Argument, ...] = ()
-
-    @property
-    def static_macs(self) -> int | None:
-        """The multiply-accumulate count, unless it depends on run-time sizes."""
-        count = 1
-        for factor in self.macs:
-            if factor is None:
-                return None
-            count *= factor
-        return count

@@ -1,0 +1,49 @@
+"""Turns what MLIR says about the user's program into one short message."""
+
+import re
+
+from iree.compiler import ir
+
+from amdaie_flow.frontend.source import Source
+from amdaie_passes.errors import Error
+
+ACCEPTED_DIALECTS = (
+    "torch (ONNX too), stablehlo, tosa, linalg, tensor, arith, math, scf, func, and IREE's own"
+)
+_OWN_FILE = "-"
+"""What MLIR calls a parsed buffer. It must not be the path, which would end up in the .vmfb."""
+_MAX_MESSAGE_LENGTH = 300
+
+
+def error_at(source: Source, location: ir.Location | str, cause: str) -> Error:
+    places = re.findall(r'"((?:[^"\\]|\\.)*)":(\d+):(\d+)', str(location))
+    own = [(line, column) for file, line, column in places if file == _OWN_FILE and line != "0"]
+    if own and source.format == "text":
+        return Error(f"{source.name}:{own[0][0]}:{own[0][1]}: error: {cause}")
+    foreign = [":".join(place) for place in places if place[0] != _OWN_FILE]
+    return Error(f"{source.name}: error: {cause}" + (f" (from {foreign[0]})" if foreign else ""))
+
+
+def unknown_op(name: str) -> str:
+    return f"unknown operation '{name}'; the dialects accepted are {ACCEPTED_DIALECTS}"
+
+
+def parse_error(source: Source, location: ir.Location, message: str) -> Error:
+    if match := re.search(r"Dialect `.*' not found for custom op '(.*?)'", message):
+        return error_at(source, location, unknown_op(match[1]))
+    if source.format == "bytecode":
+        return error_at(source, location, f"cannot read this MLIR bytecode: {shorten(message)}")
+    line = re.search(rf'"{_OWN_FILE}":(\d+):', str(location))
+    code = source.code
+    is_last_line = line is not None and int(line[1]) > code.rstrip().count(b"\n")
+    if is_last_line and code.count(b"{") > code.count(b"}"):
+        cause = "the file ends in the middle of an operation; was it cut short?"
+        return error_at(source, location, cause)
+    return error_at(source, location, shorten(message))
+
+
+def shorten(message: str) -> str:
+    """Its first line, printable, without the IR that MLIR appends."""
+    line = re.sub(r"(marked illegal): .*", r"\1", message.strip().partition("\n")[0])
+    line = "".join(each if each.isprintable() else "?" for each in line)
+    return line if len(line) <= _MAX_MESSAGE_LENGTH else f"{line[:_MAX_MESSAGE_LENGTH]}..."

@@ -1,0 +1,154 @@
+"""Makes ops in the host module, at the current insertion point and location."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from iree.compiler import ir
+
+from amdaie_flow.frontend.reading.extent import Extent, Symbol, sizes_of
+from amdaie_flow.frontend.reading.structured import Loops, element_type, integer_width
+
+Body = Callable[..., ir.Value]
+"""Gets an element of each operand, and gives the one to yield."""
+
+_FLOAT_WIDTHS = {"bf16": 16, "f16": 16, "f32": 32, "f64": 64}
+
+
+@contextmanager
+def before(op: ir.Operation) -> Iterator[None]:
+    with ir.InsertionPoint(op), op.location:
+        yield
+
+
+def make(
+    name: str, result: ir.Type | str, *operands: ir.Value, **attributes: ir.Attribute
+) -> ir.Value:
+    result_type = ir.Type.parse(result) if isinstance(result, str) else result
+    return ir.Operation.create(name, [result_type], operands, attributes).result
+
+
+def number(value: int, type_name: str = "index") -> ir.Value:
+    literal = value if type_name.startswith("i") else float(value)
+    return make("arith.constant", type_name, value=ir.Attribute.parse(f"{literal} : {type_name}"))
+
+
+def index(extent: Extent) -> ir.Value:
+    def multiplied(factor: int, sign: int) -> ir.Value:
+        value = number(factor)
+        for symbol, power in extent.powers:
+            for _ in range(sign * power):
+                value = make("arith.muli", "index", value, _symbol(symbol))
+        return value
+
+    numerator = multiplied(extent.coefficient.numerator, 1)
+    if extent.coefficient.denominator == 1 and all(power > 0 for _, power in extent.powers):
+        return numerator
+    # The divisor is 0 only for a tensor without elements.
+    divisor = make("arith.maxui", "index", multiplied(extent.coefficient.denominator, -1), number(1))
+    return make("arith.divui", "index", numerator, divisor)
+
+
+def _symbol(symbol: Symbol) -> ir.Value:
+    if symbol.dimension is None:
+        return symbol.value
+    return make("tensor.dim", "index", symbol.value, number(symbol.dimension))
+
+
+def dynamic_sizes(shape: Sequence[int | None], sizes: Sequence[Extent]) -> list[ir.Value]:
+    return [index(size) for static, size in zip(shape, sizes, strict=True) if static is None]
+
+
+def tensor_type(shape: Sequence[int | None], type_name: str) -> ir.Type:
+    sizes = [ir.ShapedType.get_dynamic_size() if size is None else size for size in shape]
+    return ir.RankedTensorType.get(sizes, ir.Type.parse(type_name))
+
+
+def empty(
+    sizes: Sequence[Extent], type_name: str, shape: Sequence[int | None] | None = None
+) -> ir.Value:
+    """`shape` is that of the type, where it must know less than `sizes` do."""
+    shape = [size.static for size in sizes] if shape is None else shape
+    return make("tensor.empty", tensor_type(shape, type_name), *dynamic_sizes(shape, sizes))
+
+
+def empty_like(tensor: ir.Value, type_name: str) -> ir.Value:
+    shape = [None if size < 0 else size for size in tensor.type.shape]
+    return empty(sizes_of(tensor), type_name, shape)
+
+
+def indexing_map(loop_count: int, loops: Loops) -> ir.AffineMap:
+    results = [
+        ir.AffineConstantExpr.get(0) if loop is None else ir.AffineDimExpr.get(loop)
+        for loop in loops
+    ]
+    return ir.AffineMap.get(loop_count, 0, results)
+
+
+def generic(
+    operands: Sequence[ir.Value],
+    maps: Sequence[ir.AffineMap],
+    body: Body,
+    reductions: Sequence[int] = (),
+) -> ir.Value:
+    """A `linalg.generic` whose last operand is its output."""
+    iterators = [
+        ir.Attribute.parse(
+            f"#linalg.iterator_type<{'reduction' if loop in reductions else 'parallel'}>"
+        )
+        for loop in range(maps[0].n_dims)
+    ]
+    attributes = {
+        "indexing_maps": ir.ArrayAttr.get([ir.AffineMapAttr.get(each) for each in maps]),
+        "iterator_types": ir.ArrayAttr.get(iterators),
+        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([len(operands) - 1, 1]),
+    }
+    op = ir.Operation.create("linalg.generic", [operands[-1].type], operands, attributes, regions=1)
+    types = [ir.Type.parse(element_type(operand)) for operand in operands]
+    block = op.regions[0].blocks.append(*types)
+    with ir.InsertionPoint(block):
+        ir.Operation.create("linalg.yield", [], [body(*block.arguments)])
+    return op.result
+
+
+def elementwise(inputs: Sequence[ir.Value], type_name: str, body: Body) -> ir.Value:
+    """Over inputs of one shape. `body` gets their elements only."""
+    maps = [ir.AffineMap.get_identity(inputs[0].type.rank)] * (len(inputs) + 1)
+    operands = [*inputs, empty_like(inputs[0], type_name)]
+    return generic(operands, maps, lambda *elements: body(*elements[:-1]))
+
+
+def zeros_like(tensor: ir.Value, type_name: str) -> ir.Value:
+    rank = tensor.type.rank
+    maps = [indexing_map(rank, ()), ir.AffineMap.get_identity(rank)]
+    operands = [number(0, type_name), empty_like(tensor, type_name)]
+    return generic(operands, maps, lambda zero, _: zero)
+
+
+def cast(scalar: ir.Value, type_name: str, *, signed: bool = True) -> ir.Value:
+    """Between floats, between integers, or from an integer to a float."""
+    source = str(scalar.type)
+    if source == type_name:
+        return scalar
+    width, source_width = integer_width(type_name), integer_width(source)
+    if source_width is not None:
+        if width is None:
+            return make("arith.sitofp" if signed else "arith.uitofp", type_name, scalar)
+        widening = "arith.extsi" if signed else "arith.extui"
+        return make(widening if width > source_width else "arith.trunci", type_name, scalar)
+    width, source_width = _FLOAT_WIDTHS[type_name], _FLOAT_WIDTHS.get(source, 8)
+    if width == source_width:
+        return cast(cast(scalar, "f32"), type_name)
+    return make("arith.extf" if width > source_width else "arith.truncf", type_name, scalar)
+
+
+def copy_of(
+    ops: Iterable[ir.Operation], result: ir.Value, mapping: Mapping[ir.Value, ir.Value]
+) -> ir.Value:
+    """Clone scalar ops, with `mapping` applied to their operands. Gives the clone of `result`."""
+    values = dict(mapping)
+    for op in ops:
+        clone = op.clone()
+        for place, operand in enumerate(op.operands):
+            clone.operands[place] = values.get(operand, operand)
+        values.update(zip(op.results, clone.results, strict=True))
+    return values.get(result, result)

@@ -1,0 +1,157 @@
+"""Puts calls to the runtime into the host module, and keeps the table that explains them."""
+
+import re
+from collections.abc import Sequence
+from functools import reduce
+
+from iree.compiler import ir
+
+from amdaie_flow.frontend.partition import building
+from amdaie_flow.frontend.partition.kernel import Kernel, Memref
+from amdaie_flow.frontend.reading.extent import Extent, sizes_of
+from amdaie_flow.frontend.reading.structured import (
+    element_type,
+    is_tensor,
+    nested_ops,
+    ops_in,
+    shape_of,
+)
+from amdaie_flow.runtime.dispatch import Argument, Dispatch, Kind
+
+_BUFFERS, _NUMBERS = "!util.list<!hal.buffer>", "!util.list<i64>"
+_IMPORTS = {
+    "amdaie.launch": f"(i32, {_BUFFERS}, {_NUMBERS}) -> {_BUFFERS}",
+    "amdaie.note": f"(i32, {_NUMBERS}) -> ()",
+}
+"""runtime/host.py serves them."""
+_ROW = "amdaie.row"
+_MAX_NAME_LENGTH = 100
+
+
+class Calls:
+    def __init__(self, module: ir.Operation) -> None:
+        self._module = module
+        self._rows: list[Dispatch] = []
+        self._names: dict[str, str] = {}
+        """Of the kernels, by their text."""
+
+    @property
+    def kernels(self) -> str:
+        """The functions of stage `dispatch`."""
+        return "\n".join(f"func.func @{name}{text}" for text, name in self._names.items())
+
+    def launch(self, function: str, kernel: Kernel) -> None:
+        """Replace the kernel's ops by a call."""
+        name = f"{plain_name(function)}_dispatch_{len(self._names)}"
+        name = self._names.setdefault(kernel.text, name)
+        roots = list(dict.fromkeys(filter(None, (each.root for each in kernel.arguments))))
+        arguments = tuple(_argument(memref, roots) for memref in kernel.arguments)
+        row = Dispatch(name, kernel.kind, "npu", None, name, kernel.macs.static, arguments)
+        sums = [[kernel.macs]]
+        for memref in kernel.arguments:
+            sums += [list(memref.offset), *([run.size] for run in memref.runs)]
+            sums += ([run.stride] for run in memref.runs)
+        with building.before(kernel.replaces[-1]):
+            results = self.call(row, [*map(export, roots)], sums)
+            for place, value in enumerate(kernel.results):
+                sizes = building.dynamic_sizes(shape_of(value), kernel.result_sizes)
+                value.replace_all_uses_with(imported(results, place, value.type, sizes))
+        for op in reversed(kernel.replaces):
+            op.erase()
+
+    def note(self, name: str, kind: Kind, reason: str, macs: Sequence[Extent] = ()) -> None:
+        """Tell, from the insertion point, that a CPU dispatch runs. `macs` are terms of a sum."""
+        terms = [term.static for term in macs]
+        static_macs = None if None in terms else sum(filter(None, terms))
+        row = Dispatch(name, kind, "cpu", reason, None, static_macs)
+        self._call("amdaie.note", row, [_numbers([macs])])
+
+    def call(
+        self, row: Dispatch, buffers: Sequence[ir.Value], sums: Sequence[Sequence[Extent]]
+    ) -> ir.Value:
+        """Launch `row`. `sums` has the terms of each of its numbers, static ones too."""
+        buffer_list = building.make("util.list.construct", _BUFFERS, *buffers)
+        return self._call("amdaie.launch", row, [buffer_list, _numbers(sums)]).result
+
+    def table(self) -> list[Dispatch]:
+        """Give the calls their ordinals, in the order of the program."""
+        ordinals: dict[int, int] = {}
+        for op in nested_ops(self._module):
+            if op.name == "util.call" and _ROW in op.attributes:
+                ordinal = ordinals.setdefault(op.attributes[_ROW].value, len(ordinals))
+                with building.before(op):
+                    op.operands[0] = building.number(ordinal, "i32")
+        return [self._rows[row] for row in ordinals]
+
+    def _call(self, callee: str, row: Dispatch, operands: Sequence[ir.Value]) -> ir.Operation:
+        function_type = ir.Type.parse(_IMPORTS[callee])
+        self._declare(callee, function_type)
+        attributes = {
+            "callee": ir.FlatSymbolRefAttr.get(callee),
+            _ROW: ir.IntegerAttr.get(ir.IndexType.get(), len(self._rows)),
+        }
+        self._rows.append(row)
+        # No row has this ordinal: a call that `table` missed would fail, not run the wrong one.
+        operands = [building.number(-1, "i32"), *operands]
+        return ir.Operation.create("util.call", function_type.results, operands, attributes)
+
+    def _declare(self, name: str, function_type: ir.Type) -> None:
+        if name in ir.SymbolTable(self._module):
+            return
+        attributes = {
+            "sym_name": ir.StringAttr.get(name),
+            "sym_visibility": ir.StringAttr.get("private"),
+            "function_type": ir.TypeAttr.get(function_type),
+        }
+        with building.before(ops_in(self._module.regions[0].blocks[0])[0]):
+            ir.Operation.create("util.func", attributes=attributes, regions=1)
+
+
+def plain_name(function: str) -> str:
+    """Fit for a symbol, and for the name of a folder."""
+    name = re.sub(r"\W", "_", function.removesuffix("$async"), flags=re.ASCII)[:_MAX_NAME_LENGTH]
+    return name if re.match(r"[A-Za-z_]", name) else f"_{name}"
+
+
+def export(root: ir.Value) -> ir.Value:
+    if not is_tensor(root):
+        scalar_type = building.tensor_type((), element_type(root))
+        root = building.make("tensor.from_elements", scalar_type, root)
+    sizes = building.dynamic_sizes(shape_of(root), sizes_of(root))
+    encoding = ir.TypeAttr.get(root.type)
+    return building.make("hal.tensor.export", "!hal.buffer", root, *sizes, source_encoding=encoding)
+
+
+def imported(buffers: ir.Value, place: int, tensor: ir.Type, sizes: Sequence[ir.Value]) -> ir.Value:
+    buffer = building.make("util.list.get", "!hal.buffer", buffers, building.number(place))
+    return building.make(
+        "hal.tensor.import",
+        tensor,
+        buffer,
+        *sizes,
+        target_encoding=ir.TypeAttr.get(tensor),
+        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, len(sizes), 0, 0]),
+    )
+
+
+def _argument(memref: Memref, roots: list[ir.Value]) -> Argument:
+    return Argument(
+        memref.element_type,
+        source=None if memref.root is None else roots.index(memref.root),
+        is_result=memref.root is None,
+        offset=memref.static_offset,
+        sizes=tuple(run.size.static for run in memref.runs),
+        strides=tuple(run.stride.static for run in memref.runs),
+        loops=memref.loops,
+    )
+
+
+def _numbers(sums: Sequence[Sequence[Extent]]) -> ir.Value:
+    """The list of those sums that the table cannot hold."""
+    values = [
+        reduce(lambda a, b: building.make("arith.addi", "index", a, b), map(building.index, terms))
+        for terms in sums
+        if any(term.static is None for term in terms)
+    ]
+    numbers = (building.make("arith.index_cast", "i64", value) for value in values)
+    return building.make("util.list.construct", _NUMBERS, *numbers)

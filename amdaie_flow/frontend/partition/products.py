@@ -1,0 +1,272 @@
+"""Rewrites each contraction that the NPU can take into the one form that its kernels have.
+
+Before, in any linalg op and any types:
+
+    %y = sum(f(%a) * g(%b)) + %start
+
+After, with the middle op marked. The others join its kernel later, or stay on the CPU:
+
+    %lhs, %rhs = f(%a), g(%b)       // as bf16, i8, i16 or i32
+    %sums = sum(%lhs * %rhs)        // from zero, in f32 or i32
+    %y = cast(%sums) + %start
+"""
+
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from amdaie_flow.frontend.partition import building
+from amdaie_flow.frontend.reading.contraction import Sum
+from amdaie_flow.frontend.reading.extent import Extent, loop_sizes, product
+from amdaie_flow.frontend.reading.formula import Constant
+from amdaie_flow.frontend.reading.ranges import Range, fits_bf16, range_of
+from amdaie_flow.frontend.reading.structured import (
+    Loops,
+    Structured,
+    element_type,
+    integer_width,
+    is_tensor,
+    ops_in,
+    producer,
+    shape_of,
+    users,
+)
+from amdaie_flow.frontend.reading.trace import RESHAPES, Tracer
+from amdaie_flow.options import Options
+
+MARK = "amdaie.product"
+
+_SIGNED_CASTS = ("arith.extf", "arith.extsi", "arith.sitofp")
+_UNSIGNED_CASTS = ("arith.extui", "arith.uitofp")
+
+
+class Refusal(Exception):
+    """Why an op stays on the CPU, and what the user could change."""
+
+
+@dataclass(frozen=True)
+class _Factor:
+    tensor: ir.Value
+    loops: Loops
+
+
+def normalize_product(total: Sum, options: Options) -> None:
+    """Raises Refusal, having added only dead ops, if the NPU cannot take the contraction."""
+    op, multiplication = total.op, total.multiplication
+    assert multiplication is not None
+    _check_loops(op, options)
+    with building.before(op.op):
+        factors = [_isolate(total, factor) for factor in multiplication.operands]
+        _check_factors(op, factors)
+        if multiplication.name == "arith.mulf":
+            _check_floats(op, factors, options)
+            operand_type, sum_type, signs = "bf16", "f32", [True, True]
+        else:
+            ranges = [range_of(factor.tensor) for factor in factors]
+            _check_integers(total, multiplication, ranges)
+            width = next((bits for bits in (8, 16) if _all_fit(ranges, bits)), 32)
+            operand_type, sum_type = f"i{width}", "i32"
+            signs = [each.fits(width) or width == 32 for each in ranges]
+
+        def body(left: ir.Value, right: ir.Value, partial: ir.Value) -> ir.Value:
+            left = building.cast(left, sum_type, signed=signs[0])
+            right = building.cast(right, sum_type, signed=signs[1])
+            return _add(partial, building.make(multiplication.name, sum_type, left, right))
+
+        inputs = [_converted(factor.tensor, operand_type) for factor in factors]
+        maps = [building.indexing_map(op.loop_count, factor.loops) for factor in factors]
+        zeros = building.zeros_like(op.operands[-1], sum_type)
+        sums = building.generic([*inputs, zeros], [*maps, op.maps[-1]], body, op.reduction_loops)
+        sums.owner.attributes[MARK] = ir.UnitAttr.get()
+        _replace(op, sums)
+
+
+def accumulate_in_f32(total: Sum) -> ir.Operation:
+    """For a sum that stays on the CPU, where IREE would round it after every term."""
+    op = total.op
+    if element_type(op.op.result) not in ("bf16", "f16"):
+        return op.op
+
+    def body(*elements: ir.Value) -> ir.Value:
+        inputs = dict(zip(list(op.body.arguments)[:-1], elements[:-1], strict=True))
+        term = building.copy_of(total.ops_behind(total.term), total.term, inputs)
+        return _add(elements[-1], building.cast(term, "f32"))
+
+    with building.before(op.op):
+        operands = [*op.operands[:-1], building.zeros_like(op.operands[-1], "f32")]
+        sums = building.generic(operands, op.maps, body, op.reduction_loops)
+        _replace(op, sums)
+    return sums.owner.operation
+
+
+def macs_of(op: Structured) -> Extent:
+    return product(loop_sizes(op))
+
+
+def _check_loops(op: Structured, options: Options) -> None:
+    if not op.is_projected:
+        raise Refusal(
+            "convolutions and other windowed sums are not mapped to the NPU; "
+            "write it as a matmul (unfold the input, or use a linear layer for a 1x1 filter)"
+        )
+    if any(scalar.name == "linalg.index" or len(scalar.regions) for scalar in ops_in(op.body)):
+        raise Refusal("its body uses indices or control flow; compute those in a separate op")
+    macs = macs_of(op).static
+    if macs == 0:
+        raise Refusal("an operand has no elements, so there is nothing to multiply")
+    if macs is not None and macs < options.min_macs:
+        raise Refusal(f"its {macs} MACs are fewer than --min-macs {options.min_macs}")
+
+
+def _check_factors(op: Structured, factors: list[_Factor]) -> None:
+    left, right = (set(factor.loops) for factor in factors)
+    is_covered = set(range(op.loop_count)) <= left | right
+    if not is_covered or not set(op.reduction_loops) <= left & right:
+        raise Refusal(
+            "it has a loop that its two factors do not share as in a matmul; "
+            "do that sum or broadcast in a separate op"
+        )
+
+
+def _check_floats(op: Structured, factors: list[_Factor], options: Options) -> None:
+    if element_type(op.op.result) not in ("bf16", "f16", "f32"):
+        raise Refusal(f"it sums in {element_type(op.op.result)}; the NPU sums in f32, so use that")
+    inexact = [factor.tensor for factor in factors if not fits_bf16(factor.tensor)]
+    if inexact and options.precision != "fast":
+        source = Tracer(_is_cast).trace(inexact[0]).steps[0].type
+        raise Refusal(
+            f"the NPU multiplies bf16, which would round its {source} operands; "
+            "allow that with --precision fast, or export the model in bf16"
+        )
+
+
+def _check_integers(total: Sum, multiplication: ir.Operation, ranges: list[Range]) -> None:
+    """Sums in i32 are right in their low 32 bits, whatever overflows."""
+    op = total.op
+    width, product_width = (
+        integer_width(element_type(value)) for value in (op.op.result, multiplication.result)
+    )
+    if width is None or product_width is None:
+        raise Refusal("it sums values of type index; use i32")
+    largest = ranges[0].magnitude * ranges[1].magnitude
+    widenings = total.ops_behind(total.term)[len(total.ops_behind(multiplication.result)) :]
+    if product_width < width:
+        may_wrap = not Range(0, largest).fits(product_width)
+        is_unsigned = any(each.name == "arith.extui" for each in widenings)
+        if may_wrap or (is_unsigned and min(each.low for each in ranges) < 0):
+            raise Refusal(
+                f"each product wraps in i{product_width} before it is summed; "
+                "widen the operands before multiplying"
+            )
+    if width > 32 and not _uses_low_bits_only(op.op.result):
+        terms = product(loop_sizes(op)[loop] for loop in op.reduction_loops).static
+        if terms is None or not Range(0, largest * terms).fits(32):
+            raise Refusal(f"its i{width} sums may not fit the NPU's 32 bits; use an i32 result")
+
+
+def _all_fit(ranges: list[Range], width: int) -> bool:
+    return all(each.fits(width) or each.fits(width, signed=False) for each in ranges)
+
+
+def _uses_low_bits_only(value: ir.Value) -> bool:
+    """PyTorch's integer products are summed in i64, then truncated."""
+
+    def truncates(user: ir.Operation) -> bool:
+        op = Structured.of(user)
+        return (
+            op is not None
+            and op.input_count == 1
+            and [scalar.name for scalar in ops_in(op.body)] == ["arith.trunci", "linalg.yield"]
+            and all((integer_width(element_type(each)) or 64) <= 32 for each in user.results)
+        )
+
+    return all(map(truncates, users(value)))
+
+
+def _isolate(total: Sum, factor: ir.Value) -> _Factor:
+    """A tensor of the factor's values, over just the loops that it depends on."""
+    op, inputs = total.op, total.inputs_behind(factor)
+    if op.operand_behind(factor) is not None and is_tensor(op.operands[inputs[0]]):
+        return _Factor(op.operands[inputs[0]], op.loops_of_operand(inputs[0]))
+    indexed = sorted((op.loops_of_operand(each) for each in inputs), key=len, reverse=True)
+    loops = tuple(dict.fromkeys(loop for each in indexed for loop in each if loop is not None))
+    maps = [
+        building.indexing_map(
+            len(loops), tuple(None if loop is None else loops.index(loop) for loop in each)
+        )
+        for each in (*map(op.loops_of_operand, inputs), loops)
+    ]
+
+    def body(*elements: ir.Value) -> ir.Value:
+        arguments = [op.body.arguments[each] for each in inputs]
+        mapping = dict(zip(arguments, elements[:-1], strict=True))
+        return building.copy_of(total.ops_behind(factor), factor, mapping)
+
+    output = building.empty([loop_sizes(op)[loop] for loop in loops], str(factor.type))
+    tensor = building.generic([*(op.operands[each] for each in inputs), output], maps, body)
+    return _Factor(tensor, loops)
+
+
+def _is_cast(op: Structured) -> bool:
+    """Whether the op widens its one input without changing any value."""
+    scalars = ops_in(op.body)[:-1]
+    if not op.is_elementwise or len(op.operands) != 2 or op.input_count != 1 or len(scalars) != 1:
+        return False
+    cast = scalars[0]
+    is_chain = op.operand_behind(cast.operands[0]) == 0 if len(cast.operands) else False
+    return is_chain and cast.name in _SIGNED_CASTS + _UNSIGNED_CASTS and op.yielded == [cast.result]
+
+
+def _converted(tensor: ir.Value, type_name: str, *, signed: bool = True) -> ir.Value:
+    """`tensor` in another type. The cast goes before any rearranging, which kernels do free."""
+    if element_type(tensor) == type_name:
+        return tensor
+    source = producer(tensor)
+    if source is not None and source.name in RESHAPES and is_tensor(source.operands[0]):
+        operands = [_converted(source.operands[0], type_name, signed=signed)]
+        attributes = {name: source.attributes[name] for name in source.attributes}
+        result = building.tensor_type(shape_of(tensor), type_name)
+        return building.make(source.name, result, *operands, *list(source.operands)[1:], **attributes)
+    op = Structured.of(source)
+    if op is not None and len(op.operands) == 2 and is_tensor(op.operands[0]):
+        if op.moved_operand == 0:
+            return _moved(op, _converted(op.operands[0], type_name, signed=signed))
+        if _is_cast(op):
+            is_signed = ops_in(op.body)[0].name in _SIGNED_CASTS
+            # Extending with the sign and then with zeros is not one extension.
+            if signed or not is_signed:
+                return _moved(op, _converted(op.operands[0], type_name, signed=is_signed))
+    return building.elementwise(
+        [tensor], type_name, lambda element: building.cast(element, type_name, signed=signed)
+    )
+
+
+def _moved(op: Structured, source: ir.Value) -> ir.Value:
+    output = building.empty_like(op.operands[-1], element_type(source))
+    return building.generic([source, output], op.maps, lambda element, _: element)
+
+
+def _replace(op: Structured, sums: ir.Value) -> None:
+    """Let `sums`, started from zero and perhaps in another type, stand for the op's result."""
+    start, type_name = op.operands[-1], element_type(op.op.result)
+    first = Tracer(lambda _: False).trace(start).steps[-1]
+    is_undefined = (source := producer(start)) is not None and source.name == "tensor.empty"
+
+    def finish(total: ir.Value, *addend: ir.Value) -> ir.Value:
+        if addend and integer_width(type_name) is None:
+            total = _add(total, building.cast(addend[0], "f32"))
+        elif addend:
+            total = _add(building.cast(total, type_name), addend[0])
+        return building.cast(total, type_name)
+
+    if not is_undefined and not (isinstance(first, Constant) and first.value == 0):
+        sums = building.elementwise([sums, start], type_name, finish)
+    elif element_type(sums) != type_name:
+        sums = building.elementwise([sums], type_name, finish)
+    op.op.result.replace_all_uses_with(sums)
+    op.op.erase()
+
+
+def _add(left: ir.Value, right: ir.Value) -> ir.Value:
+    name = "arith.addf" if integer_width(str(left.type)) is None else "arith.addi"
+    return building.make(name, left.type, left, right)

@@ -1,0 +1,228 @@
+"""Finds the elementwise ops after a kernel's result that the cores should do as well."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from amdaie_flow.codegen.elementwise import support
+from amdaie_flow.frontend.reading.formula import (
+    CASTS,
+    WIDENING,
+    Apply,
+    Computed,
+    Constant,
+    Formula,
+    Read,
+    Steps,
+)
+from amdaie_flow.frontend.reading.structured import (
+    Structured,
+    element_type,
+    integer_width,
+    ops_in,
+    producer,
+    users,
+)
+from amdaie_flow.frontend.reading.trace import RESHAPES, Tracer, moved_value
+
+MAX_OPERANDS = 4
+MAX_RESULTS = 4
+_MAX_OPS = 64
+_MAX_PROGRAM_BYTES = 8 * 1024
+"""Half of a core's program memory."""
+_MEMORY_TYPES = ("f32", "bf16", "i32", "i16", "i8", "i1")
+_CHEAP_OPS = (*CASTS, "arith.addf", "arith.subf", "arith.mulf", "arith.negf", "arith.addi")
+_CHEAP_OPS += ("arith.subi", "arith.muli", "arith.constant", "linalg.yield")
+
+IsKernel = Callable[[ir.Operation], bool]
+
+
+@dataclass(frozen=True)
+class Tail:
+    ops: list[ir.Operation]
+    """All that the kernel replaces, in order. The first is its own op."""
+    results: dict[ir.Value, int]
+    """The values that the rest of the program uses, each with its place among the steps."""
+    steps: Steps
+
+    @property
+    def computed(self) -> list[Computed]:
+        return [step for step in self.steps.all if isinstance(step, Computed)]
+
+    @property
+    def reads(self) -> list[Read]:
+        return [step for step in self.steps.all if isinstance(step, Read)]
+
+
+def tails(op: ir.Operation, computed: Computed, is_kernel: IsKernel) -> Iterator[Tail]:
+    """The tails that the cores can run after `op`, best first. The last has no ops but `op`.
+
+    `is_kernel` tells the ops that will become kernels later.
+    """
+    # Cheap ops that feed the tail from the side join it, unless that takes too many operands.
+    growths = [_grow(op, computed, is_kernel, inlines) for inlines in (_is_cheap, lambda _: False)]
+    for length in range(max(len(ops) for ops, _ in growths), 0, -1):
+        for ops, tracer in growths:
+            if length <= len(ops):
+                tail = _tail_of(ops[:length], tracer)
+                if length == 1 or (_is_worthwhile(tail, is_kernel) and _is_possible(tail)):
+                    yield tail
+
+
+def _is_cheap(op: Structured) -> bool:
+    names = [scalar.name for scalar in ops_in(op.body)]
+    is_cast = len(names) == 2 and names[0] in WIDENING
+    is_private = sum(len(users(result)) for result in op.op.results) == 1
+    return is_cast or (is_private and all(name in _CHEAP_OPS for name in names))
+
+
+def _grow(
+    first: ir.Operation,
+    computed: Computed,
+    is_kernel: IsKernel,
+    inlines: Callable[[Structured], bool],
+) -> tuple[list[ir.Operation], Tracer]:
+    """Takes users in order, so that a call in place of the last comes before any other user."""
+    tracer = Tracer(inlines)
+    tracer.known[first.result] = Formula((computed,))
+    ops = [first]
+    while len(ops) < _MAX_OPS and (user := _next_user(ops)) is not None:
+        values = {result for op in ops for result in op.results}
+        if not _keeps_elements_apart(user, values) or _awaits_kernel(user, ops, is_kernel):
+            break
+        formulas = {result: tracer.through(user, result) for result in user.results}
+        for result, formula in formulas.items():
+            if formula is None or not any(isinstance(step, Computed) for step in formula.steps):
+                return ops, tracer
+            tracer.known[result] = formula
+        ops.append(user)
+    return ops, tracer
+
+
+def _next_user(ops: list[ir.Operation]) -> ir.Operation | None:
+    """The first other op of the block that uses a result of `ops`, or holds one that does."""
+    block, first = ops[0].block, None
+    for user in {user for op in ops for result in op.results for user in users(result)}:
+        while user.block != block and user.parent != ops[0].parent:
+            user = user.parent
+        if user.block != block or user in ops:
+            continue
+        if first is None or user.is_before_in_block(first):
+            first = user
+    return first
+
+
+def _keeps_elements_apart(user: ir.Operation, values: set[ir.Value]) -> bool:
+    """Whether each element of `values` goes to exactly one element of each result."""
+    if user.name in RESHAPES:
+        return True
+    if (op := Structured.of(user)) is None or not op.is_elementwise:
+        return False
+    return all(
+        len(set(op.loops_of_operand(place)) - {None}) == op.loop_count or _is_unit(op, place)
+        for place, operand in enumerate(op.operands)
+        if operand in values
+    )
+
+
+def _is_unit(op: Structured, operand: int) -> bool:
+    missing = set(range(op.loop_count)) - set(op.loops_of_operand(operand))
+    bounds = (op.bounds(loop)[0] for loop in missing)
+    return all(tensor.type.shape[dimension] == 1 for tensor, dimension in bounds)
+
+
+def _awaits_kernel(user: ir.Operation, ops: list[ir.Operation], is_kernel: IsKernel) -> bool:
+    """An op that joins two kernels' results belongs to the later kernel."""
+    pending, seen = list(user.operands), set(ops)
+    while pending:
+        op = producer(pending.pop())
+        if op is None or op in seen or op.block != user.block or op.is_before_in_block(ops[0]):
+            continue
+        if is_kernel(op):
+            return True
+        seen.add(op)
+        pending += op.operands
+    return False
+
+
+def _tail_of(ops: list[ir.Operation], tracer: Tracer) -> Tail:
+    values = [result for op in ops for result in op.results]
+    used = [value for value in values if _other_users(value, ops)] or values[-1:]
+    steps = Steps()
+    return Tail(ops, {value: steps.include(tracer.known[value]) for value in used}, steps)
+
+
+def _other_users(value: ir.Value, ops: list[ir.Operation]) -> list[ir.Operation]:
+    return [user for user in users(value) if user not in ops]
+
+
+def _computes(op: ir.Operation) -> bool:
+    return op.name.startswith(("linalg.", "iree_linalg_ext.", "tensor."))
+
+
+def _is_worthwhile(tail: Tail, is_kernel: IsKernel) -> bool:
+    """Not if it writes more to memory, for an op that could have done the same as it reads."""
+    for value in tail.results:
+        readers = list(filter(_computes, _other_users(value, tail.ops)))
+        if readers and _only_moves_or_widens(value.owner.operation):
+            return False
+        if len(tail.results) > 1 and not all(map(is_kernel, readers)):
+            return False
+    return True
+
+
+def _only_moves_or_widens(op: ir.Operation) -> bool:
+    if moved_value(op) is not None:
+        return True
+    names = [scalar.name for scalar in ops_in(op.regions[0].blocks[0])[:-1]]
+    return all(name in WIDENING for name in names)
+
+
+def _is_possible(tail: Tail) -> bool:
+    if len(tail.computed) > 1 or len(tail.reads) > MAX_OPERANDS or len(tail.results) > MAX_RESULTS:
+        return False
+    types = [*map(element_type, tail.results), *(read.type for read in tail.reads)]
+    if any(type_name not in _MEMORY_TYPES for type_name in types):
+        return False
+    exact = [place for value, place in tail.results.items() if _is_integer(value)]
+    if integer_width(tail.computed[0].type):
+        # The cores round as IEEE says only on the way to an integer result of their own.
+        inexact = [value for value in tail.results if not _is_integer(value)]
+        if any(_becomes_integer(value, tail.ops) for value in inexact):
+            return False
+    scalars = list(_scalar_ops(tail.steps, tail.steps.needed_by(*exact)))
+    if any(support.refusal(scalar) for scalar in scalars):
+        return False
+    return sum(support.cost(scalar).program_bytes for scalar in scalars) <= _MAX_PROGRAM_BYTES
+
+
+def _is_integer(value: ir.Value) -> bool:
+    return integer_width(element_type(value)) is not None
+
+
+def _becomes_integer(value: ir.Value, fused: list[ir.Operation]) -> bool:
+    """Whether elementwise ops on the CPU make integers of it."""
+    pending, seen = [value], set(fused)
+    while pending:
+        for user in set(users(pending.pop())) - seen:
+            seen.add(user)
+            op = Structured.of(user)
+            if moved_value(user) is not None or (op is not None and not op.reduction_loops):
+                if any(map(_is_integer, user.results)):
+                    return True
+                pending += user.results
+    return False
+
+
+def _scalar_ops(steps: Steps, exact: set[int]) -> Iterator[support.ScalarOp]:
+    for place, step in enumerate(steps.all):
+        if isinstance(step, Apply):
+            operands = [steps.all[operand] for operand in step.operands]
+            yield support.ScalarOp(
+                step.name,
+                tuple(operand.type for operand in operands),
+                step.type,
+                tuple(each.value if isinstance(each, Constant) else None for each in operands),
+                feeds_integer=place in exact,
+            )

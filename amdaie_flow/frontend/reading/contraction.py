@@ -1,0 +1,56 @@
+"""Recognises sums, and sums of products, by their maps and bodies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from amdaie_flow.frontend.reading.formula import WIDENING
+from amdaie_flow.frontend.reading.structured import Structured, ops_in, producer
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A linalg op that adds `term` to its one output in every iteration."""
+
+    op: Structured
+    term: ir.Value
+
+    @staticmethod
+    def of(candidate: ir.Operation) -> Sum | None:
+        op = Structured.of(candidate)
+        if op is None or len(candidate.results) != 1 or not op.reduction_loops:
+            return None
+        if op.loops[-1] is None or len(op.body.arguments) != len(op.operands):
+            return None
+        total, addition = list(op.body.arguments)[-1], producer(op.yielded[0])
+        if addition is None or addition.name not in ("arith.addf", "arith.addi"):
+            return None
+        if len(list(total.uses)) != 1 or total not in list(addition.operands):
+            return None
+        return Sum(op, next(term for term in addition.operands if term != total))
+
+    def ops_behind(self, value: ir.Value) -> list[ir.Operation]:
+        """The ops of the body that `value` needs, in order."""
+        needed, ops = {value}, []
+        for op in reversed(ops_in(self.op.body)):
+            if needed.intersection(op.results):
+                needed.update(op.operands)
+                ops.append(op)
+        return ops[::-1]
+
+    def inputs_behind(self, value: ir.Value) -> list[int]:
+        needed = [value, *(operand for op in self.ops_behind(value) for operand in op.operands)]
+        return sorted({self.op.operand_behind(each) for each in needed} - {None})  # type: ignore[type-var, arg-type]
+
+    @property
+    def multiplication(self) -> ir.Operation | None:
+        """The product that the term is, perhaps widened, if each factor has inputs of its own."""
+        op = producer(self.term)
+        while op is not None and op.name in WIDENING:
+            op = producer(op.operands[0])
+        if op is None or op.name not in ("arith.mulf", "arith.muli"):
+            return None
+        left, right = (set(self.inputs_behind(factor)) for factor in op.operands)
+        return op if left and right and left.isdisjoint(right) else None

@@ -1,0 +1,117 @@
+"""Sizes and strides that may depend on run-time values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from iree.compiler import ir
+
+from amdaie_flow.frontend.reading.structured import Structured, producer, shape_of
+
+_TYPICAL_SIZE = 1024
+_FIRST_SIZE_OPERAND = {"tensor.empty": 0, "hal.tensor.import": 1}
+
+
+class Symbol(NamedTuple):
+    """An index value, or one dimension of a tensor."""
+
+    value: ir.Value
+    dimension: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """A number times powers of symbols. Splitting a dimension divides, so powers may be negative."""
+
+    coefficient: Fraction
+    powers: tuple[tuple[Symbol, int], ...] = ()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Extent) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    @property
+    def _key(self) -> tuple[Fraction, frozenset[tuple[Symbol, int]]]:
+        # `powers` keeps its order of arrival, so that the emitted code is reproducible.
+        return self.coefficient, frozenset(self.powers)
+
+    def __mul__(self, other: Extent) -> Extent:
+        if not (coefficient := self.coefficient * other.coefficient):
+            return ZERO
+        powers = dict(self.powers)
+        for symbol, power in other.powers:
+            powers[symbol] = powers.get(symbol, 0) + power
+        return Extent(coefficient, tuple(item for item in powers.items() if item[1]))
+
+    def __truediv__(self, other: Extent) -> Extent:
+        powers = tuple((symbol, -power) for symbol, power in other.powers)
+        return self * Extent(1 / other.coefficient, powers)
+
+    def divides(self, other: Extent) -> bool:
+        """Whether it does for all values of the symbols."""
+        quotient = other / self
+        return quotient.coefficient.denominator == 1 and all(p > 0 for _, p in quotient.powers)
+
+    @property
+    def static(self) -> int | None:
+        return None if self.powers else int(self.coefficient)
+
+    @property
+    def estimate(self) -> Fraction:
+        """Good enough to put strides in order."""
+        return self.coefficient * Fraction(_TYPICAL_SIZE) ** sum(p for _, p in self.powers)
+
+
+def constant(number: int) -> Extent:
+    return Extent(Fraction(number))
+
+
+ZERO, ONE = constant(0), constant(1)
+
+
+def product(extents: Iterable[Extent]) -> Extent:
+    return math.prod(extents, start=ONE)  # type: ignore[arg-type, return-value]
+
+
+def extent_of(index: ir.Value) -> Extent:
+    op = producer(index)
+    if op is not None and op.name == "arith.constant":
+        return constant(op.attributes["value"].value)
+    if op is not None and op.name == "tensor.dim":
+        if (dimension := extent_of(op.operands[1]).static) is not None:
+            return size_of(op.operands[0], dimension)
+    return Extent(Fraction(1), ((Symbol(index), 1),))
+
+
+def size_of(tensor: ir.Value, dimension: int) -> Extent:
+    """In terms of the earliest values that tell it, which outlive the ops that we replace."""
+    while (size := shape_of(tensor)[dimension]) is None:
+        op = producer(tensor)
+        if op is not None and op.name in _FIRST_SIZE_OPERAND:
+            place = _FIRST_SIZE_OPERAND[op.name] + shape_of(tensor)[:dimension].count(None)
+            return extent_of(op.operands[place])
+        if (structured := Structured.of(op)) is None:
+            return Extent(Fraction(1), ((Symbol(tensor, dimension), 1),))
+        tensor = structured.operands[structured.input_count + tensor.result_number]
+    return constant(size)
+
+
+def sizes_of(value: ir.Value) -> list[Extent]:
+    return [size_of(value, dimension) for dimension in range(len(shape_of(value)))]
+
+
+def loop_sizes(op: Structured) -> list[Extent]:
+    return [size_of(*op.bounds(loop)[0]) for loop in range(op.loop_count)]
+
+
+def mixed_extents(static: Iterable[int], dynamic: Iterable[ir.Value]) -> list[Extent]:
+    """From MLIR's way to list sizes: a marker in `static` stands for the next dynamic one."""
+    values = iter(dynamic)
+    marker = ir.ShapedType.get_dynamic_size()
+    return [extent_of(next(values)) if number == marker else constant(number) for number in static]

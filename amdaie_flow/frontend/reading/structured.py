@@ -1,0 +1,146 @@
+"""Any linalg op as loops, indexing maps and a body. Names such as `linalg.matmul` never matter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from iree.compiler import ir
+from iree.compiler.dialects import linalg
+
+Loops = tuple[int | None, ...]
+"""For each dimension of an operand the loop that indexes it, or None where the index is 0."""
+
+
+def producer(value: ir.Value) -> ir.Operation | None:
+    return None if isinstance(value.owner, ir.Block) else value.owner.operation
+
+
+def users(value: ir.Value) -> list[ir.Operation]:
+    return [use.owner.operation for use in value.uses]
+
+
+def ops_in(block: ir.Block) -> list[ir.Operation]:
+    return [op.operation for op in block.operations]
+
+
+def nested_ops(op: ir.Operation) -> Iterator[ir.Operation]:
+    """Everything inside `op`, in the order in which it is printed."""
+    for region in op.regions:
+        for block in region.blocks:
+            for child in ops_in(block):
+                yield child
+                yield from nested_ops(child)
+
+
+def is_tensor(value: ir.Value) -> bool:
+    return isinstance(value.type, ir.RankedTensorType)
+
+
+def element_type(value: ir.Value) -> str:
+    return str(value.type.element_type if is_tensor(value) else value.type)
+
+
+def shape_of(value: ir.Value) -> tuple[int | None, ...]:
+    """None for a dynamic size. A scalar has the shape ()."""
+    shape = value.type.shape if is_tensor(value) else ()
+    return tuple(size if size >= 0 else None for size in shape)
+
+
+def integer_width(type_name: str) -> int | None:
+    return int(type_name[1:]) if re.fullmatch(r"i\d+", type_name) else None
+
+
+def loops_of(indexing_map: ir.AffineMap) -> Loops | None:
+    """None unless the map is a projected permutation, give or take constant zeros."""
+    results = [str(result) for result in indexing_map.results]
+    if not all(re.fullmatch(r"d\d+|0", result) for result in results):
+        return None
+    loops = tuple(None if result == "0" else int(result[1:]) for result in results)
+    used = [loop for loop in loops if loop is not None]
+    return loops if len(set(used)) == len(used) else None
+
+
+@dataclass(frozen=True)
+class Structured:
+    """A linalg op on tensors. Its operands are its inputs, then one output for each result."""
+
+    op: ir.Operation
+    maps: tuple[ir.AffineMap, ...]
+    loops: tuple[Loops | None, ...]
+    """`loops_of` each map."""
+
+    @staticmethod
+    def of(op: ir.Operation | None) -> Structured | None:
+        if op is None or not op.name.startswith("linalg.") or not len(op.results):
+            return None
+        if not len(op.regions) or (attribute := linalg.get_indexing_maps(op)) is None:
+            return None
+        maps = tuple(each.value for each in attribute)
+        return Structured(op, maps, tuple(map(loops_of, maps)))
+
+    @property
+    def operands(self) -> list[ir.Value]:
+        return list(self.op.operands)
+
+    @property
+    def input_count(self) -> int:
+        return len(self.op.operands) - len(self.op.results)
+
+    @property
+    def loop_count(self) -> int:
+        return int(self.maps[0].n_dims)
+
+    @property
+    def body(self) -> ir.Block:
+        return self.op.regions[0].blocks[0]
+
+    @property
+    def yielded(self) -> list[ir.Value]:
+        return list(ops_in(self.body)[-1].operands)
+
+    @property
+    def is_projected(self) -> bool:
+        return None not in self.loops
+
+    def loops_of_operand(self, operand: int) -> Loops:
+        loops = self.loops[operand]
+        assert loops is not None
+        return loops
+
+    @property
+    def reduction_loops(self) -> list[int]:
+        kept = {int(loop) for loop in re.findall(r"d(\d+)", str(self.maps[-1]).split("->")[1])}
+        return [loop for loop in range(self.loop_count) if loop not in kept]
+
+    @property
+    def is_elementwise(self) -> bool:
+        """Whether each element of each result comes from one element of each operand."""
+        outputs = self.loops[self.input_count :]
+        return self.is_projected and all(
+            loops is not None and None not in loops and len(loops) == self.loop_count
+            for loops in outputs
+        )
+
+    @property
+    def moved_operand(self) -> int | None:
+        """The operand that the op only copies, transposes or broadcasts, if that is all it does."""
+        if not self.is_elementwise or len(self.op.results) != 1:
+            return None
+        return self.operand_behind(self.yielded[0])
+
+    def operand_behind(self, value: ir.Value) -> int | None:
+        """The operand whose element `value` is, if it is an argument of the body."""
+        arguments = list(self.body.arguments)
+        return arguments.index(value) if value in arguments else None
+
+    def bounds(self, loop: int) -> list[tuple[ir.Value, int]]:
+        """The operands and dimensions whose size is that of `loop`; static ones first."""
+        found = [
+            (operand, dimension)
+            for operand, indexing_map in zip(self.operands, self.maps, strict=True)
+            for dimension, result in enumerate(indexing_map.results)
+            if str(result) == f"d{loop}"
+        ]
+        return sorted(found, key=lambda bound: shape_of(bound[0])[bound[1]] is None)

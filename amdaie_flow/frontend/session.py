@@ -1,0 +1,87 @@
+"""IREE's compiler, in this process: one module, taken from phase to phase."""
+
+import ctypes
+from collections.abc import Sequence
+
+from iree.compiler import ir
+from iree.compiler.api import Output, ctypes_dl
+from iree.compiler.api import Session as IreeSession
+
+from amdaie_flow.frontend.diagnostics import error_at, parse_error, shorten
+from amdaie_flow.frontend.source import Source
+
+_DEFAULT_FLAGS = (
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=generic",  # The module may run on another machine.
+    "--iree-llvmcpu-debug-symbols=false",
+    "--iree-vm-bytecode-module-strip-source-map",
+)
+
+
+def set_flags(flags: Sequence[str]) -> None:
+    """Once in a process. As in iree-compile, a bad flag ends the process with a message."""
+    given = {flag.partition("=")[0] for flag in flags}
+    defaults = [flag for flag in _DEFAULT_FLAGS if flag.partition("=")[0] not in given]
+    ctypes_dl._initializeGlobalCL("iree-compile", *defaults, *flags)
+
+
+class Session:
+    def __init__(self, source: Source, content: bytes) -> None:
+        """`content` is MLIR, as text or bytecode, that stands for `source`."""
+        self._source = source
+        self._session = IreeSession()
+        self._errors: list[tuple[str, str]] = []
+        self.context = self._session.context
+        self.context.allow_unregistered_dialects = True  # Exporters leave attributes of their own.
+        try:
+            self._owner = ir.Module.parse(content, self.context)
+        except ir.MLIRError as error:
+            first = error.error_diagnostics[0]
+            raise parse_error(source, first.location, first.message) from None
+        self.module = self._owner.operation
+        self.context.attach_diagnostic_handler(self._keep_error)
+
+    def keep_f64(self) -> None:
+        self._session.set_flags("--iree-input-demote-f64-to-f32=false")
+
+    def run_passes(self, pipeline: str) -> None:
+        self._check(self._invocation().execute_text_pass_pipeline(pipeline))
+
+    def run_phases(self, after: str, until: str) -> None:
+        self._check(self._invocation(after, until).execute())
+
+    def bytecode(self) -> bytes:
+        with Output.open_membuffer() as output:
+            self._invocation().output_ir_bytecode(output)
+            return bytes(output.map_memory())
+
+    def finish(self, after: str) -> bytes:
+        """The .vmfb."""
+        invocation = self._invocation(after)
+        self._check(invocation.execute())
+        with Output.open_membuffer() as output:
+            try:
+                invocation.output_vm_bytecode(output)
+            except ValueError:
+                self._check(succeeded=False)
+            return bytes(output.map_memory())
+
+    def _invocation(self, after: str = "start", until: str = "end") -> ctypes_dl.Invocation:
+        invocation = self._session.invocation()
+        invocation.import_module(self.module)
+        # IREE's C API has these two, and its Python wrapper lacks them.
+        handle = ctypes.c_void_p(invocation._inv_p)
+        ctypes_dl._dylib.ireeCompilerInvocationSetCompileFromPhase(handle, after.encode())
+        ctypes_dl._dylib.ireeCompilerInvocationSetCompileToPhase(handle, until.encode())
+        return invocation
+
+    def _keep_error(self, diagnostic: ir.Diagnostic) -> bool:
+        if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
+            self._errors.append((str(diagnostic.location), diagnostic.message))
+        return True
+
+    def _check(self, succeeded: bool) -> None:
+        if not succeeded:
+            location, message = self._errors[0] if self._errors else ("", "IREE cannot compile it")
+            raise error_at(self._source, location, shorten(message))

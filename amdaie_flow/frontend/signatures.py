@@ -1,0 +1,119 @@
+"""What the public functions take and return."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from iree.compiler import ir
+
+from amdaie_flow.frontend.diagnostics import error_at
+from amdaie_flow.frontend.reading.extent import Extent, extent_of
+from amdaie_flow.frontend.reading.structured import Structured, ops_in, producer, users
+from amdaie_flow.frontend.reading.trace import view_of
+from amdaie_flow.frontend.source import Source
+from amdaie_flow.runtime.signature import DTYPES, Signature, ValueType
+
+_SCALARS = {"index": "i64", "!torch.int": "i64", "!torch.float": "f64", "!torch.bool": "i1"}
+_SCALARS |= {name: name for name in ("i1", "i8", "i16", "i32", "i64", "f32", "f64")}
+
+
+def declared_signatures(source: Source, module: ir.Operation) -> list[Signature]:
+    """From the module as written: IREE's import forgets which integers are unsigned."""
+    signatures = []
+    for name, function in _public_functions(module).items():
+        blocks = list(function.regions[0].blocks)
+        returns = [op for op in (ops_in(block)[-1] for block in blocks) if "return" in op.name]
+        sides = (blocks[0].arguments, returns[0].operands if returns else ())
+        inputs, outputs = (
+            tuple(each for value in side for each in _value_types(source, function, value))
+            for side in sides
+        )
+        signatures.append(Signature(name, inputs, outputs))
+    if not signatures:
+        raise error_at(source, module.location, "the module has no public function to compile")
+    return signatures
+
+
+def shaped_type(text: str) -> tuple[tuple[int | None, ...], str] | None:
+    """The shape and element type of a ranked tensor, builtin or PyTorch's."""
+    match = re.fullmatch(r"tensor<((?:[\d?]+x)*)(complex<\w+>|\w+)(?:,.*)?>", text)
+    if not (match := match or re.fullmatch(r"!torch\.v?tensor<\[([\d?,]*)\],(.+)>", text)):
+        return None
+    sizes = re.findall(r"[\d?]+", match[1])
+    return tuple(None if size == "?" else int(size) for size in sizes), match[2]
+
+
+def _public_functions(module: ir.Operation) -> dict[str, ir.Operation]:
+    return {
+        op.attributes["sym_name"].value: op
+        for op in ops_in(module.regions[0].blocks[0])
+        if op.name in ("func.func", "util.func")
+        and len(op.regions[0].blocks)
+        and ("sym_visibility" not in op.attributes or op.attributes["sym_visibility"].value == "public")
+    }
+
+
+def _value_types(source: Source, function: ir.Operation, value: ir.Value) -> Iterator[ValueType]:
+    pending = [_tensor_behind(value) if str(value.type) == "!hal.buffer_view" else value.type]
+    while pending:
+        value_type = pending.pop()
+        text = str(value_type)
+        shape, element = shaped_type(text) or ((), "")
+        if isinstance(value_type, ir.TupleType):  # IREE flattens StableHLO's tuples.
+            pending += map(value_type.get_type, reversed(range(value_type.num_types)))
+        elif text in _SCALARS:
+            yield ValueType(_SCALARS[text], (), is_scalar=True)
+        elif (element := re.sub(r"^si", "i", element)) in DTYPES:
+            yield ValueType(element, shape)
+        else:
+            name = function.attributes["sym_name"].value
+            cause = (
+                f"@{name} has {text} in its signature, which has no NumPy counterpart; "
+                "use tensors of known rank with whole-byte elements, or make the function private"
+            )
+            raise error_at(source, function.location, cause)
+
+
+def _tensor_behind(view: ir.Value) -> ir.Type:
+    for op in filter(None, (producer(view), *users(view))):
+        for name in ("source_encoding", "target_encoding"):
+            if op.name.startswith("hal.tensor.") and name in op.attributes:
+                return op.attributes[name].value
+    return view.type
+
+
+def with_size_constraints(signature: Signature, module: ir.Operation) -> Signature:
+    """Add what the function's ops assume of its dynamic sizes. Nothing in IREE checks that."""
+    functions = _public_functions(module)
+    function = functions.get(f"{signature.name}$async", functions.get(signature.name))
+    if function is None or not any(None in each.shape for each in signature.inputs):
+        return signature
+    entry = function.regions[0].blocks[0]
+    places = {
+        extent_of(op.result): (op.operands[0].arg_number, op.attributes["index"].value)
+        for op in ops_in(entry)
+        if op.name == "hal.buffer_view.dim" and op.operands[0] in list(entry.arguments)
+    }
+    shapes = [list(each.shape) for each in signature.inputs]
+    equal_sizes = []
+    for group in _equal_extents(entry):
+        members = sorted({places[extent] for extent in group if extent in places})
+        if static := [extent.static for extent in group if extent.static is not None]:
+            for argument, dimension in members:
+                shapes[argument][dimension] = min(static)
+        elif len(members) > 1:
+            equal_sizes.append(tuple(members))
+    pairs = zip(signature.inputs, shapes, strict=True)
+    inputs = tuple(replace(each, shape=tuple(shape)) for each, shape in pairs)
+    return replace(signature, inputs=inputs, equal_sizes=tuple(sorted(equal_sizes)))
+
+
+def _equal_extents(block: ir.Block) -> list[set[Extent]]:
+    groups: list[set[Extent]] = []
+    for op in filter(None, map(Structured.of, ops_in(block))):
+        for loop in range(op.loop_count):
+            group = {view_of(tensor).sizes[dimension] for tensor, dimension in op.bounds(loop)}
+            if len(group) > 1:
+                joined = group.union(*(other for other in groups if other & group))
+                groups = [*(other for other in groups if not other & group), joined]
+    return groups

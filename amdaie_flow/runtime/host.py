@@ -1,0 +1,246 @@
+"""Runs the host module under iree.runtime, and serves its calls to us.
+
+The host module imports two functions, whose names and types are part of the stored format:
+
+    amdaie.launch(ordinal: i32, buffers: list<hal.buffer>, numbers: list<i64>) -> list<hal.buffer>
+    amdaie.note(ordinal: i32, numbers: list<i64>)
+
+`launch` runs a dispatch on the NPU and returns its results. `note` says that a CPU dispatch runs.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from iree import runtime as iree
+from numpy.typing import NDArray
+
+from amdaie_flow.runtime.dispatch import Argument, Dispatch
+from amdaie_flow.runtime.launch import Operand
+from amdaie_flow.runtime.parameters import scoped_archives
+from amdaie_flow.runtime.signature import DTYPES, Signature, ValueType
+from amdaie_passes.errors import Error
+
+OnDispatch = Callable[[Dispatch, int, Sequence[Operand]], None]
+"""Hears of each dispatch as it runs, with its MAC count. For one on the NPU it gets the kernel's
+operands too, and must fill in the results among them before it returns."""
+
+_MEMORY_TYPE = iree.MemoryType.DEVICE_LOCAL | iree.MemoryType.HOST_VISIBLE
+_USAGE = iree.BufferUsage.DEFAULT | iree.BufferUsage.MAPPING
+
+# IREE's objects refer to each other in ways that Python's collector cannot see, so those that are
+# alive at exit, which the system frees anyway, would be listed as leaks.
+iree.disable_leak_checker()
+
+
+class Host:
+    """A loaded host module. Its globals keep their values from call to call."""
+
+    def __init__(
+        self, vmfb: bytes, dispatches: Sequence[Dispatch], parameters: Sequence[str | Path] = ()
+    ) -> None:
+        """`parameters` are weight archives, each `FILE` or `SCOPE=FILE`."""
+        with _failing_as("cannot load the host module"):
+            instance = iree.VmInstance()
+            self._device = iree.get_driver("local-task").create_default_device()
+            self._server = _Server(self._device, dispatches)
+            self._module = iree.VmModule.copy_buffer(instance, vmfb)
+            modules = [
+                self._server.module(),
+                iree.create_io_parameters_module(instance, *_providers(parameters)),
+                iree.create_hal_module(instance, self._device),
+                self._module,
+            ]
+            self._context = iree.VmContext(instance, modules)
+
+    def call(
+        self, signature: Signature, inputs: Sequence[NDArray[Any]], on_dispatch: OnDispatch
+    ) -> list[NDArray[Any]]:
+        """Run a function on inputs that match its signature. They may have any layout."""
+        arguments = iree.VmVariantList(len(inputs))
+        results = iree.VmVariantList(len(signature.outputs))
+        with self._server.serving(on_dispatch), _failing_as(f"@{signature.name} failed"):
+            for array, value_type in zip(inputs, signature.inputs, strict=True):
+                self._push(arguments, array, value_type)
+            self._context.invoke(self._module.lookup_function(signature.name), arguments, results)
+            return [_output(results, *each) for each in enumerate(signature.outputs)]
+
+    def _push(self, arguments: iree.VmVariantList, array: NDArray[Any], kind: ValueType) -> None:
+        if kind.is_scalar and array.dtype.kind in "biu":
+            arguments.push_int(int(array.astype(np.int64)))
+        elif kind.is_scalar:
+            arguments.push_float(float(array))
+        else:
+            buffer, elements = _allocate(self._device, array.size, kind.dtype)
+            elements.reshape(array.shape)[...] = array
+            arguments.push_ref(iree.HalBufferView(buffer, array.shape, _hal_type(kind)).ref)
+
+
+class _Server:
+    """The module `amdaie`. It holds no reference to the context, which holds one to it."""
+
+    def __init__(self, device: iree.HalDevice, dispatches: Sequence[Dispatch]) -> None:
+        self._device = device
+        self._dispatches = dispatches
+        self._on_dispatch: OnDispatch | None = None
+        self._failure: BaseException | None = None
+
+    def module(self) -> iree.VmModule:
+        interface = iree.PyModuleInterface("amdaie", lambda _: self)
+        interface.export("launch", "0irr_r", _Server._launch)
+        interface.export("note", "0ir_v", _Server._note)
+        return interface.create()
+
+    @contextmanager
+    def serving(self, on_dispatch: OnDispatch) -> Iterator[None]:
+        self._on_dispatch = on_dispatch
+        try:
+            yield
+        except Error:
+            if self._failure is None:
+                raise
+            raise self._failure from None
+        finally:
+            self._on_dispatch = self._failure = None
+
+    @contextmanager
+    def _keeping_failures(self) -> Iterator[None]:
+        """IREE turns an exception into text, so the exception itself goes round it."""
+        try:
+            yield
+        except BaseException as failure:
+            self._failure = failure
+            raise RuntimeError("the dispatch failed") from None
+
+    def _note(self, ordinal: int, numbers: iree.VmRef) -> None:
+        with self._keeping_failures():
+            dispatch = self._dispatches[ordinal]
+            self._tell(dispatch, _Numbers(numbers).fill(dispatch.static_macs), ())
+
+    def _launch(self, ordinal: int, buffers: iree.VmRef, numbers: iree.VmRef) -> iree.VmRef:
+        with self._keeping_failures():
+            dispatch, given = self._dispatches[ordinal], _Numbers(numbers)
+            sources = buffers.deref(iree.VmVariantList)
+            macs = given.fill(dispatch.static_macs)
+            results = iree.VmVariantList(0)
+            operands = [self._operand(each, given, sources, results) for each in dispatch.arguments]
+            _check_operands(dispatch, operands)
+            self._tell(dispatch, macs, operands)
+            return results.ref
+
+    def _tell(self, dispatch: Dispatch, macs: int, operands: Sequence[Operand]) -> None:
+        # An initializer may call a function while the module loads. That is part of no run.
+        if self._on_dispatch is not None:
+            self._on_dispatch(dispatch, macs, operands)
+        elif operands:
+            raise Error(f"{dispatch.name} cannot run while the module is being loaded")
+
+    def _operand(
+        self,
+        argument: Argument,
+        numbers: "_Numbers",
+        sources: iree.VmVariantList,
+        results: iree.VmVariantList,
+    ) -> Operand:
+        offset = numbers.fill(argument.offset)
+        sizes = tuple(map(numbers.fill, argument.sizes))
+        strides = tuple(map(numbers.fill, argument.strides))
+        dtype, source = DTYPES[argument.element_type], None
+        if argument.source is not None:
+            source = _mapped(sources.get_as_object(argument.source, iree.HalBuffer), dtype)
+            if not argument.is_result:
+                return Operand(source, offset, sizes, strides)
+        buffer, elements = _allocate(self._device, math.prod(sizes), dtype)
+        elements[:] = 0 if source is None else source[: elements.size]
+        results.push_ref(buffer.ref)
+        return Operand(elements, offset, sizes, strides)
+
+
+class _Numbers:
+    """The run-time numbers of one call."""
+
+    def __init__(self, numbers: iree.VmRef) -> None:
+        values = numbers.deref(iree.VmVariantList)
+        self._rest = iter([values.get_variant(place) for place in range(len(values))])
+
+    def fill(self, static: int | None) -> int:
+        return int(next(self._rest)) if static is None else static
+
+
+def _check_operands(dispatch: Dispatch, operands: Sequence[Operand]) -> None:
+    """Sizes and offsets may come from the data, so no compile-time check can replace this one."""
+    bounds: dict[int, int] = {}
+    for place, (argument, operand) in enumerate(zip(dispatch.arguments, operands, strict=True)):
+        for loop, size in zip(argument.loops, operand.sizes, strict=True):
+            if loop is not None and bounds.setdefault(loop, size) != size:
+                raise Error(
+                    f"{dispatch.name}: operand {place} has a size of {size}, "
+                    f"where an earlier operand has {bounds[loop]}"
+                )
+        spans = [(size - 1) * step for size, step in zip(operand.sizes, operand.strides, strict=True)]
+        first = operand.offset + sum(min(span, 0) for span in spans)
+        last = operand.offset + sum(max(span, 0) for span in spans)
+        is_inside = first >= 0 and last < operand.base.size and min(operand.sizes, default=1) > 0
+        if not is_inside and 0 not in operand.sizes:
+            raise Error(
+                f"{dispatch.name}: operand {place} is a slice that reaches from element {first} "
+                f"to {last} of a tensor of {operand.base.size}"
+            )
+
+
+def _providers(parameters: Sequence[str | Path]) -> list[iree.ParameterProvider]:
+    indexes: dict[str, iree.ParameterIndex] = defaultdict(iree.ParameterIndex)
+    for scope, path in scoped_archives(parameters):
+        with _failing_as(f"cannot read the parameters in {path}"):
+            indexes[scope].load(str(path))
+    return [index.create_provider(scope=scope) for scope, index in indexes.items()]
+
+
+def _allocate(
+    device: iree.HalDevice, count: int, dtype: np.dtype[Any]
+) -> tuple[iree.HalBuffer, NDArray[Any]]:
+    buffer = device.allocator.allocate_buffer(_MEMORY_TYPE, _USAGE, count * dtype.itemsize)
+    return buffer, _mapped(buffer, dtype)[:count]
+
+
+def _mapped(buffer: iree.HalBuffer, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The buffer's own memory, flat."""
+    if not (count := buffer.byte_length() // dtype.itemsize):
+        return np.empty(0, dtype)
+    content: NDArray[Any] = buffer.map().asarray([count * dtype.itemsize], np.dtype(np.uint8))
+    return content.view(dtype)
+
+
+def _hal_type(kind: ValueType) -> iree.HalElementType:
+    if kind.dtype.kind in "iu":  # Without a sign, which suits a signature with either.
+        return iree.HalElementType[f"INT_{8 * kind.dtype.itemsize}"]
+    return iree.dtypes.map_dtype_to_hal_element_type(kind.dtype)
+
+
+def _output(results: iree.VmVariantList, place: int, kind: ValueType) -> NDArray[Any]:
+    if kind.is_scalar:
+        return np.array(results.get_variant(place)).astype(kind.dtype)
+    view = results.get_as_object(place, iree.HalBufferView)
+    elements = _mapped(view.get_buffer(), kind.dtype)
+    return elements[: math.prod(view.shape)].reshape(view.shape).copy()
+
+
+@contextmanager
+def _failing_as(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (IndexError, MemoryError, NotImplementedError, RuntimeError, ValueError) as error:
+        raise Error(f"{what}: {_cause(str(error))}") from None
+
+
+def _cause(status: str) -> str:
+    """IREE's message without its source position, its code and its stack."""
+    line = status.strip().partition("\n")[0]
+    cause = re.sub(r"^.*?\b[A-Z_]{6,}; ", "", line).split("; while ")[0].rstrip("; ")
+    is_about_weights = re.search(r"parameter|provider", cause)
+    return cause + ("; name the model's weights with --parameters" if is_about_weights else "")

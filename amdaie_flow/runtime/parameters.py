@@ -1,0 +1,19 @@
+"""Weight archives, as users name them: `FILE` or `SCOPE=FILE`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from amdaie_passes.errors import Error
+
+_DEFAULT_SCOPES = ("", "model")
+"""No scope, and the one that iree-turbine and iree-import-onnx write."""
+
+
+def scoped_archives(parameters: Sequence[str | Path]) -> Iterator[tuple[str, Path]]:
+    for name in parameters:
+        scope, separator, rest = str(name).partition("=")
+        has_scope = bool(separator) and isinstance(name, str) and not Path(name).exists()
+        path = Path(rest if has_scope else name)
+        if not path.is_file():
+            raise Error(f"cannot read the parameters in {path}: there is no such file")
+        yield from ((each, path) for each in ([scope] if has_scope else _DEFAULT_SCOPES))
