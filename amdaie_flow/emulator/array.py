@@ -97,11 +97,11 @@ class Array:
         tile, register = decode_address(self._target, address)
         match register.role:
             case Role.DATA:
-                return int(self._storage.memories[tile].view(np.uint32)[register.index])
+                return int(self._storage.memories[tile].view(np.uint32)[register.number])
             case Role.BD:
-                return self._bds[tile].read(register.index, register.word)
+                return self._bds[tile].read(register.number, register.word)
             case Role.LOCK:
-                return self._storage.locks[tile][register.index].value
+                return self._storage.locks[tile][register.number].value
         return self._stored.get(address, 0)
 
     def _check_safe_in_a_run(self, tile: Tile, register: Register) -> None:
@@ -115,7 +115,7 @@ class Array:
     def _write(
         self, tile: Tile, register: Register, address: int, words: Sequence[int], time: Time
     ) -> None:
-        index, word = register.index, words[0]
+        index, word = register.number, words[0]
         match register.role:
             case Role.DATA:
                 self._storage.memories[tile].view(np.uint32)[index : index + len(words)] = words

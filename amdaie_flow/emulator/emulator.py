@@ -96,9 +96,11 @@ class Emulator:
         array.host.detach()
         work = {tile: processor.take_counts() for tile, processor in array.processors.items()}
         multiplied = frozenset(tile for tile, (macs, _) in work.items() if macs)
+        elapsed = self._clock - start
         return Counters(
-            cycles=round(self._clock.real - start.real),
-            derated_cycles=round(self._clock.imag - start.imag),
+            cycles=round(elapsed.real),
+            # Slower cores can happen to share DDR better, which is no gain to report.
+            derated_cycles=round(max(elapsed.real, elapsed.imag)),
             executed_macs=sum(macs for macs, _ in work.values()),
             cores=multiplied or frozenset(tile for tile, (_, ran) in work.items() if ran),
             ddr_bytes=array.host.ddr.bytes_moved,

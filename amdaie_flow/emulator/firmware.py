@@ -126,7 +126,7 @@ class Firmware(Agent):
             raise HardwareFault(
                 f"{self} patches {patch.address:#x} in tile {tile}, which is no shim BD's address"
             )
-        user = f"BD {register.index} of tile {tile}"
+        user = f"BD {register.number} of tile {tile}"
         if patch.buffer >= self._target.max_buffers:
             raise HardwareFault(
                 f"{user} is patched with buffer {patch.buffer}, but the firmware translates only "

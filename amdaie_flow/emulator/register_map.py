@@ -23,7 +23,7 @@ class Role(Enum):
 
 class Register(NamedTuple):
     role: Role
-    index: int = 0
+    number: int = 0
     """Of the BD, the lock, the channel, or the word of data memory."""
     words: int = 1
     """How many, from here on, belong to the same BD or memory."""

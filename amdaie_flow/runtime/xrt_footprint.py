@@ -42,11 +42,11 @@ def footprint(instructions: bytes, target: Target) -> Footprint:
             continue
         match instruction, register.role:
             case AddressPatch() as patch, Role.BD:
-                patches[tile, register.index] = patch
+                patches[tile, register.number] = patch
             case Write(_, word), Role.BD:
-                tables[tile].write(register.index, register.word, [word])
+                tables[tile].write(register.number, register.word, [word])
             case BlockWrite(_, words), Role.BD:
-                tables[tile].write(register.index, register.word, words[: register.words])
+                tables[tile].write(register.number, register.word, words[: register.words])
             case Write(_, word), Role.CHANNEL_QUEUE:
                 add_task(tile, registers.Task.decode(word, tile.kind), register.direction)
     return result

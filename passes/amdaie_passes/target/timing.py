@@ -6,13 +6,16 @@ Every figure was measured on silicon by others, or is fitted to such measurement
   is assumed to take as many cycles.
 - Taka: Taka et al., "Striking the Balance", arXiv 2512.13282.
 - npu-lab: AbhiramJayasankar/ryzenai-npu-lab, experiment 013.
+- ignite-xdna: jdominick05/ignite-xdna, `docs/SILICON.md`.
 
-The fitted figures are `ddr_bytes_per_second`, `ddr_run_overhead_bytes` and `core_derating`.
+The fitted figures are the three that start with `ddr_`, and `core_derating`.
 """
 
 from dataclasses import dataclass
 
 from amdaie_passes.target.description import Target
+
+_DDR_ALIGNMENT_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Timing:
     """Reads plus writes of all shim channels together, in endless contiguous runs."""
     ddr_run_overhead_bytes: float
     """Each contiguous run occupies DDR as if it were this much longer."""
+    ddr_ragged_overhead_bytes: float
+    """The same for a run that is no multiple of 32 bytes, and so is mostly misaligned."""
     launch_seconds: float
     """What the host's submit and wait add to a run."""
     configuration_change_seconds: float
@@ -52,8 +57,9 @@ class Timing:
 
     def ddr_cycles_per_byte(self, run_bytes: float) -> float:
         """How long a byte occupies DDR, which all channels share, in runs of this length."""
-        cycles_per_byte = self.clock_hz / self.ddr_bytes_per_second
-        return cycles_per_byte * (1 + self.ddr_run_overhead_bytes / run_bytes)
+        is_ragged = run_bytes % _DDR_ALIGNMENT_BYTES
+        overhead = self.ddr_ragged_overhead_bytes if is_ragged else self.ddr_run_overhead_bytes
+        return self.clock_hz / self.ddr_bytes_per_second * (1 + overhead / run_bytes)
 
     def block_write_cycles(self, words: int) -> int:
         return self.instruction_cycles + words * self.block_word_cycles
@@ -71,33 +77,37 @@ class Timing:
         return round(self.watchdog_seconds * self.clock_hz)
 
 
-_SYSTEMS = {
-    "npu1": {
-        # Long transfers reach 28 to 32 GB/s (npu-lab). Taka's bf16 GEMM implies 17 GB/s in runs
-        # of 448 bytes, and 7 GB/s in runs of 112.
-        "ddr_bytes_per_second": 32e9,
-        "ddr_run_overhead_bytes": 400,
-        "launch_seconds": 100e-6,  # npu-lab: 79 to 170 µs.
-        "configuration_change_seconds": 3.4e-3,  # Taka.
-    },
-    "npu2": {
-        # Long copies reach 63 to 68 GB/s (mlir-aie). Taka's GEMMs imply 60 GB/s in runs of about
-        # 400 bytes, and amd/IRON saw about 10 GB/s in runs of 16.
-        "ddr_bytes_per_second": 68e9,
-        "ddr_run_overhead_bytes": 64,
-        "launch_seconds": 82e-6,  # mlir-air's smallest kernels.
-        "configuration_change_seconds": 4.9e-3,  # Taka.
-    },
-}
-
-
-def timing_of(target: Target) -> Timing:
-    system = _SYSTEMS[target.name]
+def _npu1(target: Target) -> Timing:
+    # Machines clocked from 1.0 to 1.8 GHz move about as many bytes per cycle, so the rates below
+    # are scaled to 1 GHz. GEMMs imply 17 GB/s in runs of 448 bytes and 7 GB/s in runs of 112
+    # (Taka), but 12.5 GB/s in runs of 64 and 15.4 GB/s in runs of 256 (ignite-xdna).
     return Timing(
         clock_hz=target.clock_hz,
         stream_bytes_per_cycle=target.stream_bytes_per_cycle,
-        ddr_bytes_per_second=system["ddr_bytes_per_second"],
-        ddr_run_overhead_bytes=system["ddr_run_overhead_bytes"],
-        launch_seconds=system["launch_seconds"],
-        configuration_change_seconds=system["configuration_change_seconds"],
+        ddr_bytes_per_second=18e9,
+        ddr_run_overhead_bytes=28,
+        ddr_ragged_overhead_bytes=180,
+        launch_seconds=100e-6,  # npu-lab: 79 to 170 µs.
+        configuration_change_seconds=3.4e-3,  # Taka.
     )
+
+
+def _npu2(target: Target) -> Timing:
+    # Long copies reach 63 to 68 GB/s (mlir-aie). Taka's GEMMs imply 60 GB/s in runs of 384 and
+    # of 432 bytes, and amd/IRON saw about 10 GB/s in runs of 16.
+    return Timing(
+        clock_hz=target.clock_hz,
+        stream_bytes_per_cycle=target.stream_bytes_per_cycle,
+        ddr_bytes_per_second=68e9,
+        ddr_run_overhead_bytes=64,
+        ddr_ragged_overhead_bytes=64,
+        launch_seconds=82e-6,  # mlir-air's smallest kernels.
+        configuration_change_seconds=4.9e-3,  # Taka.
+    )
+
+
+_TIMINGS = {"npu1": _npu1, "npu2": _npu2}
+
+
+def timing_of(target: Target) -> Timing:
+    return _TIMINGS[target.name](target)
