@@ -66,6 +66,10 @@ class Polynomial:
         return sum(factor for factor, _ in self._terms.values())
 
     @property
+    def terms(self) -> list[_Term]:
+        return list(self._terms.values())
+
+    @property
     def values(self) -> list[SSAValue]:
         return [value for _, values in self._terms.values() for value in values]
 

@@ -1,9 +1,10 @@
 """IR to text as MLIR prints it, so that tests written for MLIR's tools can read ours."""
 
 from collections import Counter
+from functools import lru_cache
 from io import StringIO
 
-from xdsl.dialects.builtin import AffineMapAttr, ModuleOp
+from xdsl.dialects.builtin import AffineMapAttr, MemRefType, ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
@@ -51,6 +52,8 @@ class _Printer(Printer):
             self._print_alias("map", map_text(attribute.data))
         elif isinstance(attribute, ExecutableTargetAttr):
             self._print_alias("executable_target", str(attribute))
+        elif isinstance(attribute, MemRefType):
+            self.print_string(_memref_text(attribute))
         else:
             super().print_attribute(attribute)
 
@@ -71,6 +74,12 @@ class _Printer(Printer):
             taken[name] = 0
             self._ssa_values[value] = name
         return super().print_ssa_value(value)
+
+
+@lru_cache(maxsize=1024)
+def _memref_text(memref: MemRefType) -> str:
+    """MLIR leaves out the type of a memory space that is an i64."""
+    return str(memref).replace(" : i64>", ">")
 
 
 def _short_name(op: Operation) -> str:
