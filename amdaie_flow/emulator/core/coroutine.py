@@ -1,0 +1,51 @@
+"""Host code that can pause in mid-call, on a greenlet."""
+
+import ctypes
+import weakref
+from functools import partial
+from typing import Any
+
+import greenlet
+
+from amdaie_flow.emulator.core.host import jit
+from amdaie_flow.emulator.core.state import State
+from amdaie_passes.errors import Error
+
+_Switch = ctypes.PYFUNCTYPE(None)
+
+
+class Coroutine:
+    """No Python runs on its stack, where ctypes would swallow an exception such as Ctrl-C."""
+
+    def __init__(self, state: State, links: int, keep_alive: object) -> None:
+        self._state = state
+        self._greenlet = greenlet.greenlet(
+            partial(jit.entry_point(), ctypes.addressof(state), links)
+        )
+        self._resumer = None
+        self._switches: list[Any] = []
+        self.stop = weakref.finalize(self, _stop, self._greenlet, state, self._switches, keep_alive)
+
+    def resume(self) -> None:
+        if greenlet.getcurrent() is not self._resumer:
+            self._adopt(greenlet.getcurrent())
+        self._greenlet.switch()
+
+    def _adopt(self, resumer: Any) -> None:
+        try:
+            self._greenlet.parent = resumer
+        except ValueError:
+            raise Error("an emulated core can only run on the thread that started it") from None
+        self._resumer = resumer
+        self._switches.append(_Switch(resumer.switch))
+        self._state.switch = ctypes.cast(self._switches[-1], ctypes.c_void_p)
+
+
+def _stop(running: Any, state: State, *keep_alive: object) -> None:
+    state.stopping = 1
+    if running:
+        try:
+            running.parent = greenlet.getcurrent()
+        except ValueError:
+            return  # It belongs to another thread, whose end frees it.
+        running.switch()

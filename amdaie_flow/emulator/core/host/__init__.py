@@ -1,0 +1,1 @@
+"""Core IR as host code, with checks and counters added."""

@@ -1,0 +1,67 @@
+"""The checks and counters that translated code runs."""
+
+from amdaie_flow.emulator.core.ir.types import Type
+from amdaie_flow.emulator.core.models.lanes import Body, Lanes
+from amdaie_flow.emulator.core.state import WINDOW_BITS, WINDOWS, Pause
+
+_COUNTER = Type(1, "i64")
+OWN_MEMORY = 0x70000
+
+
+def locate(body: Body, address: Lanes, size: Lanes, alignment: Lanes) -> Lanes:
+    """The host address of `size` bytes of the core's view of memory."""
+    misaligned = "makes a misaligned access: {0:#x} is not a multiple of {1}"
+    body.trap_if((address & (alignment - 1)).ne(0), misaligned, address, alignment)
+    window = (address >> WINDOW_BITS).apply("umin", WINDOWS - 1)
+    offset = address & ((1 << WINDOW_BITS) - 1)
+    end = offset + size.apply("umin", 1 << (WINDOW_BITS + 1))
+    outside = "makes an access outside tile memory: {1} bytes at {0:#x}"
+    body.trap_if(end > body.get_item("window_bytes", "i32", window), outside, address, size)
+    start = body.get_item("window_hosts", "ptr", window)
+    return body.emit(start.type, f"getelementptr i8, {start}, {offset}")
+
+
+def charge(body: Body, cycles: Lanes, macs: Lanes) -> None:
+    body.set("cycles", body.get("cycles", _COUNTER) + cycles)
+    body.set("macs", body.get("macs", _COUNTER) + macs)
+
+
+def pass_checkpoint(body: Body) -> None:
+    body.pause_if(body.get("cycles", _COUNTER) > body.get("checkpoint", _COUNTER), Pause.CHECKPOINT)
+
+
+def check_trips(body: Body, trips: Lanes, least: Lanes, greatest: Lanes) -> None:
+    broken = "breaks a promise of llvm.loop.itercount.range: a loop makes {0} trips, not at "
+    body.trap_if(least.above(trips), broken + "least {1}", trips, least)
+    body.trap_if(trips.above(greatest), broken + "most {1}", trips, greatest)
+
+
+def check_divisor(body: Body, divisor: Lanes) -> None:
+    body.trap_if(_any(divisor.eq(0)), "divides by zero")
+
+
+def check_signed_division(body: Body, dividend: Lanes, divisor: Lanes) -> None:
+    check_divisor(body, divisor)
+    overflows = dividend.eq(-1 << (dividend.type.lane_bits - 1)) & divisor.eq(-1)
+    body.trap_if(_any(overflows), "divides the least integer by -1")
+
+
+def _any(flags: Lanes) -> Lanes:
+    return flags.view(f"i{len(flags)}").ne(0)
+
+
+def check_reached(body: Body, reached: Lanes) -> None:
+    body.trap_if(reached, "reaches an `unreachable`")
+
+
+def push_frame(body: Body, size: Lanes) -> Lanes:
+    """Its address. The stack grows upward from the start of the core's own memory."""
+    start, room = body.get("stack_used"), body.get("stack_bytes")
+    used = start + size
+    body.trap_if(used > room, "overflows its stack: it needs {0} bytes and has {1}", used, room)
+    body.set("stack_used", used)
+    return start + OWN_MEMORY
+
+
+def pop_frame(body: Body, size: Lanes) -> None:
+    body.set("stack_used", body.get("stack_used") - size)

@@ -1,0 +1,1 @@
+"""Core IR, read into plain data."""
