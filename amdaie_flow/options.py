@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from amdaie_passes.errors import Error
-from amdaie_passes.target import Target, target_named
+from amdaie_passes.target import TARGETS, Target, target_named
 
 PRECISIONS = ("exact", "fast")
 CONNECTIONS = ("auto", "combine", "packet", "reprogram")
@@ -35,6 +35,12 @@ class Options:
             raise Error(f"min-macs must be a whole number, 0 or more, not {self.min_macs!r}")
         if self.target is not None:
             self.cores_of(target_named(self.target))
+
+    def required_target(self) -> Target:
+        if self.target is None:
+            names = " or ".join(target.name for target in TARGETS)
+            raise Error(f"name a target with --target: {names}")
+        return target_named(self.target)
 
     def cores_of(self, target: Target) -> tuple[int, int]:
         """The rows and columns of cores to use."""

@@ -1,19 +1,43 @@
 """What the driver asks of a worker, and what it gets back."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from amdaie_flow.frontend.source import Source
 from amdaie_flow.options import Options
 from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.signature import Signature, ValueType
 
+if TYPE_CHECKING:
+    from amdaie_flow.runtime.executable import Executable
+
+
+@dataclass(frozen=True)
+class HostModule:
+    """The CPU's part of a program."""
+
+    content: bytes
+    """MLIR bytecode, after IREE's phase `flow`; or, if it was finished, IREE's .vmfb."""
+    iree_flags: tuple[str, ...]
+    dispatches: tuple[Dispatch, ...]
+    signatures: tuple[Signature, ...]
+
+
+@dataclass(frozen=True)
+class Kernels:
+    text: str
+    """The functions of stage `dispatch`."""
+
 
 @dataclass(frozen=True)
 class Partition:
-    """Divide a model. The answers are the text of its kernels, then a `HostModule`."""
+    """Divide a model. The answers are its `Kernels`, then its `HostModule`."""
 
     source: Source
     options: Options
+    finish: bool
     use_npu: bool = True
 
 
@@ -26,22 +50,30 @@ class DesignArgument:
 
 @dataclass(frozen=True)
 class Wrap:
-    """Make a function that calls each kernel of a design. The answer is a `HostModule`."""
+    """Make a function for each kernel of a design. The answer is a finished `HostModule`."""
 
-    source: Source
-    options: Options
     kernels: dict[str, list[DesignArgument]]
+    iree_flags: tuple[str, ...]
+
+    @staticmethod
+    def of(executable: Executable, iree_flags: tuple[str, ...]) -> Wrap:
+        kernels = {
+            kernel.name: [
+                DesignArgument(
+                    ValueType(each.element_type, each.shape), each.is_read, each.is_written
+                )
+                for each in kernel.program.arguments
+            ]
+            for kernel in executable.kernels
+        }
+        return Wrap(kernels, iree_flags)
 
 
 @dataclass(frozen=True)
-class HostModule:
-    """The CPU's part of a program. As a request, it is answered by the bytes of IREE's .vmfb."""
+class Finish:
+    """The answer is the finished `HostModule`."""
 
-    bytecode: bytes
-    """After IREE's phase `flow`."""
-    iree_flags: tuple[str, ...]
-    dispatches: tuple[Dispatch, ...]
-    signatures: tuple[Signature, ...]
+    host: HostModule
 
 
-Request = Partition | Wrap | HostModule
+Request = Partition | Wrap | Finish

@@ -1,4 +1,4 @@
-"""Starts a worker and talks to it, so that a crash inside IREE is a message and no more."""
+"""Starts a worker and hears its answers, so that a crash inside IREE is a message and no more."""
 
 import os
 import pickle
@@ -7,33 +7,30 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import IO, TypeVar
 
 from amdaie_flow.frontend.messages import Request
 from amdaie_passes.errors import Error
 
 _Answer = TypeVar("_Answer")
+_MAX_CAUSE_LENGTH = 300
 
 
+@dataclass(frozen=True)
 class Worker:
-    def __init__(self, name: str, requests: IO[bytes], process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
-        self._name = name
-        self._requests = requests
-        self._process = process
-        self._log = log
-
-    def send(self, request: Request) -> None:
-        with suppress(BrokenPipeError):  # `receive` tells why.
-            pickle.dump(request, self._requests, pickle.HIGHEST_PROTOCOL)
-            self._requests.flush()
+    name: str
+    """Of the user's file."""
+    process: subprocess.Popen[bytes]
+    log: IO[bytes]
 
     def receive(self, kind: type[_Answer]) -> _Answer:
-        assert self._process.stdout is not None
+        assert self.process.stdout is not None
         try:
-            answer = pickle.load(self._process.stdout)
+            answer = pickle.load(self.process.stdout)
         except (EOFError, pickle.UnpicklingError):
-            raise self._death() from None
+            raise Error(f"{self.name}: error: {self._cause_of_death()}") from None
         if isinstance(answer, Exception):
             raise answer
         assert isinstance(answer, kind)
@@ -41,40 +38,39 @@ class Worker:
 
     def output(self) -> str:
         """What IREE has printed."""
-        self._log.seek(0)
-        return self._log.read().decode(errors="replace")
+        self.log.seek(0)
+        return self.log.read().decode(errors="replace")
 
-    def _death(self) -> Error:
-        status = self._process.wait()
-        lines = [line.strip() for line in self.output().splitlines() if line.strip()]
-        if status >= 0:
-            return Error(f"{self._name}: error: {lines[0][:300] if lines else 'IREE stopped'}")
+    def _cause_of_death(self) -> str:
+        status = self.process.wait()
+        lines = [line.strip()[:_MAX_CAUSE_LENGTH] for line in self.output().strip().splitlines()]
+        if status >= 0 and lines:
+            return lines[-1 if lines[0].startswith("Traceback") else 0]
         if status == -signal.SIGKILL:
-            return Error(f"{self._name}: error: IREE was killed; it may have run out of memory")
-        causes = [line[:300] for line in lines if "LLVM ERROR" in line or "Assertion" in line]
-        cause = causes[0] if causes else signal.strsignal(-status)
-        return Error(f"{self._name}: error: IREE crashed on this program ({cause})")
+            return "IREE was killed; it may have run out of memory"
+        causes = [line for line in lines if "LLVM ERROR" in line or "Assertion" in line]
+        causes.append(signal.strsignal(-status) or "" if status < 0 else f"exit status {status}")
+        return f"IREE crashed on this program ({causes[0]})"
 
 
 @contextmanager
-def started_worker(name: str, *, is_heard: bool) -> Iterator[Worker]:
-    """`name` is that of the user's file. If the worker `is_heard`, its output is passed on."""
+def working_on(request: Request, name: str, *, is_heard: bool = False) -> Iterator[Worker]:
+    """It works while the caller does. If it `is_heard`, what it printed is passed on."""
     command = [sys.executable, "-P", "-m", "amdaie_flow.frontend.worker", name]
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
         "LLVM_DISABLE_SYMBOLIZATION": "1",
     }
-    with tempfile.TemporaryFile("a+b") as log:
-        process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment
-        )
-        assert process.stdin is not None
-        worker = Worker(name, process.stdin, process, log)
-        try:
-            yield worker
+    with tempfile.TemporaryFile() as question, tempfile.TemporaryFile("a+b") as log:
+        pickle.dump(request, question, pickle.HIGHEST_PROTOCOL)
+        question.seek(0)
+        with subprocess.Popen(
+            command, stdin=question, stdout=subprocess.PIPE, stderr=log, env=environment
+        ) as process:
+            worker = Worker(name, process, log)
+            try:
+                yield worker
+            finally:
+                process.kill()
             if is_heard:
                 sys.stderr.write(worker.output())
-        finally:
-            process.kill()
-            with suppress(BrokenPipeError), process:
-                pass

@@ -49,7 +49,10 @@ def _public_functions(module: ir.Operation) -> dict[str, ir.Operation]:
         for op in ops_in(module.regions[0].blocks[0])
         if op.name in ("func.func", "util.func")
         and len(op.regions[0].blocks)
-        and ("sym_visibility" not in op.attributes or op.attributes["sym_visibility"].value == "public")
+        and (
+            "sym_visibility" not in op.attributes
+            or op.attributes["sym_visibility"].value == "public"
+        )
     }
 
 

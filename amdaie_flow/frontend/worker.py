@@ -1,19 +1,19 @@
-"""The process in which IREE's compiler runs. It answers requests until its input ends."""
+"""The process in which IREE's compiler runs. It answers one request."""
 
 import os
 import pickle
 import sys
 import traceback
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import replace
 
-from amdaie_flow.frontend import session
 from amdaie_flow.frontend.checks import check_module
-from amdaie_flow.frontend.messages import HostModule, Partition, Request, Wrap
+from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
 from amdaie_flow.frontend.partition import cpu, placement
 from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
+from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import declared_signatures, with_size_constraints
 from amdaie_flow.frontend.source import Source
 from amdaie_flow.options import Options
@@ -25,63 +25,66 @@ _LINALG = "preprocessing"
 _DISPATCHES = "flow"
 
 
-def _partition(request: Partition) -> Iterator[str | HostModule]:
+def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
     source, options = request.source, request.options
-    _set_flags((*options.iree_flags, *_parameter_flags(options)))
-    host = session.Session(source, import_onnx(source) if source.format == "onnx" else source.content)
-    with host.context:
-        check_module(source, host.module)
-        signatures = declared_signatures(source, host.module)
+    set_flags([*options.iree_flags, *_parameter_flags(options)])
+    session = Session(source, import_onnx(source) if source.format == "onnx" else source.content)
+    module = session.module
+    with session.context:
+        check_module(source, module)
+        signatures = declared_signatures(source, module)
         types = [each for function in signatures for each in (*function.inputs, *function.outputs)]
         if any("f64" in each.element_type for each in types):
-            host.keep_f64()
-        host.run_phases("start", _LINALG)
-        host.run_passes(placement.SIMPLIFY)
-        signatures = [with_size_constraints(each, host.module) for each in signatures]
-        calls = Calls(host.module)
-        placement.place(host.module, calls, host.run_passes, options, use_npu=request.use_npu)
-        yield calls.kernels
-        host.run_phases(_LINALG, _DISPATCHES)
-        cpu.note_dispatches(calls, host.module)
+            session.keep_f64()
+        session.run_phases("start", _LINALG)
+        session.run_passes(placement.SIMPLIFY)
+        signatures = [with_size_constraints(each, module) for each in signatures]
+        calls = Calls(module)
+        placement.place(module, calls, session.run_passes, options, use_npu=request.use_npu)
+        yield Kernels(calls.kernels)
+        session.run_phases(_LINALG, _DISPATCHES)
+        cpu.note_dispatches(calls, module)
         dispatches = tuple(calls.table())
-    yield HostModule(host.bytecode(), options.iree_flags, dispatches, tuple(signatures))
-
-
-def _wrap(request: Wrap) -> Iterator[HostModule]:
-    _set_flags(request.options.iree_flags)
-    host = session.Session(request.source, b"module {}")
-    with host.context, host.module.location:
-        calls = Calls(host.module)
-        signatures = call_kernels(host.module, calls, request.kernels)
-        host.run_phases("start", _DISPATCHES)
-        dispatches = tuple(calls.table())
-    yield HostModule(host.bytecode(), request.options.iree_flags, dispatches, tuple(signatures))
-
-
-def _finish(module: HostModule, name: str) -> Iterator[bytes]:
-    """Always from bytecode, so that a compile that stopped at a stage ends with the same bytes."""
-    if not _set_flags.cache_info().currsize:
-        _set_flags(module.iree_flags)
-    yield session.Session(Source(name, "text", b""), module.bytecode).finish(_DISPATCHES)
-
-
-_set_flags = cache(session.set_flags)
+    host = HostModule(session.bytecode(), options.iree_flags, dispatches, tuple(signatures))
+    yield _finished(host, source) if request.finish else host
 
 
 def _parameter_flags(options: Options) -> list[str]:
-    archives = scoped_archives(options.parameters)
-    flags = [f"--iree-parameter-import={scope}{'=' * bool(scope)}{path}" for scope, path in archives]
+    flags = [
+        f"--iree-parameter-import={scope}={path}" if scope else f"--iree-parameter-import={path}"
+        for scope, path in scoped_archives(options.parameters)
+    ]
     return flags and [*flags, f"--iree-parameter-import-maximum-size={sys.maxsize}"]
 
 
+def _wrap(request: Wrap, source: Source) -> HostModule:
+    set_flags(request.iree_flags)
+    session = Session(source, b"module {}")
+    with session.context, session.module.location:
+        calls = Calls(session.module)
+        signatures = tuple(call_kernels(session.module, calls, request.kernels))
+        session.run_phases("start", _DISPATCHES)
+        dispatches = tuple(calls.table())
+    host = HostModule(session.bytecode(), request.iree_flags, dispatches, signatures)
+    return _finished(host, source)
+
+
+def _finished(host: HostModule, source: Source) -> HostModule:
+    """Always from bytecode, so that a compile that stopped at a stage ends with the same bytes."""
+    return replace(host, content=Session(source, host.content).finish(_DISPATCHES))
+
+
 def _answers(request: Request, name: str) -> Iterator[object]:
+    without_lines = Source(name, "bytecode", b"")
     try:
-        if isinstance(request, Partition):
-            yield from _partition(request)
-        elif isinstance(request, Wrap):
-            yield from _wrap(request)
-        else:
-            yield from _finish(request, name)
+        match request:
+            case Partition():
+                yield from _partition(request)
+            case Wrap():
+                yield _wrap(request, without_lines)
+            case Finish(host):
+                set_flags(host.iree_flags)
+                yield _finished(host, without_lines)
     except Error as error:
         yield Error(str(error))
     except Exception:
@@ -90,9 +93,8 @@ def _answers(request: Request, name: str) -> Iterator[object]:
 
 def _main(name: str) -> None:
     # The answers get the standard output to themselves; what IREE prints goes to the log.
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as answers:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         for answer in _answers(pickle.load(sys.stdin.buffer), name):
             pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
             answers.flush()

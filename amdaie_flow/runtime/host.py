@@ -2,8 +2,8 @@
 
 The host module imports two functions, whose names and types are part of the stored format:
 
-    amdaie.launch(ordinal: i32, buffers: list<hal.buffer>, numbers: list<i64>) -> list<hal.buffer>
-    amdaie.note(ordinal: i32, numbers: list<i64>)
+    amdaie.launch(ordinal: i64, buffers: list<hal.buffer>, numbers: list<i64>) -> list<hal.buffer>
+    amdaie.note(ordinal: i64, numbers: list<i64>)
 
 `launch` runs a dispatch on the NPU and returns its results. `note` says that a CPU dispatch runs.
 """
@@ -35,7 +35,7 @@ _USAGE = iree.BufferUsage.DEFAULT | iree.BufferUsage.MAPPING
 
 # IREE's objects refer to each other in ways that Python's collector cannot see, so those that are
 # alive at exit, which the system frees anyway, would be listed as leaks.
-iree.disable_leak_checker()
+iree._binding.disable_leak_checker()
 
 
 class Host:
@@ -92,8 +92,8 @@ class _Server:
 
     def module(self) -> iree.VmModule:
         interface = iree.PyModuleInterface("amdaie", lambda _: self)
-        interface.export("launch", "0irr_r", _Server._launch)
-        interface.export("note", "0ir_v", _Server._note)
+        interface.export("launch", "0Irr_r", _Server._launch)
+        interface.export("note", "0Ir_v", _Server._note)
         return interface.create()
 
     @contextmanager
@@ -182,7 +182,9 @@ def _check_operands(dispatch: Dispatch, operands: Sequence[Operand]) -> None:
                     f"{dispatch.name}: operand {place} has a size of {size}, "
                     f"where an earlier operand has {bounds[loop]}"
                 )
-        spans = [(size - 1) * step for size, step in zip(operand.sizes, operand.strides, strict=True)]
+        spans = [
+            (size - 1) * step for size, step in zip(operand.sizes, operand.strides, strict=True)
+        ]
         first = operand.offset + sum(min(span, 0) for span in spans)
         last = operand.offset + sum(max(span, 0) for span in spans)
         is_inside = first >= 0 and last < operand.base.size and min(operand.sizes, default=1) > 0

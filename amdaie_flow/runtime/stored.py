@@ -120,7 +120,7 @@ def _read_contents(document: _Json) -> Contents:
     texts = document["texts"]
     configurations = tuple(_read_configuration(each, texts) for each in document["configurations"])
     kernels = tuple(_read_kernel(kernel) for kernel in document["kernels"])
-    dispatches = tuple(_read_dispatch(dispatch) for dispatch in document["dispatches"])
+    dispatches = tuple(read_dispatch(dispatch) for dispatch in document["dispatches"])
     if any(kernel.configuration not in range(len(configurations)) for kernel in kernels):
         raise ValueError("a kernel has no configuration")
     names = {kernel.name for kernel in kernels}
@@ -129,7 +129,7 @@ def _read_contents(document: _Json) -> Contents:
     return Contents(
         Executable(target_named(document["target"]), configurations, kernels),
         dispatches,
-        tuple(_read_signature(function) for function in document["functions"]),
+        tuple(read_signature(function) for function in document["functions"]),
     )
 
 
@@ -147,12 +147,12 @@ def _read_kernel(kernel: _Json) -> Kernel:
     return Kernel(**kernel | {"program": TransferProgram.from_json(kernel["program"])})
 
 
-def _read_dispatch(dispatch: _Json) -> Dispatch:
+def read_dispatch(dispatch: _Json) -> Dispatch:
     arguments = tuple(Argument(**_frozen(argument)) for argument in dispatch["arguments"])
     return Dispatch(**_frozen(dispatch) | {"arguments": arguments})
 
 
-def _read_signature(function: _Json) -> Signature:
+def read_signature(function: _Json) -> Signature:
     types = {
         side: tuple(ValueType(**_frozen(value)) for value in function[side])
         for side in ("inputs", "outputs")

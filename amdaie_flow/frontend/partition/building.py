@@ -44,7 +44,9 @@ def index(extent: Extent) -> ir.Value:
     if extent.coefficient.denominator == 1 and all(power > 0 for _, power in extent.powers):
         return numerator
     # The divisor is 0 only for a tensor without elements.
-    divisor = make("arith.maxui", "index", multiplied(extent.coefficient.denominator, -1), number(1))
+    divisor = make(
+        "arith.maxui", "index", multiplied(extent.coefficient.denominator, -1), number(1)
+    )
     return make("arith.divui", "index", numerator, divisor)
 
 

@@ -20,8 +20,8 @@ from amdaie_flow.runtime.dispatch import Argument, Dispatch, Kind
 
 _BUFFERS, _NUMBERS = "!util.list<!hal.buffer>", "!util.list<i64>"
 _IMPORTS = {
-    "amdaie.launch": f"(i32, {_BUFFERS}, {_NUMBERS}) -> {_BUFFERS}",
-    "amdaie.note": f"(i32, {_NUMBERS}) -> ()",
+    "amdaie.launch": f"(i64, {_BUFFERS}, {_NUMBERS}) -> {_BUFFERS}",
+    "amdaie.note": f"(i64, {_NUMBERS}) -> ()",
 }
 """runtime/host.py serves them."""
 _ROW = "amdaie.row"
@@ -80,7 +80,7 @@ class Calls:
             if op.name == "util.call" and _ROW in op.attributes:
                 ordinal = ordinals.setdefault(op.attributes[_ROW].value, len(ordinals))
                 with building.before(op):
-                    op.operands[0] = building.number(ordinal, "i32")
+                    op.operands[0] = building.number(ordinal, "i64")
         return [self._rows[row] for row in ordinals]
 
     def _call(self, callee: str, row: Dispatch, operands: Sequence[ir.Value]) -> ir.Operation:
@@ -92,7 +92,7 @@ class Calls:
         }
         self._rows.append(row)
         # No row has this ordinal: a call that `table` missed would fail, not run the wrong one.
-        operands = [building.number(-1, "i32"), *operands]
+        operands = [building.number(-1, "i64"), *operands]
         return ir.Operation.create("util.call", function_type.results, operands, attributes)
 
     def _declare(self, name: str, function_type: ir.Type) -> None:

@@ -27,7 +27,9 @@ def note_op(
 
 def attention_macs(op: ir.Operation) -> list[Extent]:
     """Of its two products."""
-    query, key, value = (loops_of(each.value) or () for each in list(op.attributes["indexing_maps"])[:3])
+    query, key, value = (
+        loops_of(each.value) or () for each in list(op.attributes["indexing_maps"])[:3]
+    )
     sizes = {
         loop: size_of(operand, dimension)
         for operand, loops in zip(op.operands, (query, key, value), strict=False)

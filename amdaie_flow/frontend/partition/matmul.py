@@ -41,7 +41,9 @@ def _kernels(op: Structured, operands: Sequence[View], is_kernel: IsKernel) -> I
     for tail in tails(op.op, sums, is_kernel):
         factors = tail.computed[0].views
         kept = loop_nest([*factors, *(read.view for read in tail.reads)])
-        if kept is not None and all(ZERO != loop[0].stride or ZERO != loop[1].stride for loop in kept):
+        if kept is not None and all(
+            ZERO != loop[0].stride or ZERO != loop[1].stride for loop in kept
+        ):
             yield _kernel(op, tail, kept, summed or [(Run(ONE, ONE),) * 2])
 
 
@@ -56,7 +58,9 @@ def _kernel(op: Structured, tail: Tail, kept: list[Loop], summed: list[Loop]) ->
         for i, view in enumerate(factors)
     ]
     extras = [
-        Memref.walked_by(nest, [loop[i] for loop in kept], read.type, read.view.root, read.view.offset)
+        Memref.walked_by(
+            nest, [loop[i] for loop in kept], read.type, read.view.root, read.view.offset
+        )
         for i, read in enumerate(tail.reads, start=2)
     ]
     parallel = tuple(range(len(kept)))

@@ -57,7 +57,9 @@ def _normalize(module: ir.Operation, calls: Calls, options: Options, use_npu: bo
             except products.Refusal as refusal:
                 kind, macs = _kind_of(total.op), [products.macs_of(total.op)]
                 name = f"{prefix}_{'matmul' if kind == 'matmul' else 'window'}_{next(numbers)}"
-                cpu.note_op(calls, name, products.accumulate_in_f32(total), kind, str(refusal), macs)
+                cpu.note_op(
+                    calls, name, products.accumulate_in_f32(total), kind, str(refusal), macs
+                )
 
 
 def _kind_of(op: Structured) -> cpu.Kind:

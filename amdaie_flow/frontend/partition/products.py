@@ -226,7 +226,9 @@ def _converted(tensor: ir.Value, type_name: str, *, signed: bool = True) -> ir.V
         operands = [_converted(source.operands[0], type_name, signed=signed)]
         attributes = {name: source.attributes[name] for name in source.attributes}
         result = building.tensor_type(shape_of(tensor), type_name)
-        return building.make(source.name, result, *operands, *list(source.operands)[1:], **attributes)
+        return building.make(
+            source.name, result, *operands, *list(source.operands)[1:], **attributes
+        )
     op = Structured.of(source)
     if op is not None and len(op.operands) == 2 and is_tensor(op.operands[0]):
         if op.moved_operand == 0:

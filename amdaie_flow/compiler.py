@@ -1,0 +1,180 @@
+"""The driver: from the user's file to a program, or to the IR of a stage.
+
+IREE works on the host module in another process while the passes work on the kernels in this one.
+That overlap starts with the imports, which is why those of the passes come late.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from amdaie_flow.frontend import messages
+from amdaie_flow.frontend.process import Worker, working_on
+from amdaie_flow.frontend.source import Source, read_source
+from amdaie_flow.options import Options
+from amdaie_passes.errors import Error
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+    from amdaie_flow.runtime.executable import Executable
+    from amdaie_flow.runtime.program import Program
+    from amdaie_passes.runner import AfterPass
+
+_STAGE_IR = re.compile(rb'target\s*<\s*"amd-aie"|^[^/"\n]*"?\b(?:amd)?aie\.\w+"?\s*[({%]', re.M)
+
+
+def compile(
+    path: str | Path,
+    *,
+    target: str | None = None,
+    precision: str = "exact",
+    connections: str = "auto",
+    array: str | None = None,
+    artifacts: str | Path | None = None,
+    peano: str | Path | None = None,
+    min_macs: int = 0,
+    parameters: Sequence[str | Path] = (),
+    iree_flags: Sequence[str] = (),
+) -> Program:
+    """Compile a model, as `amdaie-compile` does; its help describes each option.
+
+    `path` names MLIR text or bytecode, an ONNX model, or the IR of a stage. Only the last may do
+    without a `target`. A fault in any of these raises `Error`.
+    """
+    options = Options(
+        target,
+        precision,
+        connections,
+        array,
+        artifacts,
+        peano,
+        min_macs,
+        (parameters,) if isinstance(parameters, str | Path) else tuple(parameters),
+        (iree_flags,) if isinstance(iree_flags, str) else tuple(iree_flags),
+    )
+    return build(path, options)
+
+
+def build(path: str | Path, options: Options, after_pass: AfterPass | None = None) -> Program:
+    source = read_source(path)
+    if _is_stage_ir(source):
+        return _build_stage(source, options, after_pass)
+    with _partitioned(source, options, finish=True) as (module, worker):
+        executable = _executable(module, options, after_pass)
+        return _program(worker.receive(messages.HostModule), module, executable, options)
+
+
+def build_to(
+    path: str | Path, stage: str, options: Options, after_pass: AfterPass | None = None
+) -> str:
+    """The IR after `stage`. Compiling it gives the bytes that `build` gives."""
+    from amdaie_flow.frontend.stage_text import read_stage, write_stage
+    from amdaie_passes import pipeline
+
+    stages = ["dispatch", *pipeline.STAGES]
+    if stage not in stages:
+        raise Error(f"the stage must be one of {', '.join(stages)}, not {stage!r}")
+    source = read_source(path)
+    if _is_stage_ir(source):
+        module, host = read_stage(source, options)
+        if stages.index(reached := pipeline.stage_of(module)) > stages.index(stage):
+            raise Error(f"{source.name}: error: this IR is at stage {reached}, past {stage}")
+    else:
+        with _partitioned(source, options, finish=False) as (module, worker):
+            host = worker.receive(messages.HostModule)
+    if stage != "dispatch":
+        pipeline.run(module, stage, after_pass)
+    return write_stage(module, host)
+
+
+def build_for_cpu(path: str | Path, options: Options) -> Program:
+    """The same model with nothing on the NPU, to compare results with."""
+    source = read_source(path)
+    if _is_stage_ir(source):
+        raise Error(f"{source.name}: error: the IR of a stage has no CPU version to compare with")
+    options = replace(options, artifacts=None, peano=None)
+    with _partitioned(source, options, finish=True, use_npu=False) as (module, worker):
+        executable = _executable(module, options, after_pass=None)
+        return _program(worker.receive(messages.HostModule), module, executable, options)
+
+
+def _is_stage_ir(source: Source) -> bool:
+    is_possible = source.format == "text" and b"aie" in source.content
+    return is_possible and _STAGE_IR.search(source.content) is not None
+
+
+@contextmanager
+def _partitioned(
+    source: Source, options: Options, *, finish: bool, use_npu: bool = True
+) -> Iterator[tuple[ModuleOp, Worker]]:
+    """The kernels, and the worker that is still busy with the host module."""
+    options.required_target()
+    request = messages.Partition(source, options, finish, use_npu)
+    with working_on(request, source.name, is_heard=bool(options.iree_flags)) as worker:
+        from amdaie_flow.frontend.stage_text import dispatch_stage
+
+        yield dispatch_stage(source, worker.receive(messages.Kernels), options), worker
+
+
+def _build_stage(source: Source, options: Options, after_pass: AfterPass | None) -> Program:
+    from amdaie_flow.frontend.stage_text import read_stage
+
+    module, host = read_stage(source, options)
+    if host is not None:
+        with working_on(messages.Finish(host), source.name) as worker:
+            executable = _executable(module, options, after_pass)
+            _check_calls(source, host, executable)
+            return _program(worker.receive(messages.HostModule), module, executable, options)
+    executable = _executable(module, options, after_pass)
+    if not executable.kernels:
+        raise Error(f"{source.name}: error: the design has no kernel or runtime sequence to run")
+    with working_on(messages.Wrap.of(executable, options.iree_flags), source.name) as worker:
+        return _program(worker.receive(messages.HostModule), module, executable, options)
+
+
+def _check_calls(source: Source, host: messages.HostModule, executable: Executable) -> None:
+    """A stage's file may have been edited."""
+    counts = {kernel.name: len(kernel.program.arguments) for kernel in executable.kernels}
+    for row in host.dispatches:
+        if row.kernel is not None and counts.get(row.kernel) != len(row.arguments):
+            raise Error(
+                f"{source.name}: error: the host module calls @{row.kernel} with "
+                f"{len(row.arguments)} arguments, and the IR has no such kernel"
+            )
+
+
+def _executable(module: ModuleOp, options: Options, after_pass: AfterPass | None) -> Executable:
+    from amdaie_flow import backend
+    from amdaie_flow.codegen.peano import find_peano, require_peano
+    from amdaie_passes import pipeline
+
+    peano = find_peano() if options.peano is None else require_peano(options.peano)
+    pipeline.run(module, after_pass=after_pass)
+    executable = backend.build(module)
+    if peano is None:
+        return executable
+    linked = [
+        replace(each, elfs=peano.link(executable.target, each.cores))
+        for each in executable.configurations
+    ]
+    return replace(executable, configurations=linked)
+
+
+def _program(
+    host: messages.HostModule, module: ModuleOp, executable: Executable, options: Options
+) -> Program:
+    from amdaie_flow import backend
+    from amdaie_flow.runtime import container, stored
+    from amdaie_flow.runtime.program import Program
+
+    payload = stored.encode(stored.Contents(executable, host.dispatches, host.signatures))
+    program = Program(container.embed(host.content, payload))
+    if options.artifacts is not None:
+        backend.write_artifacts(module, executable, Path(options.artifacts))
+    return program

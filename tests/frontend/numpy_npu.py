@@ -1,0 +1,146 @@
+"""Runs the front end's output with NumPy in place of the NPU: the kernels' text, as written."""
+
+import math
+import operator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from xdsl.dialects import func, linalg
+
+from amdaie_flow.frontend.messages import HostModule, Kernels, Partition
+from amdaie_flow.frontend.process import working_on
+from amdaie_flow.frontend.source import read_source
+from amdaie_flow.frontend.stage_text import dispatch_stage
+from amdaie_flow.options import Options
+from amdaie_flow.runtime.arguments import checked_inputs
+from amdaie_flow.runtime.host import Host
+from amdaie_flow.runtime.signature import DTYPES
+
+_OPS = {
+    **dict.fromkeys(("addf", "addi"), operator.add),
+    **dict.fromkeys(("subf", "subi"), operator.sub),
+    **dict.fromkeys(("mulf", "muli"), operator.mul),
+    **dict.fromkeys(("maximumf", "maxnumf", "maxsi"), np.maximum),
+    **dict.fromkeys(("minimumf", "minnumf", "minsi"), np.minimum),
+    **dict.fromkeys(("extf", "truncf", "extsi", "trunci", "sitofp", "fptosi"), lambda x: x),
+    **dict.fromkeys(("extui", "uitofp"), lambda x: x.view(f"u{x.itemsize}")),
+    "divf": operator.truediv,
+    "negf": operator.neg,
+    "select": np.where,
+    "exp": np.exp,
+    "tanh": np.tanh,
+    "erf": np.vectorize(math.erf, otypes=[float]),
+    "roundeven": np.rint,
+    "fpowi": np.power,
+}
+_ORDERS = (operator.gt, operator.ge, operator.lt, operator.le)
+_COMPARISONS = {
+    "cmpf": dict(enumerate((operator.eq, *_ORDERS, operator.ne), 1))
+    | dict(enumerate((operator.eq, *_ORDERS, operator.ne), 8)),
+    "cmpi": dict(enumerate((operator.eq, operator.ne, *_ORDERS[2:], *_ORDERS[:2]))),
+}
+
+
+@dataclass
+class Row:
+    name: str
+    kind: str
+    placement: str
+    reason: str | None
+    macs: int
+
+
+class Model:
+    def __init__(self, path, **options):
+        source, options = read_source(path), Options(target="npu1", **options)
+        with working_on(Partition(source, options, finish=True), source.name) as worker:
+            self.module = dispatch_stage(source, worker.receive(Kernels), options)
+            self.host = worker.receive(HostModule)
+        self.kernels = {op.sym_name.data: op for op in self.module.ops}
+        self.signatures = {signature.name: signature for signature in self.host.signatures}
+        self.loaded = Host(self.host.content, self.host.dispatches)
+
+    def run(self, function, *inputs):
+        """The outputs, and a row for each dispatch that ran."""
+        rows = []
+
+        def on_dispatch(dispatch, macs, operands):
+            rows.append(
+                Row(dispatch.name, dispatch.kind, dispatch.placement, dispatch.reason, macs)
+            )
+            if dispatch.placement == "npu":
+                _run_kernel(self.kernels[dispatch.kernel], operands)
+
+        signature = self.signatures[function]
+        return self.loaded.call(signature, checked_inputs(signature, inputs), on_dispatch), rows
+
+    def argument_types(self, row):
+        return [str(each) for each in self.kernels[row.name].function_type.inputs]
+
+
+def _run_kernel(kernel: func.FuncOp, operands):
+    arrays = {
+        argument: _array(argument.type, operand)
+        for argument, operand in zip(kernel.args, operands, strict=True)
+    }
+    product, tail = (op for op in kernel.walk() if isinstance(op, linalg.ops.GenericOp))
+    casts = {op.operands[0]: op for op in product.body.block.ops if len(op.operands) == 1}
+    wide = np.float64 if str(product.outputs[0].type.element_type) == "f32" else np.int64
+    arguments = []
+    for place, value in enumerate(product.inputs):
+        cast = casts.get(product.body.block.args[place])
+        array = arrays[value] if cast is None else _apply(cast, [arrays[value]])
+        arguments += [array.astype(wide), _loops(product, place)]
+    sums = np.einsum(*arguments, _loops(product, 2), optimize=True)
+    arrays[product.outputs[0]] = np.asarray(sums).astype(
+        _dtype(product.outputs[0].type.element_type)
+    )
+
+    values = {}
+    for place, value in enumerate(tail.inputs):
+        loops = _loops(tail, place)
+        missing = tuple(loop for loop in range(sums.ndim) if loop not in loops)
+        ordered = arrays[value].transpose(np.argsort(loops))
+        values[tail.body.block.args[place]] = np.expand_dims(ordered, missing)
+    *body, last = tail.body.block.ops
+    for op in body:
+        values[op.results[0]] = _apply(op, [values[each] for each in op.operands])
+    for output, value in zip(tail.outputs, last.operands, strict=True):
+        arrays[output][...] = values[value]
+
+
+def _array(memref, operand):
+    """Also holds the operand to all that the memref's type promises."""
+    assert operand.base.dtype == _dtype(memref.element_type)
+    for promised, size in zip(memref.get_shape(), operand.sizes, strict=True):
+        assert promised < 0 or promised == size
+    strides = [stride * operand.base.itemsize for stride in operand.strides]
+    array = np.lib.stride_tricks.as_strided(operand.base[operand.offset :], operand.sizes, strides)
+    if "strided" in str(memref):
+        assert memref.layout.get_offset() in (None, operand.offset)
+        for promised, stride in zip(memref.layout.get_strides(), operand.strides, strict=True):
+            assert promised in (None, stride)
+    else:
+        assert operand.offset == 0 and array.flags.c_contiguous
+    return array
+
+
+def _loops(generic, operand):
+    return [result.position for result in generic.indexing_maps.data[operand].data.results]
+
+
+def _dtype(mlir_type):
+    return DTYPES[str(mlir_type)]
+
+
+def _apply(op, operands):
+    name = op.name.partition(".")[2]
+    if name == "constant":
+        result = op.value.value.data
+    elif name in _COMPARISONS:
+        result = reduce(_COMPARISONS[name][op.predicate.value.data], operands)
+    else:
+        with np.errstate(all="ignore"):
+            result = _OPS[name](*operands)
+    return np.asarray(result).astype(_dtype(op.results[0].type))
