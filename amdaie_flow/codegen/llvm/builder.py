@@ -51,6 +51,7 @@ class Builder:
         self._emitted: dict[Hashable, Value] = {}
         self._effects: list[Value] = []
         self._trip_counts: dict[Value, int] = {}
+        self._factors: dict[Value, int] = {}
 
     def finish(self, number: int = 0) -> Routine:
         """End the function. Routines of one program need different numbers."""
@@ -141,6 +142,22 @@ class Builder:
         type = ir.FunctionType(VOID, [argument.type for argument in arguments])
         self._keep(self._ir.call(self._declare(name, type), arguments))
 
+    def factor(self, value: Value) -> int:
+        """A number that divides the integer `value`, for the sake of alignment."""
+        if (known := known_integer(value)) is not None:
+            return abs(known)
+        opcode = getattr(value, "opname", None)
+        if opcode == "mul":
+            return math.prod(map(self.factor, value.operands))
+        if opcode in ("add", "sub", "select"):
+            return math.gcd(*map(self.factor, value.operands[-2:]))
+        if opcode == "shl":
+            return self.factor(value.operands[0]) << (known_integer(value.operands[1]) or 0) % 32
+        return self._factors.get(value, 1)
+
+    def assume_multiple(self, value: Value, factor: int) -> None:
+        self._factors[value] = factor
+
     # Memory
 
     def external(self, name: str, size: int, alignment: int) -> Address:
@@ -162,8 +179,10 @@ class Builder:
         known = index if isinstance(index, int) else known_integer(index)
         if known is not None or stride == 0:
             return address + (known or 0) * stride
-        base = self._past(address.base, self.binary("mul", index, stride))
-        return Address(base, math.gcd(address.base_alignment, stride), address.displacement)
+        offset = self.binary("mul", index, stride)
+        alignment = math.gcd(address.base_alignment, self.factor(offset))
+        base = self._past(address.base, offset)
+        return Address(base, alignment, address.displacement)
 
     def pointer(self, address: Address) -> Value:
         if address.displacement == 0:

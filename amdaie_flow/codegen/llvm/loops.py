@@ -71,3 +71,34 @@ def counted_loop(builder: Builder, trips: int) -> Iterator[Loop]:
     yield loop
     if trips > 1:
         loop._close(trips)
+
+
+class Grid:
+    """Two nested loops as one, so that the pipeline drains once and not after each inner loop."""
+
+    def __init__(self, builder: Builder, loop: Loop, outer_trips: int, inner_trips: int) -> None:
+        self._builder, self._loop = builder, loop
+        self._outer_trips, self._inner_trips = outer_trips, inner_trips
+        position = loop.carry(constant(I32, 0))
+        self._wraps = builder.compare("eq", position, inner_trips - 1)
+        loop.update(position, builder.select(self._wraps, 0, builder.binary("add", position, 1)))
+
+    def walk(self, start: Address, outer_stride: int, inner_stride: int) -> Address:
+        builder, loop = self._builder, self._loop
+        step_back = outer_stride - (self._inner_trips - 1) * inner_stride
+        if self._inner_trips == 1:
+            return loop.walk(start, outer_stride)
+        if self._outer_trips == 1 or step_back == inner_stride:
+            return loop.walk(start, inner_stride)
+        with loop.before():
+            first = builder.pointer(start)
+        here = Address(loop.carry(first), math.gcd(start.alignment, outer_stride, inner_stride))
+        step = builder.select(self._wraps, step_back, inner_stride)
+        loop.update(here.base, builder.indexed(here, step, 1).base)
+        return here
+
+
+@contextmanager
+def grid_loop(builder: Builder, outer_trips: int, inner_trips: int) -> Iterator[Grid]:
+    with counted_loop(builder, outer_trips * inner_trips) as loop:
+        yield Grid(builder, loop, outer_trips, inner_trips)

@@ -161,8 +161,18 @@ INTRINSICS = (
     Intrinsic("vmin.ge32", "16xi32, 16xi32, i32 -> 16xi32, i32", BOTH, _INTRINSICS),
     Intrinsic("I512.I512.ACC1024.acc64.mac.conf", "64xi8, 16xi32, 16xi64, i32 -> 16xi64",
               AIE2, _VENDOR_OUTPUT),
+    Intrinsic("add.acc", "16xi64, 16xi64, i32 -> 16xi64", AIE2, _PATTERNS),
+    Intrinsic("ACC2048.add.conf", "32xi64, 32xi64, i32 -> 32xi64", AIE2P, _INTRINSICS),
 
     # Converting.
+    Intrinsic("acc32.v32.I256.ups", "32xi8, i32, i32 -> 16xi64", AIE2, _INTRINSICS),
+    Intrinsic("acc32.v32.I256.ups", "32xi8, i32, i32 -> 32xi32", AIE2P, _INTRINSICS),
+    Intrinsic("acc32.v32.I512.ups", "32xi16, i32, i32 -> 16xi64", AIE2, _VENDOR_OUTPUT),
+    Intrinsic("acc32.v32.I512.ups", "32xi16, i32, i32 -> 32xi32", AIE2P, _VENDOR_OUTPUT),
+    Intrinsic("I256.v32.acc32.srs", "16xi64, i32, i32 -> 32xi8", AIE2, _VENDOR_OUTPUT),
+    Intrinsic("I256.v32.acc32.srs", "32xi32, i32, i32 -> 32xi8", AIE2P, _VENDOR_OUTPUT),
+    Intrinsic("I512.v32.acc32.srs", "16xi64, i32, i32 -> 32xi16", AIE2, _INTRINSICS),
+    Intrinsic("I512.v32.acc32.srs", "32xi32, i32, i32 -> 32xi16", AIE2P, _INTRINSICS),
     Intrinsic("acc64.v16.I512.ups", "16xi32, i32, i32 -> 16xi64", BOTH, _INTRINSICS),
     Intrinsic("I512.v16.acc64.srs", "16xi64, i32, i32 -> 16xi32", BOTH, _INTRINSICS),
     Intrinsic("v16bf16.to.v16i32", "16xbf16, i32 -> 16xi32", BOTH, _INTRINSICS),

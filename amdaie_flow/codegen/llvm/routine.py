@@ -25,6 +25,8 @@ class Routine:
     definition: str
     declarations: Mapping[str, str]
     """Of the globals and functions that it refers to, by name."""
+    stack_bytes: int
+    """Of its allocas. Peano adds what it saves and spills."""
 
 
 def program_text(target: Target, routines: Sequence[Routine]) -> str:
@@ -65,7 +67,13 @@ def finish_routine(
         for value in function.module.global_values
         if id(value) in live
     }
-    return Routine(function.name, _unquoted("\n".join([*lines, "}", *metadata, ""])), declarations)
+    definition = _unquoted("\n".join([*lines, "}", *metadata, ""]))
+    stack_bytes = sum(
+        instruction.allocated_type.count
+        for instruction in function.entry_basic_block.instructions
+        if isinstance(instruction, ir.AllocaInstr) and id(instruction) in live
+    )
+    return Routine(function.name, definition, declarations, stack_bytes)
 
 
 def _reachable(roots: list[Value]) -> set[int]:

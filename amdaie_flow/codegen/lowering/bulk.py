@@ -1,0 +1,66 @@
+"""Filling and copying whole memrefs, a vector at a time where their layout allows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from amdaie_flow.codegen.llvm.address import Address
+from amdaie_flow.codegen.llvm.builder import Builder
+from amdaie_flow.codegen.llvm.loops import counted_loop
+from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, splat, split
+from amdaie_flow.codegen.llvm.op_table import least_alignment
+from amdaie_flow.codegen.llvm.types import Type, Value, bits_of, bytes_of, is_vector, vector_of_bits
+from amdaie_flow.codegen.lowering.scope import MemRef, UnsupportedError
+
+
+def fill(builder: Builder, view: MemRef, scalar: Value) -> None:
+    if scalar.type != view.element:
+        raise UnsupportedError("the value of a fill must have the memref's element type")
+    if view.size_bytes == 0:
+        return
+    type = _access_type([view])
+    value = split(builder, splat(builder, scalar), bits_of(type))[0] if is_vector(type) else scalar
+    with _each_access(builder, [view], type) as (address,):
+        builder.store(value, address)
+
+
+def copy(builder: Builder, source: MemRef, destination: MemRef) -> None:
+    if (source.element, source.sizes) != (destination.element, destination.sizes):
+        raise UnsupportedError("the two sides of a copy must have the same shape and element type")
+    if source.size_bytes == 0:
+        return
+    type = _access_type([source, destination])
+    with _each_access(builder, [source, destination], type) as (read, write):
+        builder.store(builder.load(type, read), write)
+
+
+def _runs(views: Sequence[MemRef]) -> tuple[int, int]:
+    """How many outer axes are left once the contiguous ones are merged, and the run's bytes."""
+    sizes, outer, run = views[0].sizes, len(views[0].sizes), 1
+    while outer and (sizes[outer - 1] == 1 or all(v.strides[outer - 1] == run for v in views)):
+        outer -= 1
+        run *= sizes[outer]
+    return outer, run * bytes_of(views[0].element)
+
+
+def _access_type(views: Sequence[MemRef]) -> Type:
+    element, (outer, run) = views[0].element, _runs(views)
+    strides = (stride * bytes_of(element) for view in views for stride in view.strides[:outer])
+    alignment = math.gcd(*(view.address.alignment for view in views), *strides)
+    for bits in (VECTOR_BITS, VECTOR_BITS // 2):
+        if run % (bits // 8) == 0 and alignment >= least_alignment(bits // 8):
+            return vector_of_bits(bits, element)
+    return element
+
+
+@contextmanager
+def _each_access(builder: Builder, views: Sequence[MemRef], type: Type) -> Iterator[list[Address]]:
+    outer, run = _runs(views)
+    addresses = [view.address for view in views]
+    with ExitStack() as loops:
+        for axis in range(outer):
+            loop = loops.enter_context(counted_loop(builder, views[0].sizes[axis]))
+            strides = (view.strides[axis] * bytes_of(view.element) for view in views)
+            addresses = [*map(loop.walk, addresses, strides)]
+        loop = loops.enter_context(counted_loop(builder, run // bytes_of(type)))
+        yield [loop.walk(address, bytes_of(type)) for address in addresses]

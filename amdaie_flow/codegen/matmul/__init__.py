@@ -1,0 +1,1 @@
+"""Matrix products of blocked tiles, on the MAC intrinsics."""

@@ -1,0 +1,117 @@
+"""bf16 products on aie2p, which has no matrix instruction for them."""
+
+from collections.abc import Iterator
+
+from amdaie_flow.codegen.llvm.address import Address
+from amdaie_flow.codegen.llvm.builder import Builder
+from amdaie_flow.codegen.llvm.movement import join, split, transpose
+from amdaie_flow.codegen.llvm.types import BF16, Value, bytes_of, vector
+from amdaie_flow.codegen.matmul.multiplier import Costs, Multiplier, Registers, Slots
+from amdaie_flow.codegen.matmul.product import BlockedProduct, BlockShape
+from amdaie_flow.codegen.matmul.sums import load_sums, store_sums
+
+BLOCK = BlockShape(8, 8, 8)
+HALF_BLOCK = BlockShape(4, 8, 8)
+
+_HALF = vector(32, BF16)
+_HALF_BYTES = bytes_of(_HALF)
+_ROWS_PER_HALF = 4
+_LANEWISE = 60
+_BLOCK_FLOAT = 780
+
+
+class BlockFloatMultiplier(Multiplier):
+    """Rounds each run of eight values along k to bytes with one exponent, and multiplies those."""
+
+    def costs(self) -> Costs:
+        direct = Slots(loads=2, accumulator_loads=2, stores=1)
+        shuffled = Slots(loads=2, moves=4, stores=1)
+        return Costs(
+            a=shuffled if self.blocked.a_is_transposed else direct,
+            b=direct if self.blocked.b_is_transposed else shuffled,
+            macs=1,
+            max_sums=4,
+            max_operands=5,
+        )
+
+    def a_operands(self, address: Address) -> Iterator[Registers]:
+        yield self._converted(address, self.blocked.a_is_transposed)
+
+    def b_operands(self, address: Address) -> Iterator[Registers]:
+        yield self._converted(address, not self.blocked.b_is_transposed)
+
+    def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
+        conf = self.conf(_BLOCK_FLOAT, clear)
+        return [self.builder.intrinsic("BFP576.BFP576.ACC2048.mac.conf", *a, *b, *sums, conf)]
+
+    def _converted(self, address: Address, k_is_outer: bool) -> Registers:
+        builder = self.builder
+        halves = [builder.load(_HALF, address + start) for start in (0, _HALF_BYTES)]
+        if k_is_outer:
+            halves = transpose(builder, halves, 16, 8, 8)
+        wide = [builder.intrinsic("v32bf16.to.v32accfloat", half) for half in halves]
+        converted = builder.intrinsic("v64accfloat.to.v64bfp16ebs8", join(builder, wide))
+        return [builder.member(converted, index) for index in (0, 1)]
+
+
+class OuterProductMultiplier(Multiplier):
+    """Exact: for each k, a lane-wise product of A's column and B's row, each spread over 8x8.
+
+    Blocks of four rows go in pairs, so the halves of a block of A or C may lie apart.
+    """
+
+    turns = BLOCK.depth
+
+    def __init__(self, builder: Builder, blocked: BlockedProduct) -> None:
+        self._a_gap = _HALF_BYTES
+        self._c_gap = _HALF.count * bytes_of(blocked.product.result_type)
+        if blocked.block == HALF_BLOCK:
+            self._a_gap, self._c_gap = blocked.rows.a, blocked.rows.c
+            blocked = blocked.with_rows_paired()
+        super().__init__(builder, blocked)
+
+    def costs(self) -> Costs:
+        return Costs(
+            a=Slots(loads=4, moves=24 + 2 * (not self.blocked.a_is_transposed)),
+            b=Slots(loads=4, moves=16 + 2 * self.blocked.b_is_transposed),
+            macs=8,
+            max_sums=4,
+            max_operands=4,
+        )
+
+    def a_operands(self, address: Address) -> Iterator[Registers]:
+        for column in self._repeated_runs(address, self._a_gap, self.blocked.a_is_transposed):
+            yield [join(self.builder, transpose(self.builder, [column, column], 16, 8, 8))]
+
+    def b_operands(self, address: Address) -> Iterator[Registers]:
+        for row in self.repeated_rows_of_b(address):
+            yield [join(self.builder, [row, row])]
+
+    def repeated_rows_of_b(self, address: Address) -> Iterator[Value]:
+        return self._repeated_runs(address, _HALF_BYTES, not self.blocked.b_is_transposed)
+
+    def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
+        conf = self.conf(_LANEWISE, clear)
+        return [self.builder.intrinsic("I1024.I1024.ACC2048.bf.mac.conf", *a, *b, *sums, conf)]
+
+    def load_sums(self, address: Address) -> Registers:
+        element = self.blocked.product.result_type
+        starts = (address, address + self._c_gap)
+        halves = [load_sums(self.builder, start, element, _HALF.count) for start in starts]
+        return [join(self.builder, halves)]
+
+    def store_sums(self, sums: Registers, address: Address) -> None:
+        for index, half in enumerate(split(self.builder, sums[0], 1024)):
+            start = address + index * self._c_gap
+            store_sums(self.builder, half, start, self.blocked.product.result_type)
+
+    def _repeated_runs(self, address: Address, gap: int, k_is_outer: bool) -> Iterator[Value]:
+        """For each k, a vector that holds the block's eight values at that k four times over."""
+        builder = self.builder
+        for index in (0, 1):
+            # Loading again for the second half spares registers, and the load slots are idle.
+            halves = [builder.load(_HALF, start) for start in (address, address + gap)]
+            half = (halves if k_is_outer else transpose(builder, halves, 16, 8, 8))[index]
+            for run in range(_ROWS_PER_HALF):
+                repeated = builder.intrinsic("vextract.broadcast128.I512", half, run)
+                yield builder.bitcast(repeated, _HALF)

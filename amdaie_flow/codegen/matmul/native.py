@@ -1,0 +1,131 @@
+"""Products that one MAC instruction does, and i32 products made of three of them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from amdaie_flow.codegen.llvm.address import Address
+from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, transpose, widen
+from amdaie_flow.codegen.llvm.types import (
+    BF16,
+    I8,
+    I16,
+    I32,
+    Type,
+    Value,
+    bits_of,
+    bytes_of,
+    constant,
+    poison,
+    vector,
+)
+from amdaie_flow.codegen.matmul.multiplier import Costs, Multiplier, Registers, Slots
+from amdaie_flow.codegen.matmul.product import BlockShape
+
+_A_IS_SIGNED = 1 << 9
+_B_IS_SIGNED = 1 << 8
+_SHIFT_BY_16 = 1 << 10
+
+
+class Mac(NamedTuple):
+    block: BlockShape
+    intrinsic: str
+    conf: int
+    accumulators: int
+    """How many the core has, of the size of a block."""
+    operand_bits: int = VECTOR_BITS
+
+
+MACS: dict[tuple[str, Type], Mac] = {
+    ("aie2", BF16): Mac(BlockShape(4, 8, 4), "bf.mac16.conf", 28, accumulators=16),
+    ("aie2", I8): Mac(BlockShape(4, 8, 8), "I512.I512.ACC1024.acc32.mac.conf", 8, 8),
+    ("aie2", I16): Mac(BlockShape(4, 2, 8), "I512.I512.ACC1024.acc32.mac.conf", 24, 8),
+    ("aie2p", I8): Mac(BlockShape(8, 8, 8), "I512.I512.ACC2048.mac.conf", 8, 4),
+    ("aie2p", I16): Mac(BlockShape(8, 2, 8), "I1024.I1024.ACC2048.mac.conf", 24, 4, 1024),
+}
+_ADD_ACCUMULATORS = {"aie2": "add.acc", "aie2p": "ACC2048.add.conf"}
+
+
+class NativeMultiplier(Multiplier):
+    @property
+    def _mac(self) -> Mac:
+        return MACS[self.builder.target.isa, self.blocked.product.operand_type]
+
+    def costs(self) -> Costs:
+        blocked, item = self.blocked, bytes_of(self.blocked.product.operand_type)
+        rows, depth, columns = blocked.block
+        return Costs(
+            a=Slots(loads=self.accesses(rows * depth * item), moves=blocked.a_is_transposed),
+            b=Slots(loads=self.accesses(depth * columns * item), moves=blocked.b_is_transposed),
+            macs=1,
+            max_sums=self._mac.accumulators,
+            max_operands=8 * VECTOR_BITS // self._mac.operand_bits,
+        )
+
+    def a_operands(self, address: Address) -> Iterator[Registers]:
+        rows, depth, _ = self.blocked.block
+        yield self._operand(address, rows, depth, self.blocked.a_is_transposed)
+
+    def b_operands(self, address: Address) -> Iterator[Registers]:
+        _, depth, columns = self.blocked.block
+        yield self._operand(address, depth, columns, self.blocked.b_is_transposed)
+
+    def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
+        product, word = self.blocked.product, self._mac.conf
+        if product.operand_type != BF16:
+            word |= _A_IS_SIGNED * product.a_is_signed | _B_IS_SIGNED * product.b_is_signed
+        return [self.builder.intrinsic(self._mac.intrinsic, *a, *b, *sums, self.conf(word, clear))]
+
+    def _operand(self, address: Address, rows: int, columns: int, is_transposed: bool) -> Registers:
+        type = vector(rows * columns, self.blocked.product.operand_type)
+        parts = self._parts(widen(self.builder, self.builder.load(type, address)))
+        if is_transposed:
+            item_bits = bits_of(parts[0].type.element)
+            parts = [transpose(self.builder, [part], item_bits, columns, rows)[0] for part in parts]
+        return [widen(self.builder, part, self._mac.operand_bits) for part in parts]
+
+    def _parts(self, block: Value) -> Registers:
+        return [block]
+
+
+class SplitMultiplier(NativeMultiplier):
+    """With unsigned 16-bit halves, a * b = lo * lo + (hi * lo + lo * hi << 16) modulo 2^32."""
+
+    @property
+    def _mac(self) -> Mac:
+        return MACS[self.builder.target.isa, I16]
+
+    def costs(self) -> Costs:
+        whole = super().costs()
+        return Costs(
+            a=whole.a._replace(moves=2 + 2 * whole.a.moves),
+            b=whole.b._replace(moves=2 + 2 * whole.b.moves),
+            macs=3,
+            max_sums=whole.max_sums // 2,
+            max_operands=max(3, whole.max_operands // 2),
+        )
+
+    def load_sums(self, address: Address) -> Registers:
+        (sums,) = super().load_sums(address)
+        return [sums, constant(sums.type, 0)]
+
+    def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
+        (low, cross), (a_low, a_high), (b_low, b_high) = sums, a, b
+        name, word, builder = self._mac.intrinsic, self._mac.conf, self.builder
+        cross = builder.intrinsic(name, a_high, b_low, cross, word)
+        low = builder.intrinsic(name, a_low, b_low, low, self.conf(word, clear))
+        return [low, builder.intrinsic(name, a_low, b_high, cross, word)]
+
+    def store_sums(self, sums: Registers, address: Address) -> None:
+        low, cross = sums
+        add = _ADD_ACCUMULATORS[self.builder.target.isa]
+        super().store_sums([self.builder.intrinsic(add, cross, low, _SHIFT_BY_16)], address)
+
+    def _parts(self, block: Value) -> Registers:
+        halves = self.builder.bitcast(block, vector(VECTOR_BITS // 16, I16))
+        return transpose(self.builder, [halves, poison(halves.type)], 16, 32, 2)
+
+
+def native_multiplier(isa: str, operand: Type) -> tuple[type[Multiplier], BlockShape] | None:
+    mac = MACS.get((isa, I16 if operand == I32 else operand))
+    kind = SplitMultiplier if operand == I32 else NativeMultiplier
+    return None if mac is None else (kind, mac.block)
