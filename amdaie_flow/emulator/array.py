@@ -63,10 +63,13 @@ class Array:
             channels += [receiver, Sender(dma, ChannelId(tile, Direction.MM2S, index))]
         self.channels.update((channel.id, channel) for channel in channels)
 
-    def agents(self) -> Iterator[Agent]:
-        yield from self.channels.values()
-        yield from self.processors.values()
-        yield from self.packet_ports()
+    def agents(self) -> list[Agent]:
+        """All of them. Routes are otherwise traced on first use, so this traces the rest."""
+        for channel in self.channels.values():
+            if isinstance(channel, Sender):
+                channel.route.claim()
+        self._switches.trace_packet_routes()
+        return [*self.channels.values(), *self.processors.values(), *self.packet_ports()]
 
     def packet_ports(self) -> Iterator[PacketPort]:
         return iter(self._switches.packet_ports.values())

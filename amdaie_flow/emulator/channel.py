@@ -67,6 +67,10 @@ class Channel(Agent):
     def __str__(self) -> str:
         return str(self.id) if self._bd is None else f"{self.id}, at BD {self._bd.index},"
 
+    @property
+    def name(self) -> str:
+        return str(self.id)
+
     @cached_property
     def _view(self) -> ChannelView:
         return ChannelView(self._dma.storage, self.id.tile, self.id.channel)

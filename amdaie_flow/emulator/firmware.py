@@ -45,7 +45,7 @@ class Firmware(Agent):
             self._scheduler.run(deadline)
         if self._position < len(self._instructions):
             if self._scheduler.idle:
-                raise HardwareFault(explain_hang(self, list(self._array.agents())))
+                raise HardwareFault(explain_hang(self, self._array.agents()))
             raise HardwareFault(
                 f"the run passes the driver's watchdog of {self._timing.watchdog_seconds:g} s "
                 f"(modelled, with derated cores) at {self}; split it into several"

@@ -20,7 +20,12 @@ class Wait(NamedTuple):
 
 
 class Agent(ABC):
-    """A part of the array that acts, and may get stuck. Its `str` says which and where."""
+    """A part of the array that acts, and may get stuck. Its `str` opens a sentence about it."""
+
+    @property
+    def name(self) -> str:
+        """For the end of a sentence."""
+        return str(self)
 
     @abstractmethod
     def wait(self) -> Wait: ...

@@ -17,7 +17,7 @@ class PacketPort(Inlet, Feeder):
         self,
         simulation: Simulation,
         name: str,
-        steer: Callable[["PacketPort", PacketHeader], tuple[Lock, Route]],
+        steer: Callable[[PacketHeader], tuple[Lock, Route]],
     ) -> None:
         self.fifo = Fifo()
         self._name = name
@@ -72,7 +72,7 @@ class PacketPort(Inlet, Feeder):
         if self._way is None and self.fifo.words and not self._closing:
             header = PacketHeader.decode(self.fifo.first_word())
             self._packet_id = header.id
-            self._way = self._steer(self, header)
+            self._way = self._steer(header)
             self._request_arbiter()
         while self.fifo.words and (outputs := self._outputs()):
             room = outputs.demand()[1]
@@ -84,7 +84,7 @@ class PacketPort(Inlet, Feeder):
             self._at_header = False
             if ends_packet:
                 self._closing = True
-                self._scheduler.at(self._clock, self._release_arbiter)
+                self._scheduler.at(self._clock, self._release_arbiter, punctual=True)
 
     def _request_arbiter(self) -> None:
         assert self._way is not None

@@ -52,11 +52,12 @@ class Scheduler:
     def idle(self) -> bool:
         return not self._events
 
-    def at(self, time: Time, action: Action) -> None:
+    def at(self, time: Time, action: Action, *, punctual: bool = False) -> None:
+        """No seed delays a punctual action: it belongs to something that is already under way."""
         turn = time.real
         if turn < self._now:
             turn = self._now
-        if self._random:
+        if self._random and not punctual:
             turn += self._delay(self._random, action)
         heapq.heappush(self._events, (turn, next(self._serials), time, action))
 

@@ -25,7 +25,7 @@ class Sender(Channel, Feeder):
         self._stalled = False
 
     @cached_property
-    def _route(self) -> Route:
+    def route(self) -> Route:
         tile, direction, channel = self.id
         return self._dma.switches.route(self, tile, switch.dma_port(tile.kind, direction, channel))
 
@@ -52,7 +52,7 @@ class Sender(Channel, Feeder):
             self._send()
 
     def _send(self) -> None:
-        bd, inlets = self._bd, self._route.body
+        bd, inlets = self._bd, self.route.body
         assert bd is not None
         wanted, room = inlets.demand()
         count = min(wanted, self._unsent) if self._header is None else 1
@@ -68,7 +68,11 @@ class Sender(Channel, Feeder):
             words, arrival, self._header = self._header, start + self._word_time, None
         ends_packet = not self._unsent and not bd.fields.suppress_tlast
         self._clock = inlets.send(Chunk(words, ends_packet, arrival))
-        self._scheduler.at(self._clock, self._send if self._unsent else self._sent)
+        if self._unsent:
+            self._scheduler.at(self._clock, self._send)
+        else:
+            # No receiver may be seen to finish while its sender has not.
+            self._scheduler.at(self._clock, self._sent, punctual=True)
 
     def _fetch(self, bd: Bd, count: int, start: Time) -> tuple[Words, Time]:
         """The BD's next words, and when the last has been read."""
@@ -88,4 +92,4 @@ class Sender(Channel, Feeder):
         self._finish()
 
     def _stream_wait(self) -> Wait:
-        return self._route.body.blocked(f"waits to send {self._unsent} words")
+        return self.route.body.blocked(f"waits to send {self._unsent} words")

@@ -44,6 +44,9 @@ class Fifo:
         self.depth = 0
         self.words = 0
         self.feeder: Feeder | None = None
+        """The one that fills it now."""
+        self.routes: list[Route] = []
+        """All that are known to end here."""
         self._chunks: deque[Chunk] = deque()
 
     def put(self, chunk: Chunk) -> None:
@@ -67,9 +70,10 @@ class Fifo:
             self.feeder.resume()
 
     def starved(self, reason: str) -> Wait:
-        if self.feeder is None:
-            return Wait(f"{reason}, and nothing has sent on a route that leads to it")
-        return Wait(f"{reason} from {self.feeder}", [self.feeder])
+        feeders = list(dict.fromkeys(route.feeder for route in self.routes))
+        if not feeders:
+            return Wait(f"{reason}, but no route leads to it")
+        return Wait(f"{reason} from {' or '.join(feeder.name for feeder in feeders)}", feeders)
 
 
 class Inlet(Agent):
@@ -150,7 +154,7 @@ class Fanout:
         full = [inlet for inlet in self.inlets if inlet.demand()[1] == room]
         if any(isinstance(inlet, DeadEnd) for inlet in full):
             return Wait(f"{reason}, but has no route", full)
-        return Wait(f"{reason} to {' and '.join(map(str, full))}", full)
+        return Wait(f"{reason} to {' and '.join(inlet.name for inlet in full)}", full)
 
 
 class Branch(NamedTuple):
@@ -169,6 +173,8 @@ class Route:
 
     def _adopt(self, branches: list[Branch]) -> None:
         self._branches = branches
+        for branch in branches:
+            branch.inlet.fifo.routes.append(self)
         self.body = Fanout([branch.inlet for branch in branches])
         self.header = Fanout([branch.inlet for branch in branches if not branch.drops_header])
 
@@ -187,9 +193,11 @@ class Route:
         was_open = not any(isinstance(inlet, DeadEnd) for inlet in self.body.inlets)
         if any(inlet.fifo.words or (was_open and self.feeder.is_sending) for inlet in fed):
             raise HardwareFault(
-                f"{switch} is rewritten while words from {self.feeder} are in flight through it"
+                f"{switch} is rewritten while words from {self.feeder.name} are in flight through it"
             )
         for inlet in fed:
             inlet.fifo.feeder = None
+        for inlet in self.body.inlets:
+            inlet.fifo.routes.remove(self)
         self._adopt(branches)
         return True

@@ -1,7 +1,7 @@
 """The stream switches' registers, and the routes that they make."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 
 from amdaie_flow.emulator.fault import HardwareFault
@@ -10,6 +10,7 @@ from amdaie_flow.emulator.packets import PacketPort
 from amdaie_flow.emulator.simulation import Simulation
 from amdaie_flow.emulator.stream import Branch, DeadEnd, Feeder, Inlet, Route
 from amdaie_passes.target import Direction, Tile, TileKind, registers, switch
+from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.switch import CircuitMaster, PacketHeader, PacketMaster, PacketRule, Port
 
 # Words of buffering at each port, from AMD's AM020.
@@ -52,6 +53,15 @@ class Switches:
                 route.claim()
             route.feeder.resume()
 
+    def trace_packet_routes(self) -> None:
+        """Follows every rule that packets could reach, used or not."""
+        traced: set[tuple[Tile, Port]] = set()
+        while pending := [place for place in self.packet_ports if place not in traced]:
+            traced.update(pending)
+            for tile, slave in pending:
+                for rule in self._rules(tile, slave):
+                    self._packet_route(tile, slave, rule)
+
     def _read(self, address: int) -> int:
         return self._stored.get(address, 0)
 
@@ -60,7 +70,7 @@ class Switches:
         return [
             (port, setting)
             for index, port in enumerate(switch.MASTERS[tile.kind])
-            if (setting := switch.decode_master(self._read(first + 4 * index))) is not None
+            if (setting := switch.decode_master(self._read(first + WORD_BYTES * index))) is not None
         ]
 
     def _is_muxed_off(self, tile: Tile, direction: Direction, port: Port) -> bool:
@@ -119,30 +129,39 @@ class Switches:
 
     def _packet_port(self, tile: Tile, slave: Port) -> PacketPort:
         if (tile, slave) not in self.packet_ports:
-            name = f"input {slave} of switch {tile}"
-            steer = partial(self._steer, tile, slave, switch.slot_address(tile, slave, 0))
+            name, steer = f"input {slave} of switch {tile}", partial(self._steer, tile, slave)
             self.packet_ports[tile, slave] = PacketPort(self._simulation, name, steer)
         return self.packet_ports[tile, slave]
 
-    def _steer(
-        self, tile: Tile, slave: Port, first_slot: int, port: PacketPort, header: PacketHeader
-    ) -> tuple[Lock, Route]:
-        rules = (PacketRule.decode(self._read(first_slot + 4 * i)) for i in range(switch.SLOTS))
-        rule = next((rule for rule in rules if rule and rule.matches(header.id)), None)
-        if rule is None or rule.arbiter >= switch.ARBITERS:
-            what = "a token with controller id" if slave == switch.TOKEN_SOURCE else "packet"
-            raise HardwareFault(
-                f"{what} {header.id} from tile {header.source} has no route: "
-                f"no rule of {port} sends it to an arbiter"
-            )
-        if (tile, rule.arbiter) not in self._arbiters:
-            name = f"arbiter {rule.arbiter} of switch {tile}"
-            self._arbiters[tile, rule.arbiter] = Lock(self._simulation, name, value=1)
+    def _rules(self, tile: Tile, slave: Port) -> Iterator[PacketRule]:
+        first = switch.slot_address(tile, slave, 0)
+        for slot in range(switch.SLOTS):
+            rule = PacketRule.decode(self._read(first + WORD_BYTES * slot))
+            if rule is not None and rule.arbiter < switch.ARBITERS:
+                yield rule
+
+    def _steer(self, tile: Tile, slave: Port, header: PacketHeader) -> tuple[Lock, Route]:
+        for rule in self._rules(tile, slave):
+            if rule.matches(header.id):
+                return self._arbiter(tile, rule.arbiter), self._packet_route(tile, slave, rule)
+        what = "a token with controller id" if slave == switch.TOKEN_SOURCE else "packet"
+        raise HardwareFault(
+            f"{what} {header.id} from tile {header.source} has no route: "
+            f"no rule of {self.packet_ports[tile, slave]} matches it"
+        )
+
+    def _arbiter(self, tile: Tile, index: int) -> Lock:
+        if (tile, index) not in self._arbiters:
+            name = f"arbiter {index} of switch {tile}"
+            self._arbiters[tile, index] = Lock(self._simulation, name, value=1)
+        return self._arbiters[tile, index]
+
+    def _packet_route(self, tile: Tile, slave: Port, rule: PacketRule) -> Route:
+        port = self.packet_ports[tile, slave]
         key = port, rule.arbiter, rule.select
         if key not in self._packet_routes:
-            trace: Callable[[Route], list[Branch]] = partial(self._from_arbiter, tile, slave, rule)
-            self._packet_routes[key] = Route(port, trace)
-        return self._arbiters[tile, rule.arbiter], self._packet_routes[key]
+            self._packet_routes[key] = Route(port, partial(self._from_arbiter, tile, slave, rule))
+        return self._packet_routes[key]
 
     def _from_arbiter(
         self, tile: Tile, slave: Port, rule: PacketRule, route: Route
