@@ -1,0 +1,166 @@
+"""The body of a tail, op by op, on lanes in place of scalars."""
+
+import ml_dtypes
+import numpy as np
+from xdsl.dialects import arith, linalg
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, IntegerType, bf16
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from amdaie_flow.codegen.elementwise import float_ops, integer_ops, support
+from amdaie_flow.codegen.elementwise.demand import Demand, demands
+from amdaie_flow.codegen.elementwise.integer_ops import Integer
+from amdaie_flow.codegen.elementwise.vector_math import rounding
+from amdaie_flow.codegen.elementwise.vector_math.arithmetic import Precision
+from amdaie_flow.codegen.elementwise.vector_math.floats import Floats
+from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
+from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes, Mask
+from amdaie_flow.codegen.elementwise.vector_math.packed import Packed
+from amdaie_passes.diagnostics import OpError
+
+
+def scalar_ops(generic: linalg.ops.GenericOp) -> list[support.ScalarOp]:
+    """The ops of its body as `support` sees them. Raises an error for what cores cannot run."""
+    body = generic.body.block
+    for value in (value for op in body.ops for value in op.operands):
+        if not body.is_ancestor(value.owner) and _known(value) is None:
+            raise OpError(generic, "a tail can use only its operands and constants")
+    scalars = []
+    for op, demand in demands(body).items():
+        scalar = support.ScalarOp(
+            op.name,
+            tuple(map(str, op.operand_types)),
+            ", ".join(map(str, op.result_types)),
+            tuple(map(_known, op.operands)),
+            feeds_integer=demand is Demand.EXACT,
+        )
+        if reason := support.refusal(scalar):
+            raise OpError(op, reason)
+        scalars.append(scalar)
+    return scalars
+
+
+def evaluate(body: Block, lanes: Lanes, arguments: list[Packed]) -> list[Packed]:
+    """The results, from each operand's elements as memory holds them."""
+    values = _Values(lanes)
+    for argument, packed in zip(body.args, arguments, strict=True):
+        values.unpack(argument, packed)
+    for op, demand in demands(body).items():
+        if _known(op.results[0]) is None:
+            values.compute(op, demand)
+    assert body.last_op is not None
+    return [values.pack(result) for result in body.last_op.operands]
+
+
+class _Values:
+    """A bf16 value may be held in f32, unrounded. Only a sum of bf16 values reads it so."""
+
+    def __init__(self, lanes: Lanes) -> None:
+        self._lanes = lanes
+        self._held: dict[SSAValue, Floats | Integer | Mask] = {}
+
+    def unpack(self, value: SSAValue, packed: Packed) -> None:
+        bits = Ints(self._lanes, packed.bits // self._lanes.count, packed)
+        if isinstance(value.type, IntegerType):
+            span = range(2**bits.width) if bits.width < 32 else None
+            self._held[value] = Integer(bits.width, bits.resized(32), span)
+        else:
+            self._held[value] = Floats(bits)
+
+    def pack(self, value: SSAValue) -> Packed:
+        if isinstance(value.type, IntegerType):
+            return self._integer(value).low.resized(value.type.bitwidth).packed
+        floats = self._floats(value)
+        return (floats if value.type == bf16 else floats.to_f32()).bits.packed
+
+    def compute(self, op: Operation, demand: Demand) -> None:
+        if op.name == "arith.select":
+            result = self._select(*op.operands)
+        elif isinstance(op.results[0].type, IntegerType):
+            result = self._integer_op(op, op.results[0].type.bitwidth)
+        else:
+            result = self._float_op(op, demand)
+        self._held[op.results[0]] = result
+
+    def _select(self, condition: SSAValue, chosen: SSAValue, other: SSAValue) -> Floats | Integer:
+        if isinstance(chosen.type, IntegerType):
+            return self._integer(other).where(self._mask(condition), self._integer(chosen))
+        return self._floats(other).where(self._mask(condition), self._floats(chosen))
+
+    def _integer_op(self, op: Operation, width: int) -> Integer | Mask:
+        if isinstance(op, arith.CmpfOp):
+            predicate = arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data]
+            return float_ops.compare(predicate, *map(self._floats, op.operands))
+        if op.name in ("arith.fptosi", "arith.fptoui"):
+            return Integer(width, rounding.to_ints(self._floats(op.operands[0]), 2**width))
+        if width == 1 and op.name in integer_ops.LOGIC:
+            return integer_ops.LOGIC[op.name](*map(self._mask, op.operands))
+        operands = [self._integer(operand) for operand in op.operands]
+        if isinstance(op, arith.CmpiOp):
+            predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
+            return integer_ops.compare(predicate, *operands)
+        if op.name in ("arith.extsi", "arith.extui", "arith.trunci"):
+            return integer_ops.resize(operands[0], width, signed=op.name == "arith.extsi")
+        return integer_ops.ARITHMETIC[op.name](*operands)
+
+    def _float_op(self, op: Operation, demand: Demand) -> Floats:
+        first = op.operands[0]
+        precision = Precision.COARSE if demand is Demand.BF16 else Precision.FINE
+        if op.name in ("arith.extf", "arith.truncf"):
+            return self._floats(first)
+        if op.name in ("arith.sitofp", "arith.uitofp"):
+            signed, x = op.name == "arith.sitofp", self._integer(first)
+            words = x.extended(signed=signed).low
+            return rounding.from_ints(words, x.bound(signed=signed), signed=signed)
+        if op.name in ("math.fpowi", "math.powf"):
+            exponent = _known(op.operands[1])
+            assert exponent is not None
+            return float_ops.power(self._floats(first), exponent, precision)
+        if op.name in float_ops.EXACT:
+            return float_ops.EXACT[op.name](*map(self._floats, op.operands))
+        if demand is Demand.EXACT:
+            return float_ops.CORRECTLY_ROUNDED[op.name](*map(self._floats, op.operands))
+        read = self._unrounded if op.name in ("arith.addf", "arith.subf") else self._floats
+        return float_ops.APPROXIMATE[op.name](*map(read, op.operands), precision)
+
+    def _unrounded(self, value: SSAValue) -> Floats:
+        if (known := _known(value)) is not None:
+            return Floats.constant(self._lanes, known)
+        held = self._held[value]
+        assert isinstance(held, Floats)
+        return held
+
+    def _floats(self, value: SSAValue) -> Floats:
+        floats = self._unrounded(value)
+        return floats.to_bf16() if value.type == bf16 else floats
+
+    def _integer(self, value: SSAValue) -> Integer:
+        assert isinstance(value.type, IntegerType)
+        if (known := _known(value)) is not None:
+            return Integer.constant(self._lanes, int(known), value.type.bitwidth)
+        held = self._held[value]
+        assert not isinstance(held, Floats)
+        return Integer.from_mask(held) if isinstance(held, Mask) else held
+
+    def _mask(self, value: SSAValue) -> Mask:
+        held = self._held.get(value)
+        return held if isinstance(held, Mask) else self._integer(value).has_bit(0)
+
+
+def _known(value: SSAValue) -> float | None:
+    """The value of a constant, or of a cast of one. Integers are signed."""
+    op = value.owner
+    if isinstance(op, arith.ConstantOp) and isinstance(op.value, FloatAttr | IntegerAttr):
+        return _as_type(op.value.value.data, value.type)
+    if isinstance(op, Operation) and op.name in support.FOLDED_CASTS:
+        known = _known(op.operands[0])
+        return None if known is None else _as_type(known, value.type)
+    return None
+
+
+def _as_type(value: float, type: Attribute) -> float:
+    if isinstance(type, IntegerType):
+        half = 1 << type.bitwidth - 1
+        return (int(value) + half) % (2 * half) - half
+    scalars = {"bf16": ml_dtypes.bfloat16, "f16": np.float16, "f32": np.float32}
+    with np.errstate(over="ignore"):
+        return float(np.float64(value).astype(scalars.get(str(type), np.float64)))

@@ -1,0 +1,40 @@
+"""How accurate each float value in a tail's body has to be."""
+
+from collections import defaultdict
+from enum import IntEnum
+
+from xdsl.dialects.builtin import IntegerType, bf16
+from xdsl.ir import Block, Operation, SSAValue
+
+# A small error in an operand of these can be a large one in the result.
+_DISCONTINUOUS = (
+    *("arith.cmpf", "arith.fptosi", "arith.fptoui"),
+    *("math.round", "math.roundeven", "math.floor", "math.ceil", "math.trunc"),
+)
+
+
+class Demand(IntEnum):
+    BF16 = 0
+    """Only bf16 values depend on it."""
+    F32 = 1
+    EXACT = 2
+    """An integer result depends on it."""
+
+
+def demands(body: Block) -> dict[Operation, Demand]:
+    """For each op but the yield."""
+    *ops, results = body.ops
+    needed: dict[SSAValue, Demand] = defaultdict(lambda: Demand.BF16)
+    for value in results.operands:
+        needed[value] = Demand.EXACT if isinstance(value.type, IntegerType) else Demand.F32
+    found = {}
+    for op in reversed(ops):
+        demand = max((needed[result] for result in op.results), default=Demand.BF16)
+        if demand is Demand.F32 and op.results[0].type == bf16:
+            demand = Demand.BF16
+        found[op] = demand
+        if op.name in _DISCONTINUOUS:
+            demand = max(demand, Demand.F32)
+        for operand in op.operands:
+            needed[operand] = max(needed[operand], demand)
+    return found
