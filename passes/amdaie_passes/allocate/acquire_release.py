@@ -138,7 +138,7 @@ def _connection(core: CoreOp, access: AccessOp) -> SSAValue:
 def _last_use(accesses: Sequence[AccessOp], block: Block) -> Operation:
     """The last op of `block` that touches the object, through whatever views of it."""
     last: Operation = accesses[-1]
-    views = [access.result for access in accesses]
+    views: list[SSAValue] = [access.result for access in accesses]
     for view in views:
         for use in view.uses:
             user = use.operation

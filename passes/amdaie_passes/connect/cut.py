@@ -9,7 +9,7 @@ from xdsl.dialects import scf
 from xdsl.ir import BlockArgument, SSAValue
 
 from amdaie_passes.dialects.scf import ForallOp
-from amdaie_passes.patterns.polynomial import Polynomial
+from amdaie_passes.patterns.polynomial import Index, Polynomial
 from amdaie_passes.patterns.strided import Dimension, Pattern
 
 
@@ -110,6 +110,7 @@ def _range_of(value: SSAValue) -> range | None:
     """For the induction variable of a loop with constant bounds."""
     if not isinstance(value, BlockArgument):
         return None
+    bounds: tuple[Index, Index, Index]
     match loop := value.block.parent_op():
         case ForallOp():
             bounds = (0, loop.bounds[value.index], 1)

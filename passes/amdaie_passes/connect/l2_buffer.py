@@ -6,11 +6,12 @@ from math import gcd, prod
 
 from xdsl.builder import Builder
 from xdsl.dialects import affine, memref
-from xdsl.dialects.builtin import FixedBitwidthType, MemRefType, NoneAttr
+from xdsl.dialects.builtin import MemRefType, NoneAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from amdaie_passes.connect.cut import CannotCut, Cut, Placement, Selection
+from amdaie_passes.building import element_bytes
+from amdaie_passes.connect.cut import CannotCut, Cut, Placement
 from amdaie_passes.connect.host_share import HostShare, builder_at
 from amdaie_passes.diagnostics import remark
 from amdaie_passes.dialects.amdaie import (
@@ -136,16 +137,15 @@ class L2Buffer:
         sizes = [Polynomial.of(size).constant or 0 for size in far.sizes]
         if min(sizes) < 1:
             raise CannotCut("the host's side of a copy has a size that is not a positive constant")
-        objects, rest = divmod(
-            prod(sizes) * _bits(host), walk.length * _bits(fifo_type(self._fifo.result).memref)
-        )
+        walk_bytes = walk.length * element_bytes(fifo_type(self._fifo.result).memref)
+        objects, rest = divmod(prod(sizes) * element_bytes(host), walk_bytes)
         if (objects, rest) != (1, 0) and self.is_idle:
             # iree-amd-aie always does this. It moves other data, but here nothing can tell.
             remark(copy.op, "nothing uses this copy's data, so it was split as if of one object")
             objects = 1
         elif rest:
             raise CannotCut("the host's copy does not move a whole number of objects")
-        selections = [Selection(objects * runs, *rest) for runs, *rest in selections]
+        selections = [each._replace(runs=objects * each.runs) for each in selections]
         near = _slice(Polynomial.of(offset), dimensions, Builder(InsertPoint.before(copy.op)))
         return near, HostShare(far, sizes, selections)
 
@@ -170,12 +170,6 @@ class L2Buffer:
 
 def _is_plain(buffer: MemRefType) -> bool:
     return buffer.has_static_shape() and isinstance(buffer.layout, NoneAttr)
-
-
-def _bits(buffer: MemRefType) -> int:
-    if not isinstance(buffer.element_type, FixedBitwidthType):
-        raise CannotCut(f"the size of {buffer.element_type} is unknown")
-    return buffer.element_type.bitwidth
 
 
 def _whole(buffer: MemRefType) -> Slice:

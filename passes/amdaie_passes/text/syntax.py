@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from xdsl.dialects import affine, memref
 from xdsl.dialects.builtin import (
+    AnyDenseElement,
     DenseIntOrFPElementsAttr,
     MemRefType,
     StringAttr,
@@ -53,8 +54,8 @@ def _parse_global(parser: Parser) -> memref.GlobalOp:
     properties["sym_name"] = parser.parse_symbol_name()
     parser.parse_punctuation(":")
     properties["type"] = buffer = parser.parse_type()
-    if not isa(buffer, MemRefType):
-        parser.raise_error("a global must be a memref")
+    if not isa(buffer, MemRefType[AnyDenseElement]):
+        parser.raise_error("a global must be a memref of numbers")
     if parser.parse_optional_punctuation("=") and not parser.parse_optional_keyword(
         "uninitialized"
     ):
