@@ -8,6 +8,8 @@ from pathlib import Path
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Tile
 
+ENTRY = "main"
+
 _SYMBOLS_FILE = "symbols.json"
 
 

@@ -7,10 +7,10 @@ from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
-from amdaie_flow.binary.core_program import CoreProgram
+from amdaie_flow.binary.core_program import ENTRY, CoreProgram
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
-from amdaie_flow.codegen.llvm.routine import ENTRY, Routine, program_text
+from amdaie_flow.codegen.llvm.routine import Routine, program_text
 from amdaie_flow.codegen.llvm.types import POINTER
 from amdaie_flow.codegen.lowering import arithmetic, array, control_flow, memory, structured
 from amdaie_flow.codegen.lowering.calls import Calls, callee_of, routine_name

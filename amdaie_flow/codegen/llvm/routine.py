@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from llvmlite import ir
 
+from amdaie_flow.binary.core_program import ENTRY
 from amdaie_flow.codegen.llvm.types import Value
 from amdaie_passes.target import Target
-
-ENTRY = "main"
 
 _DATA_LAYOUT = (
     "e-m:e-p:20:32-i1:8:32-i8:8:32-i16:16:32-i32:32:32-f32:32:32-i64:32-f64:32-a:0:32-n32"

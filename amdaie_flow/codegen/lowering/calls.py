@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from xdsl.dialects import func
 from xdsl.traits import SymbolTable
 
-from amdaie_flow.codegen.llvm.routine import ENTRY
+from amdaie_flow.binary.core_program import ENTRY
 from amdaie_flow.codegen.lowering.control_flow import ANYWHERE
 from amdaie_flow.codegen.lowering.scope import MemRef, Scope, UnsupportedError
 

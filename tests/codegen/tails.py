@@ -1,0 +1,163 @@
+"""Compiles one elementwise generic and runs it on an emulated core."""
+
+from typing import NamedTuple
+
+import numpy as np
+from xdsl.dialects.linalg.ops import GenericOp
+
+from amdaie_flow.codegen import elementwise, modes
+from amdaie_flow.codegen.llvm.builder import Builder
+from amdaie_flow.codegen.llvm.checker import unlisted_ops
+from amdaie_flow.codegen.llvm.routine import program_text
+from amdaie_passes.target import target_named
+from amdaie_passes.text import parse
+from tests.codegen.one_core import DTYPES, memref
+from tests.emulator.core.harness import run_core
+
+BF16 = DTYPES["bf16"]
+SIZE = 2048
+
+
+class Outcome(NamedTuple):
+    results: list
+    ir: str
+    cycles: int
+
+
+def run_code(target, buffers, emit, *, hardware_floats=True):
+    """`emit(builder, addresses)` writes the program. The buffers are updated in place."""
+    builder = Builder(target_named(target), "main")
+    modes.set_rounding(builder, modes.Rounding.NEAREST_EVEN)
+    named = {f"buffer{index}": array for index, array in enumerate(buffers)}
+    emit(builder, [builder.external(name, array.nbytes, 64) for name, array in named.items()])
+    ir = program_text(builder.target, [builder.finish()])
+    assert unlisted_ops(ir) == []
+    return ir, run_core(target, ir, named, hardware_floats=hardware_floats).cycles
+
+
+def run_generic(target, body, inputs, results, maps, **options):
+    """In `body`, the inputs are %a, %b and so on, and the results' old values %old0, %old1."""
+    arrays = [*inputs, *results]
+    names = [*"abcdefg"[: len(inputs)], *(f"old{index}" for index in range(len(results)))]
+    types = [memref(array) for array in arrays]
+    elements = [type.rsplit("x", 1)[1][:-1] for type in types]
+
+    def operands(indices):
+        return f"({', '.join(f'%m{i}' for i in indices)} : {', '.join(types[i] for i in indices)})"
+
+    parameters = ", ".join(f"%m{index}: {type}" for index, type in enumerate(types))
+    arguments = ", ".join(f"%{name}: {type}" for name, type in zip(names, elements, strict=True))
+    iterators = ", ".join(['"parallel"'] * arrays[0].ndim)
+    text = f"""func.func @tail({parameters}) {{
+      linalg.generic {{indexing_maps = [{", ".join(f"affine_map<{each}>" for each in maps)}],
+                      iterator_types = [{iterators}]}}
+          ins{operands(range(len(inputs)))} outs{operands(range(len(inputs), len(arrays)))} {{
+      ^bb0({arguments}):
+        {body}
+      }}
+      return
+    }}"""
+    generic = next(op for op in parse(text, "tail.mlir").walk() if isinstance(op, GenericOp))
+
+    def emit(builder, addresses):
+        elementwise.emit(builder, generic, addresses)
+
+    return Outcome(results, *run_code(target, arrays, emit, **options))
+
+
+def run_flat(target, body, inputs, *result_types, **options):
+    """`body` leaves its results in %r0, %r1 and so on."""
+    results = [np.zeros(inputs[0].shape, DTYPES[name]) for name in result_types]
+    dimensions = ", ".join(f"d{axis}" for axis in range(inputs[0].ndim))
+    maps = [f"({dimensions}) -> ({dimensions})"] * (len(inputs) + len(results))
+    yielded = ", ".join(f"%r{index}" for index in range(len(results)))
+    body += f"\nlinalg.yield {yielded} : {', '.join(result_types)}"
+    return run_generic(target, body, inputs, results, maps, **options)
+
+
+def every_pair(values, dtype):
+    values = np.array(values).astype(dtype)
+    return np.repeat(values, len(values)), np.tile(values, len(values))
+
+
+def with_edges(edges, random):
+    """`random`, starting with `edges`."""
+    random[: len(edges)] = edges
+    return random
+
+
+def spread(rng, low, high, size=SIZE):
+    """Floats of either sign, with binary exponents uniform from `low` to `high`."""
+    return (rng.choice([-1, 1], size) * 2.0 ** rng.uniform(low, high, size)).astype(np.float32)
+
+
+def assert_same(actual, expected):
+    """NaNs are equal, and so are the two zeros."""
+    np.testing.assert_array_equal(actual.astype(np.float64), np.asarray(expected, np.float64))
+
+
+# As IREE leaves them after a product, from PyTorch and from JAX.
+BIASED = """%t = arith.truncf %a : f32 to bf16
+%x = arith.addf %t, %b : bf16
+"""
+RELU = f"""{BIASED}%zero = arith.constant 0.0 : bf16
+%above = arith.cmpf ugt, %x, %zero : bf16
+%r0 = arith.select %above, %x, %zero : bf16"""
+SILU = f"""{BIASED}%one = arith.constant 1.0 : bf16
+%0 = arith.negf %x : bf16
+%1 = math.exp %0 : bf16
+%2 = arith.addf %1, %one : bf16
+%3 = arith.divf %one, %2 : bf16
+%r0 = arith.mulf %3, %x : bf16"""
+ERF_GELU = f"""{BIASED}%root = arith.constant 1.41421354 : f32
+%one = arith.constant 1.0 : f32
+%half = arith.constant 0.5 : f32
+%0 = arith.extf %x : bf16 to f32
+%1 = arith.divf %0, %root : f32
+%2 = math.erf %1 : f32
+%3 = arith.addf %2, %one : f32
+%4 = arith.mulf %3, %half : f32
+%5 = arith.mulf %0, %4 : f32
+%r0 = arith.truncf %5 : f32 to bf16"""
+TANH_GELU = f"""{BIASED}%cubic = arith.constant 4.467770e-02 : bf16
+%slope = arith.constant 7.968750e-01 : bf16
+%one = arith.constant 1.0 : bf16
+%half = arith.constant 0.5 : bf16
+%0 = arith.mulf %x, %x : bf16
+%1 = arith.mulf %0, %x : bf16
+%2 = arith.mulf %1, %cubic : bf16
+%3 = arith.addf %x, %2 : bf16
+%4 = arith.mulf %3, %slope : bf16
+%5 = math.tanh %4 : bf16
+%6 = arith.addf %5, %one : bf16
+%7 = arith.mulf %6, %half : bf16
+%r0 = arith.mulf %x, %7 : bf16"""
+REQUANTISE = """%scale = arith.constant 7.32421875E-4 : f32
+%zero_point = arith.constant 5.0 : f32
+%least = arith.constant -128.0 : f32
+%most = arith.constant 127.0 : f32
+%0 = arith.addi %a, %b : i32
+%1 = arith.sitofp %0 : i32 to f32
+%2 = arith.mulf %1, %scale : f32
+%3 = math.roundeven %2 : f32
+%4 = arith.subf %3, %zero_point : f32
+%5 = arith.cmpf ult, %4, %least : f32
+%6 = arith.select %5, %least, %4 : f32
+%7 = arith.cmpf ugt, %6, %most : f32
+%8 = arith.select %7, %most, %6 : f32
+%r0 = arith.fptosi %8 : f32 to i8"""
+TOSA_RESCALE = """%multiplier = arith.constant 1234567890 : i64
+%half = arith.constant 549755813888 : i64
+%up = arith.constant 1073741824 : i64
+%down = arith.constant -1073741824 : i64
+%shift = arith.constant 40 : i64
+%zero = arith.constant 0 : i32
+%0 = arith.addi %a, %b : i32
+%1 = arith.extsi %0 : i32 to i64
+%2 = arith.muli %1, %multiplier : i64
+%3 = arith.addi %2, %half : i64
+%4 = arith.cmpi sge, %0, %zero : i32
+%5 = arith.select %4, %up, %down : i64
+%6 = arith.addi %5, %3 : i64
+%7 = arith.shrsi %6, %shift : i64
+%r0 = arith.trunci %7 : i64 to i32"""
