@@ -256,3 +256,13 @@ class PacketHeader(NamedTuple):
     @classmethod
     def decode(cls, word: int) -> "PacketHeader":
         return cls(word & 0x1F, word >> 12 & 0b111, Tile(word >> 21 & 0x7F, word >> 16 & 0x1F))
+
+
+class Terminal(NamedTuple):
+    """A port of one tile's switch."""
+
+    tile: Tile
+    port: Port
+
+    def __str__(self) -> str:
+        return f"{self.port} of tile {self.tile}"

@@ -28,6 +28,7 @@ from amdaie_passes.dialects.aie.device import (
     TileOp,
     UseLockOp,
     defined_by,
+    devices_in,
     element_bytes,
 )
 from amdaie_passes.dialects.aie.dma import (
@@ -141,6 +142,7 @@ __all__ = [
     "WireOp",
     "bd_chain",
     "defined_by",
+    "devices_in",
     "element_bytes",
     "int32",
 ]

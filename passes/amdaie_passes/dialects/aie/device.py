@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     MemRefType,
+    ModuleOp,
     StringAttr,
     SymbolNameConstraint,
     TensorType,
@@ -142,6 +143,15 @@ class DeviceOp(IRDLOperation):
         printer.print_op_attributes(self.attributes)
 
 
+def devices_in(module: ModuleOp) -> Iterator[DeviceOp]:
+    """Without a walk, which would visit every op of every core."""
+    for op in module.ops:
+        if isinstance(op, DeviceOp):
+            yield op
+        elif isinstance(op, ModuleOp):
+            yield from devices_in(op)
+
+
 @irdl_op_definition
 class EndOp(IRDLOperation):
     name = "aie.end"
@@ -231,7 +241,7 @@ class BufferOp(TileElement):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         with parser.in_parens():
-            tile = parser.parse_operand()
+            tile = parser.parse_operand(IndexType())
         attributes = parser.parse_optional_attr_dict()
         properties = take_properties(attributes, ("address", "mem_bank", "sym_name"))
         parser.parse_punctuation(":")

@@ -226,6 +226,8 @@ class DmaStartOp(IRDLOperation):
         )
 
     def verify_(self) -> None:
+        if not isinstance(self.parent_op(), DmaProgramOp):
+            raise VerifyException("expected an aie.mem or an aie.memtile_dma around it")
         if _bd_in(self.dest) is None:
             raise VerifyException("the channel starts at a block that holds no BD")
 

@@ -69,12 +69,12 @@ class FlowOp(IRDLOperation):
         )
 
     @property
-    def source(self) -> Endpoint:
-        return _endpoint(self.source_tile, self.source_bundle, self.source_channel)
+    def sources(self) -> list[Endpoint]:
+        return [_endpoint(self.source_tile, self.source_bundle, self.source_channel)]
 
     @property
-    def dest(self) -> Endpoint:
-        return _endpoint(self.dest_tile, self.dest_bundle, self.dest_channel)
+    def dests(self) -> list[Endpoint]:
+        return [_endpoint(self.dest_tile, self.dest_bundle, self.dest_channel)]
 
     def verify_(self) -> None:
         for tile in self.operands:

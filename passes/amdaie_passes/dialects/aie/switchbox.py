@@ -1,5 +1,6 @@
 """The settings of the stream switches, which routing leaves in place of the flows."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from xdsl.dialects.builtin import I8, I32, BoolAttr, IndexType, IntegerAttr, i8
@@ -39,19 +40,22 @@ class _InterconnectOp(TileElement):
             operands=[tile], regions=[Region(Block(list(ops)))], result_types=[IndexType()]
         )
 
+    @property
+    def inputs(self) -> list[Port]:
+        """The ports in use, each circuit's source once however many outputs repeat it."""
+        circuits = dict.fromkeys(op.source for op in self.body.ops if isinstance(op, ConnectOp))
+        return [*circuits, *(op.source for op in self.body.ops if isinstance(op, PacketRulesOp))]
+
+    @property
+    def outputs(self) -> list[Port]:
+        return [op.dest for op in self.body.ops if isinstance(op, ConnectOp | MasterSetOp)]
+
     def verify_(self) -> None:
         defined_by(self.tile, TileOp)
-        ops = list(self.body.ops)
-        outputs = [op.dest for op in ops if isinstance(op, ConnectOp | MasterSetOp)]
-        for port in outputs:
-            if outputs.count(port) > 1:
-                raise VerifyException(f"output {port} is set more than once")
-        inputs = {op.source for op in ops if isinstance(op, ConnectOp)}
-        for op in ops:
-            if isinstance(op, PacketRulesOp):
-                if op.source in inputs:
-                    raise VerifyException(f"input {op.source} is set more than once")
-                inputs.add(op.source)
+        for side, ports in (("input", self.inputs), ("output", self.outputs)):
+            for port, uses in Counter(ports).items():
+                if uses > 1:
+                    raise VerifyException(f"{side} {port} is set more than once")
 
 
 @irdl_op_definition

@@ -23,7 +23,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from amdaie_passes.control.instructions import AddressPatch, TokenWait
 from amdaie_passes.dialects.aie import int32
-from amdaie_passes.target import Direction
+from amdaie_passes.target import Direction, Tile
 
 _ui32 = IntegerType(32, Signedness.UNSIGNED)
 _UI32 = Annotated[IntegerType, _ui32]
@@ -135,6 +135,16 @@ class SyncOp(IRDLOperation):
                 "row": int32(wait.tile.row),
                 "row_num": int32(wait.rows),
             }
+        )
+
+    @property
+    def wait(self) -> TokenWait:
+        return TokenWait(
+            Tile(self.column.value.data, self.row.value.data),
+            Direction(self.direction.value.data),
+            self.channel.value.data,
+            self.column_num.value.data,
+            self.row_num.value.data,
         )
 
     def verify_(self) -> None:

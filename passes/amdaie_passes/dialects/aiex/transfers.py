@@ -152,6 +152,11 @@ class _TaskUseOp(IRDLOperation):
 
     assembly_format = "`(` $task `)` attr-dict"
 
+    @property
+    def configured(self) -> DmaTaskBase:
+        assert isinstance(self.task.owner, DmaTaskBase)
+        return self.task.owner
+
     def verify_(self) -> None:
         if not isinstance(self.task.owner, DmaTaskBase):
             raise VerifyException("expected the result of aiex.dma_configure_task")

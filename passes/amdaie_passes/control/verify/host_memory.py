@@ -1,0 +1,90 @@
+"""The rules about what shims read from and write to the host's buffers."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from amdaie_passes.control.instructions import AddressPatch
+from amdaie_passes.control.verify.footprint import Footprint, footprint, overlap
+from amdaie_passes.control.verify.hazard import Finding, Rule
+from amdaie_passes.control.verify.tasks import QueuedTask
+from amdaie_passes.target import Direction, Target
+from amdaie_passes.target.description import WORD_BYTES
+
+
+class _Access(NamedTuple):
+    """`start` and `end` count words."""
+
+    buffer: int
+    start: int
+    end: int
+    footprint: Footprint
+
+
+class HostMemory:
+    def __init__(self, target: Target, buffer_bytes: Sequence[int | None] | None) -> None:
+        self._target = target
+        self._buffer_bytes = buffer_bytes
+        self._patches: dict[int, AddressPatch] = {}
+        self._runs_so_far: dict[int, int] = {}
+        self._writes: dict[QueuedTask, list[_Access]] = {}
+
+    def patch(self, bd: int, patch: AddressPatch) -> Iterator[Finding]:
+        """Here and below, a BD goes by the address of its registers."""
+        if patch.buffer not in range(limit := self._target.max_buffers):
+            yield Finding(Rule.BUFFER, f"buffer {patch.buffer} is used, but a kernel has {limit}")
+        elif self._buffer_bytes is not None and patch.buffer >= len(self._buffer_bytes):
+            yield Finding(Rule.BUFFER, f"buffer {patch.buffer} is used, but not passed")
+        elif patch.offset % WORD_BYTES:
+            yield Finding(Rule.BUFFER, f"byte {patch.offset} of buffer {patch.buffer} is unaligned")
+        else:
+            self._patches[bd] = patch
+
+    def forget_address(self, bd: int) -> None:
+        self._patches.pop(bd, None)
+
+    def restart_iteration(self, bd: int) -> None:
+        self._runs_so_far.pop(bd, None)
+
+    def start(self, task: QueuedTask, runs: int) -> Iterator[Finding]:
+        for bd, descriptor in task.bds.items():
+            if (patch := self._patches.get(bd)) is None:
+                yield Finding(Rule.BUFFER, f"{task.channel} runs a BD with no buffer patched in")
+                continue
+            # The iteration counter lives in the BD, and goes on from one task to the next.
+            done = self._runs_so_far.get(bd, descriptor.iteration_current)
+            self._runs_so_far[bd] = done + runs
+            first, steps = done % descriptor.iterations, runs
+            if task.is_endless or first + steps > descriptor.iterations:
+                first, steps = 0, descriptor.iterations
+            words = footprint(descriptor, steps)
+            start = patch.offset // WORD_BYTES + first * descriptor.iteration_stride
+            access = _Access(patch.buffer, start, start + words.extent, words)
+            if not words.extent:
+                continue
+            size = None if self._buffer_bytes is None else self._buffer_bytes[access.buffer]
+            if size is not None and (start < 0 or access.end * WORD_BYTES > size):
+                yield Finding(
+                    Rule.BUFFER,
+                    f"{task.channel} reaches bytes {start * WORD_BYTES} to "
+                    f"{access.end * WORD_BYTES} of buffer {access.buffer}, which has {size}",
+                )
+            elif task.channel.direction is Direction.S2MM:
+                yield from self._write(task, access, repeats=task.is_endless or runs > steps)
+
+    def _write(self, task: QueuedTask, new: _Access, repeats: bool) -> Iterator[Finding]:
+        buffer, start, end, words = new
+        if repeats or words.overlaps_itself:
+            yield Finding(Rule.OVERLAP, f"{task.channel} writes bytes of buffer {buffer} twice")
+        for other, accesses in self._writes.items():
+            for old in accesses:
+                may_meet = old.start < end and start < old.end and old.buffer == buffer
+                if may_meet and overlap(old.footprint, words, start - old.start):
+                    yield Finding(
+                        Rule.OVERLAP,
+                        f"{task.channel} writes bytes of buffer {buffer} that an unfinished task "
+                        f"on {other.channel} writes too",
+                    )
+        self._writes.setdefault(task, []).append(new)
+
+    def finish(self, task: QueuedTask) -> None:
+        self._writes.pop(task, None)

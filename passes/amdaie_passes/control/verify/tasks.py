@@ -1,0 +1,27 @@
+"""Tasks that have been queued, and the channels that a wait names."""
+
+from dataclasses import dataclass
+
+from amdaie_passes.control.instructions import TokenWait
+from amdaie_passes.target import Tile
+from amdaie_passes.target.channel import Channel
+from amdaie_passes.target.descriptor import BufferDescriptor
+
+
+@dataclass(eq=False, slots=True)
+class QueuedTask:
+    channel: Channel
+    bds: dict[int, BufferDescriptor]
+    """By the address of their registers, in the order in which they run."""
+    issues_token: bool
+    is_endless: bool
+    instruction: int | None
+
+
+def awaited_channels(wait: TokenWait) -> list[Channel]:
+    column, row = wait.tile
+    return [
+        Channel(Tile(column + across, row + up), wait.direction, wait.channel)
+        for across in range(wait.columns)
+        for up in range(wait.rows)
+    ]

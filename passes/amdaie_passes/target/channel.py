@@ -1,0 +1,23 @@
+"""One DMA channel of the array."""
+
+from typing import NamedTuple
+
+from amdaie_passes.target import registers
+from amdaie_passes.target.description import Direction, Tile
+
+
+class Channel(NamedTuple):
+    tile: Tile
+    direction: Direction
+    number: int
+
+    @property
+    def control_address(self) -> int:
+        return registers.channel_control_address(*self)
+
+    @property
+    def queue_address(self) -> int:
+        return registers.channel_queue_address(*self)
+
+    def __str__(self) -> str:
+        return f"{self.direction.name} channel {self.number} of tile {self.tile}"
