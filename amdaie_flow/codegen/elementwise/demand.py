@@ -22,7 +22,7 @@ class Demand(IntEnum):
 
 
 def demands(body: Block) -> dict[Operation, Demand]:
-    """For each op but the yield."""
+    """For each op but the yield, in order."""
     *ops, results = body.ops
     needed: dict[SSAValue, Demand] = defaultdict(lambda: Demand.BF16)
     for value in results.operands:
@@ -37,4 +37,4 @@ def demands(body: Block) -> dict[Operation, Demand]:
             demand = max(demand, Demand.F32)
         for operand in op.operands:
             needed[operand] = max(needed[operand], demand)
-    return found
+    return {op: found[op] for op in ops}
