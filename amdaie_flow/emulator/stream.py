@@ -193,7 +193,7 @@ class Route:
         was_open = not any(isinstance(inlet, DeadEnd) for inlet in self.body.inlets)
         if any(inlet.fifo.words or (was_open and self.feeder.is_sending) for inlet in fed):
             raise HardwareFault(
-                f"{switch} is rewritten while words from {self.feeder.name} are in flight through it"
+                f"{switch} is rewritten while words from {self.feeder.name} are in flight"
             )
         for inlet in fed:
             inlet.fifo.feeder = None
