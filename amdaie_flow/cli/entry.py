@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 import traceback
+import warnings
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -27,10 +28,11 @@ def run_command(name: str, command: Callable[..., None], **settings: Any) -> Non
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.command(**settings)(command)
+    warnings.formatwarning = lambda message, *_: _as_diagnostic("warning", message) + "\n"
     try:
         app(prog_name=name)
     except Error as error:
-        _fail(_as_diagnostic(str(error)))
+        _fail(_as_diagnostic("error", error))
     except MemoryError:
         _fail("error: out of memory")
     except Exception as error:
@@ -46,9 +48,10 @@ def _fail(message: str) -> NoReturn:
     sys.exit(1)
 
 
-def _as_diagnostic(message: str) -> str:
+def _as_diagnostic(severity: str, problem: object) -> str:
     """A message about a place in a file already says `FILE:LINE:COLUMN: error:`."""
-    return message if "error: " in message.partition("\n")[0] else f"error: {message}"
+    message = str(problem)
+    return message if f"{severity}: " in message.partition("\n")[0] else f"{severity}: {message}"
 
 
 def _leave_reproducer(error: Exception) -> str:

@@ -1,8 +1,14 @@
-"""The work of `amdaie-compile`."""
+"""The work of `amdaie-compile`.
+
+The passes and the runtime are imported late, while IREE is already at work in its own process.
+"""
+
+from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
@@ -11,9 +17,10 @@ from amdaie_flow.options import Options
 from amdaie_flow.reporting.formats import check_report_path, write_report
 from amdaie_flow.reporting.progress import progress
 from amdaie_flow.reporting.summary import print_placement
-from amdaie_flow.runtime.program import vmfb_of
 from amdaie_passes.errors import Error
-from amdaie_passes.runner import PassLog
+
+if TYPE_CHECKING:
+    from amdaie_passes.runner import PassLog
 
 _STANDARD_STREAM = "-"
 
@@ -31,20 +38,29 @@ class CompileJob:
     def run(self) -> None:
         output = self._default_output() if self.output is None else self.output
         self._check_destinations(output)
-        log = PassLog(self.print_ir_after_all)
+        log = self._pass_log()
         if self.stage is None:
             self._write_module(output, log)
         else:
             with progress(f"Compiling to {self.stage}", quiet=self.print_ir_after_all):
                 text = compiler.build_to(self.source, self.stage, self.options, log)
             _write(output, text.encode())
-        if self.timing:
+        if log is not None and self.timing:
             log.lap("After the last pass")
             log.print_timing()
 
-    def _write_module(self, output: str, log: PassLog) -> None:
+    def _pass_log(self) -> PassLog | None:
+        if not (self.print_ir_after_all or self.timing):
+            return None
+        from amdaie_passes.runner import PassLog
+
+        return PassLog(self.print_ir_after_all)
+
+    def _write_module(self, output: str, log: PassLog | None) -> None:
         with progress(f"Compiling {self.source}", quiet=self.print_ir_after_all):
             program = compiler.build(self.source, self.options, log)
+        from amdaie_flow.runtime.program import vmfb_of
+
         if self.report is not None:
             write_report(self.report, program, program.report)
         _write(output, vmfb_of(program))

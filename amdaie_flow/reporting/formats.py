@@ -1,13 +1,18 @@
 """The files that `--report` writes. A new format is a function and a row in `_FORMATS`."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from amdaie_flow import files
-from amdaie_flow.runtime.program import Program
-from amdaie_flow.runtime.report import Report
 from amdaie_passes.errors import Error
+
+if TYPE_CHECKING:
+    from amdaie_flow.runtime.program import Program
+    from amdaie_flow.runtime.report import Report
 
 
 def _as_json(program: Program, report: Report) -> str:

@@ -1,13 +1,17 @@
 """What the commands say about a module and about a run."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from amdaie_flow.runtime.report import Report, Row
+if TYPE_CHECKING:
+    from amdaie_flow.runtime.report import Report, Row
 
 _UNWRAPPED = 10_000
 """A width for files and pipes, where a wrapped line could not be searched."""

@@ -1,7 +1,7 @@
 """The emulator as a device."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
@@ -13,36 +13,33 @@ from amdaie_flow.runtime.executable import Configuration
 from amdaie_passes.target import Target
 
 
-@dataclass
+@dataclass(frozen=True)
+class Emulation:
+    seed: int = 0
+    hardware_floats: bool = False
+    timeline: Timeline | None = None
+
+
 class EmulatedDevice:
-    """Like an NPU, it stays configured from one submission to the next.
+    """Like an NPU, it stays configured from one submission to the next."""
 
-    Two are equal if they emulate alike, whatever state they are in.
-    """
-
-    target: Target
-    seed: int
-    hardware_floats: bool
-    timeline: Timeline | None
-    _loaded: tuple[str, Emulator] | None = field(default=None, init=False, compare=False)
+    def __init__(self, target: Target, emulation: Emulation) -> None:
+        self.emulation = emulation
+        self._emulator = Emulator(
+            target.name,
+            seed=emulation.seed,
+            hardware_floats=emulation.hardware_floats,
+            _timeline=emulation.timeline,
+        )
+        self._loaded: str | None = None
 
     def execute(
         self, configuration: Configuration, instructions: bytes, buffers: Sequence[NDArray[Any]]
     ) -> Counters:
-        emulator = self._configured(configuration)
-        self._loaded = None  # A submission that fails leaves the array in no known state.
-        counters = emulator.execute(instructions, buffers)
-        self._loaded = configuration.hash, emulator
+        # A submission that fails leaves the array in no known state.
+        loaded, self._loaded = self._loaded, None
+        if loaded != configuration.hash:
+            self._emulator.configure(configuration.pdi, configuration.cores)
+        counters = self._emulator.execute(instructions, buffers)
+        self._loaded = configuration.hash
         return counters
-
-    def _configured(self, configuration: Configuration) -> Emulator:
-        if self._loaded is not None and self._loaded[0] == configuration.hash:
-            return self._loaded[1]
-        emulator = Emulator(
-            self.target.name,
-            seed=self.seed,
-            hardware_floats=self.hardware_floats,
-            _timeline=self.timeline,
-        )
-        emulator.configure(configuration.pdi, configuration.cores)
-        return emulator

@@ -1,10 +1,10 @@
 """A compiled module, and running it."""
 
-import operator
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from amdaie_flow.runtime import container, stored, xrt
 from amdaie_flow.runtime.arguments import checked_inputs
 from amdaie_flow.runtime.device import Device
 from amdaie_flow.runtime.dispatch import Dispatch
-from amdaie_flow.runtime.emulated import EmulatedDevice
+from amdaie_flow.runtime.emulated import EmulatedDevice, Emulation
 from amdaie_flow.runtime.host import Host
 from amdaie_flow.runtime.launch import Launcher, Operand
 from amdaie_flow.runtime.report import Recorder, static_report
@@ -84,12 +84,15 @@ class Program:
         signature = signature_of(self, function)
         arrays = checked_inputs(signature, inputs)
         name = _choose_device(device, needs_emulator=trace is not None)
+        if not isinstance(seed, Integral):
+            raise Error(f"seed must be a whole number, not {seed!r}")
         if trace is not None:
             files.check_writable(trace)
         timeline = None if trace is None else Timeline()
+        emulation = Emulation(int(seed), hardware_floats, timeline)
         recorder = Recorder(self._executable, name)
         with self._one_run_at_a_time:
-            array = self._npu if name == "npu" else self._emulated(seed, hardware_floats, timeline)
+            array = self._npu if name == "npu" else self._emulated(emulation)
             outputs = self._host.call(signature, arrays, partial(self._dispatch, array, recorder))
         if trace is not None and timeline is not None:
             timeline.write(Path(trace))
@@ -126,16 +129,9 @@ class Program:
     def _npu(self) -> Device:
         return xrt.XrtDevice(self._executable.target)
 
-    def _emulated(self, seed: int, hardware_floats: bool, timeline: Timeline | None) -> Device:
-        try:
-            seed = operator.index(seed)
-        except TypeError:
-            raise Error(f"seed must be a whole number, not {seed!r}") from None
-        wanted = EmulatedDevice(self._executable.target, seed, hardware_floats, timeline)
-        if timeline is not None:
-            return wanted
-        if self._emulator is None or self._emulator != wanted:
-            self._emulator = wanted
+    def _emulated(self, emulation: Emulation) -> Device:
+        if self._emulator is None or self._emulator.emulation != emulation:
+            self._emulator = EmulatedDevice(self._executable.target, emulation)
         return self._emulator
 
 
