@@ -1,18 +1,12 @@
 """The `amdaie-opt` command."""
 
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from amdaie_passes.errors import Error
+from amdaie_flow.cli.entry import run_command
+from amdaie_flow.cli.flags import Version
 from amdaie_passes.opt.catalog import catalog
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"amdaie-opt {version('amdaie-flow')}")
-        raise typer.Exit
 
 
 def _opt(
@@ -53,38 +47,29 @@ def _opt(
     print_generic: Annotated[
         bool, typer.Option("--mlir-print-op-generic", help="Write ops in the generic form.")
     ] = False,
-    _version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version and exit."
-        ),
-    ] = False,
+    _version: Version = False,
 ) -> None:
     """Run passes on MLIR text."""
     from amdaie_passes.opt.job import Job  # Imports xDSL, which --help can do without.
 
-    try:
-        Job(
-            arguments=arguments or [],
-            output=output,
-            pass_pipeline=pass_pipeline,
-            split_input_file=split_input_file,
-            verify_diagnostics=verify_diagnostics,
-            remarks=remarks,
-            print_ir_after_all=print_ir_after_all,
-            timing=timing,
-            print_generic=print_generic,
-        ).run()
-    except Error as error:
-        typer.echo(error, err=True)
-        raise typer.Exit(1) from None
+    Job(
+        arguments=arguments or [],
+        output=output,
+        pass_pipeline=pass_pipeline,
+        split_input_file=split_input_file,
+        verify_diagnostics=verify_diagnostics,
+        remarks=remarks,
+        print_ir_after_all=print_ir_after_all,
+        timing=timing,
+        print_generic=print_generic,
+    ).run()
 
 
 def main() -> None:
     passes = "\n".join(f"  --{name}\n      {entry.summary}" for name, entry in catalog().items())
-    app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
-    # A paragraph that starts with \b is not wrapped.
-    app.command(epilog=f"\b\nPasses:\n{passes}", context_settings={"ignore_unknown_options": True})(
-        _opt
+    run_command(
+        "amdaie-opt",
+        _opt,
+        epilog=f"\b\nPasses:\n{passes}",  # A paragraph that starts with \b is not wrapped.
+        context_settings={"ignore_unknown_options": True, "help_option_names": ["-h", "--help"]},
     )
-    app()

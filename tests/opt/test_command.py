@@ -1,11 +1,18 @@
 import io
 import subprocess
 import sys
+import warnings
+from dataclasses import dataclass
+from importlib import import_module
+from pkgutil import walk_packages
 
 import pytest
+from xdsl.passes import ModulePass
 
+import amdaie_passes
 from amdaie_flow.cli.opt import main
-from amdaie_passes.opt.catalog import catalog
+from amdaie_passes.diagnostics import describe, remark
+from amdaie_passes.opt.catalog import Entry, catalog
 
 BAD = "bad.op"
 
@@ -37,6 +44,61 @@ def test_help_lists_every_pass_without_the_compiler():
     imported = {line.split()[-1].split(".")[0] for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"xdsl", "iree"}
+
+
+def test_the_catalog_has_every_pass_class():
+    classes = {
+        (each.name, f"{each.__module__}:{each.__name__}")
+        for module in walk_packages(amdaie_passes.__path__, "amdaie_passes.")
+        for each in vars(import_module(module.name)).values()
+        if isinstance(each, type) and ModulePass in each.__mro__ and "name" in vars(each)
+        if each.__module__ == module.name
+    }
+    ours = {(name, e.path) for name, e in catalog().items() if not e.path.startswith("xdsl.")}
+    assert ours == classes
+
+
+@dataclass(frozen=True)
+class Talk(ModulePass):
+    name = "talk"
+
+    remark_text: str = ""
+    warnings: int = 0
+    break_ir: bool = False
+
+    def apply(self, ctx, op):
+        remark(op, self.remark_text)
+        for _ in range(self.warnings):
+            warnings.warn(describe(op, "warning", "careful"), stacklevel=1)
+        if self.break_ir:
+            op.ops.first.detach()
+
+
+@pytest.fixture
+def talk(monkeypatch):
+    monkeypatch.setitem(catalog(), Talk.name, Entry("", f"{__name__}:Talk"))
+
+
+@pytest.mark.parametrize(
+    "passes",
+    [
+        '--pass-pipeline=builtin.module(talk{remark-text="a, (b)" warnings=1})',
+        '--talk=remark-text="a, (b)" warnings=1',
+    ],
+)
+def test_options_warnings_and_remarks(opt, talk, passes):
+    warning = "<stdin>:1:1: warning: careful\n"
+    assert opt(passes)[2] == warning
+    assert opt(passes, "--remarks")[2] == f"<stdin>:1:1: remark: a, (b)\n{warning}"
+    text = "module {} // expected-warning {{careful}}"
+    assert opt(passes, "--verify-diagnostics", text=text)[::2] == (0, "")
+
+
+def test_a_pass_that_breaks_the_ir_is_named(opt, talk):
+    text = "%a = arith.constant 1 : i32\n%b = arith.addi %a, %a : i32"
+    code, _, err = opt("--talk=break-ir=true", text=text)
+    assert code == 1
+    assert err.startswith("<stdin>:2:6: error: after talk: operand #0")
 
 
 def test_version(opt):

@@ -39,6 +39,7 @@ from amdaie_passes.dialects.amdaie import (
     ReleaseOp,
     fifo_type,
 )
+from amdaie_passes.editing import ops_in
 
 _PORTS = {Access.READ: Port.CONSUME, Access.WRITE: Port.PRODUCE}
 
@@ -48,7 +49,7 @@ class AccessToAcquireRelease(ModulePass):
     name = "iree-amdaie-access-to-acquire-release"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for core in [each for each in op.walk() if isinstance(each, CoreOp)]:
+        for core in ops_in(op, CoreOp):
             try:
                 holds = _holds(core)
             except OpError as obstacle:
@@ -89,7 +90,7 @@ class _Hold:
 
 def _holds(core: CoreOp) -> list[_Hold]:
     by_fifo: dict[SSAValue, list[AccessOp]] = {}
-    accesses = [op for op in core.walk() if isinstance(op, AccessOp)]
+    accesses = ops_in(core, AccessOp)
     for access in accesses:
         if not isinstance(access.fifo.owner, AcquireOp):
             by_fifo.setdefault(access.fifo, []).append(access)

@@ -25,6 +25,7 @@ from xdsl.rewriter import Rewriter
 
 from amdaie_passes.diagnostics import remark
 from amdaie_passes.dialects.amdaie import AMDAIE, AccessOp, ObjectFifoType, fifo_type
+from amdaie_passes.editing import users
 from amdaie_passes.patterns.strided import row_major_strides
 
 
@@ -64,12 +65,11 @@ def _flatten(fifo: OpResult) -> None:
         shaped.element_type, [shaped.element_count()], memory_space=shaped.memory_space
     )
     flat_fifo = Rewriter.replace_value_with_new_type(fifo, ObjectFifoType(flat, before.depth.data))
-    for access in [use.operation for use in flat_fifo.uses]:
-        if isinstance(access, AccessOp):
-            flat_access = AccessOp(flat_fifo, access.access.data)
-            flat_access.attributes.update(access.attributes)
-            view = memref.ReinterpretCastOp.from_dynamic(
-                flat_access.result, [0], shape, row_major_strides(shape), shaped
-            )
-            flat_access.location = view.location = access.location
-            Rewriter.replace_op(access, [flat_access, view])
+    for access in users(flat_fifo, AccessOp):
+        flat_access = AccessOp(flat_fifo, access.access.data)
+        flat_access.attributes.update(access.attributes)
+        view = memref.ReinterpretCastOp.from_dynamic(
+            flat_access.result, [0], shape, row_major_strides(shape), shaped
+        )
+        flat_access.location = view.location = access.location
+        Rewriter.replace_op(access, [flat_access, view])

@@ -27,6 +27,7 @@ from amdaie_passes.connect.cut import CannotCut, Cut
 from amdaie_passes.connect.l2_buffer import Copy, L2Buffer
 from amdaie_passes.diagnostics import OpError, remark
 from amdaie_passes.dialects.amdaie import CoreOp, DmaCopyOp, FromMemrefOp, Level, fifo_type
+from amdaie_passes.editing import ops_in
 
 _INPUT_CHANNELS = 2
 
@@ -38,8 +39,7 @@ class SplitForReuse(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         fifos = dict.fromkeys(
             copy.owner.source.owner
-            for core in op.walk()
-            if isinstance(core, CoreOp)
+            for core in ops_in(op, CoreOp)
             for copy in core.inputs[_INPUT_CHANNELS:]
             if isinstance(copy.owner, DmaCopyOp)
         )

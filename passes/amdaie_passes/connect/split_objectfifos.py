@@ -31,6 +31,7 @@ from amdaie_passes.connect.l2_buffer import Copy, L2Buffer
 from amdaie_passes.diagnostics import OpError, remark
 from amdaie_passes.dialects.amdaie import CoreOp, FromMemrefOp, Level, fifo_type, tile_of
 from amdaie_passes.dialects.hal import target_config
+from amdaie_passes.editing import ops_in
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,9 @@ class SplitObjectFifos(ModulePass):
                 "logical objectFifos; set num_cols in its hal.executable.target",
             )
         for function in op.ops:
-            ops = list(function.walk())
-            in_use = {tile_of(core.tile).column for core in ops if isinstance(core, CoreOp)}
-            for fifo in ops:
-                if isinstance(fifo, FromMemrefOp) and fifo_type(fifo.result).level is Level.L2:
+            in_use = {tile_of(core.tile).column for core in ops_in(function, CoreOp)}
+            for fifo in ops_in(function, FromMemrefOp):
+                if fifo_type(fifo.result).level is Level.L2:
                     try:
                         _split(L2Buffer(fifo), len(in_use) or configured.value.data)
                     except CannotCut as reason:

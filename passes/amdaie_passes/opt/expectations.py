@@ -12,7 +12,9 @@ _EXPECTATION = re.compile(
     r"(?:@(?P<place>[+-]\d+|above|below|unknown))?\s*\{\{(?P<text>.*)\}\}\s*$"
 )
 _DIAGNOSTIC = re.compile(
-    r"(?:(?P<at>.*?:(?P<line>\d+):\d+): )?(?:(?P<severity>error|remark): )?(?P<message>.*)", re.S
+    r"(?:(?P<at>.*?:(?P<line>\d+):\d+): )?"
+    r"(?:(?P<severity>error|warning|remark): )?(?P<message>.*)",
+    re.S,
 )
 
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -55,24 +56,26 @@ class Job:
     def _run_part(
         self, text: str, filename: str, passes: Sequence[ModulePass], log: PassLog
     ) -> tuple[str, list[str]]:
-        remarks: list[str] = []
+        notes: list[str] = []
 
         def note(op: Operation, message: str) -> None:
-            remarks.append(describe(op, "remark", message))
+            notes.append(describe(op, "remark", message))
 
         try:
             module = parse(text, filename)
             log.lap("Parser")
-            with remarks_to(note) if self.remarks else nullcontext():
+            with remarks_to(note) if self.remarks else nullcontext(), warnings.catch_warnings():
+                warnings.simplefilter("always", UserWarning)
+                warnings.showwarning = lambda message, *_, **__: notes.append(str(message))
                 run_passes(module, passes, log)
             output, errors = to_text(module, generic=self.print_generic), []
             log.lap("Output")
         except Error as error:
             output, errors = "", [str(error)]
         if self.verify_diagnostics:
-            return output, mismatches(text, filename, remarks + errors)
-        for remark in remarks:
-            print(remark, file=sys.stderr)
+            return output, mismatches(text, filename, notes + errors)
+        for each in notes:
+            print(each, file=sys.stderr)
         return output, errors
 
     def _passes(self) -> list[ModulePass]:
@@ -80,7 +83,7 @@ class Job:
         if self.pass_pipeline is None:
             return passes
         if passes:
-            raise Error("error: give passes either as flags or in --pass-pipeline, not both")
+            raise Error("give passes either as flags or in --pass-pipeline, not both")
         return parse_pipeline(self.pass_pipeline)
 
     def _read(self) -> tuple[str, str]:
@@ -88,16 +91,16 @@ class Job:
             _STANDARD_STREAM
         ]
         if others:
-            raise Error(f"error: there can be only one input, but '{others[0]}' follows '{name}'")
+            raise Error(f"there can be only one input, but '{others[0]}' follows '{name}'")
         try:
             if name == _STANDARD_STREAM:
                 name = "<stdin>"
                 return sys.stdin.buffer.read().decode(), name
             return Path(name).read_bytes().decode(), name
         except OSError as error:
-            raise Error(f"error: cannot read {name}: {error.strerror}") from None
+            raise Error(f"cannot read {name}: {error.strerror}") from None
         except UnicodeDecodeError:
-            raise Error(f"error: {name} is not UTF-8 text") from None
+            raise Error(f"{name} is not UTF-8 text") from None
 
     def _write(self, text: str, failed: bool) -> None:
         if self.output == _STANDARD_STREAM:
@@ -106,7 +109,7 @@ class Job:
             try:
                 Path(self.output).write_text(text, encoding="utf-8")
             except OSError as error:
-                raise Error(f"error: cannot write {self.output}: {error.strerror}") from None
+                raise Error(f"cannot write {self.output}: {error.strerror}") from None
 
 
 def _is_flag(argument: str) -> bool:

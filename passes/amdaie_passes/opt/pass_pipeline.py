@@ -23,11 +23,11 @@ _TOKEN = re.compile(r"[\w.-]+(?:\s*\{[^{}]*\})?|\S")
 def parse_pipeline(text: str) -> list[ModulePass]:
     tokens = deque(_TOKEN.findall(text))
     if list(tokens)[:2] != [ModuleOp.name, "("]:
-        raise Error(f"error: a pass pipeline has the form '{ModuleOp.name}(PASS, ...)'")
+        raise Error(f"a pass pipeline has the form '{ModuleOp.name}(PASS, ...)'")
     tokens.popleft()
     passes = _parse_list(tokens)
     if tokens:
-        raise Error(f"error: unexpected '{tokens[0]}' after the pass pipeline")
+        raise Error(f"unexpected '{tokens[0]}' after the pass pipeline")
     return passes
 
 
@@ -43,20 +43,20 @@ def _parse_list(tokens: deque[str]) -> list[ModulePass]:
     while (token := _take(tokens)) != ")":
         if tokens and tokens[0] == "(":
             if context().get_optional_op(token) is None:
-                raise Error(f"error: the pass pipeline nests under an unknown op, '{token}'")
+                raise Error(f"the pass pipeline nests under an unknown op, '{token}'")
             passes += [_Nested(token, inner) for inner in _parse_list(tokens)]
         else:
             passes.append(_make_pass(token))
         if (separator := _take(tokens)) == ")":
             break
         if separator != ",":
-            raise Error(f"error: expected ',' or ')' before '{separator}' in the pass pipeline")
+            raise Error(f"expected ',' or ')' before '{separator}' in the pass pipeline")
     return passes
 
 
 def _take(tokens: deque[str]) -> str:
     if not tokens:
-        raise Error("error: the pass pipeline lacks a ')'")
+        raise Error("the pass pipeline lacks a ')'")
     return tokens.popleft()
 
 
@@ -65,12 +65,12 @@ def _make_pass(spec: str) -> ModulePass:
     if name not in catalog():
         close = get_close_matches(name, catalog(), n=1)
         advice = f"did you mean '{close[0]}'?" if close else "--help lists them"
-        raise Error(f"error: no pass or option is called '{name}'; {advice}")
+        raise Error(f"no pass or option is called '{name}'; {advice}")
     pass_type: type[ModulePass] = resolve_name(catalog()[name].path)
     try:
         return pass_type.from_spec(parse_spec(spec))
     except (ArgSpecParseError, ValueError) as error:
-        raise Error(f"error: bad options for {name}: {error}") from None
+        raise Error(f"bad options for {name}: {error}") from None
 
 
 @dataclass(frozen=True)
