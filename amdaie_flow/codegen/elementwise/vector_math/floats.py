@@ -13,7 +13,7 @@ import numpy as np
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes, Mask
 from amdaie_flow.codegen.llvm import movement
-from amdaie_flow.codegen.llvm.types import BF16, Value, vector
+from amdaie_flow.codegen.llvm.types import Value
 
 # Bit patterns of an f32.
 FRACTION_BITS = 23
@@ -214,8 +214,5 @@ def _operand(factors: Sequence[Floats]) -> list[Value]:
     if not lanes.is_aie2:
         return first.cut(max(512, lanes.count * 16))
     second = factors[1].bits if len(factors) == 2 else first.like(0)
-    builder, half = lanes.builder, vector(16, BF16)
-    return [
-        movement.join(builder, [builder.bitcast(value, half) for value in pair])
-        for pair in zip(first.cut(256), second.cut(256), strict=True)
-    ]
+    pairs = zip(first.cut(256), second.cut(256), strict=True)
+    return [movement.join(lanes.builder, pair) for pair in pairs]

@@ -49,8 +49,8 @@ class Ints:
         """As LLVM vectors of `size` bits."""
         if isinstance(self.source, Packed):
             return self.source.cut(size)
-        value = self.source * 0x0101 if self.width == 8 else self.source
-        splat = constant(vector_of_bits(size, I32 if self.width == 32 else I16), value)
+        word = self.source * (0xFFFFFFFF // (2**self.width - 1))
+        splat = constant(vector_of_bits(size, I32), word)
         return [splat] * -(-self.lanes.count * self.width // size)
 
     def halves(self) -> tuple["Ints", "Ints"]:

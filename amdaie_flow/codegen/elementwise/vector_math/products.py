@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes
 from amdaie_flow.codegen.llvm import movement
-from amdaie_flow.codegen.llvm.types import I16, I64, Value, constant, vector, vector_of_bits
+from amdaie_flow.codegen.llvm.types import I32, I64, Value, constant, vector, vector_of_bits
 
 # Bits of the MAC's configuration word.
 _LANE_WISE_I16_TO_I64 = 90
@@ -64,7 +64,7 @@ def _accumulate(sums: Sequence[Value], left: Ints, right: Ints, conf: int) -> li
         if left.lanes.is_aie2
         else ("I1024.I1024.ACC2048.mac.conf", 512)
     )
-    zeros = constant(vector_of_bits(size, I16), 0)
+    zeros = constant(vector_of_bits(size, I32), 0)
 
     def padded(factor: Value) -> Value:
         """Each lane also gains a product from the upper halves of the operands."""
