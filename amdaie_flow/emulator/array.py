@@ -7,7 +7,7 @@ import numpy as np
 
 from amdaie_flow.binary.core_program import CoreProgram
 from amdaie_flow.emulator.bds import BdTable
-from amdaie_flow.emulator.channel import Channel, Dma
+from amdaie_flow.emulator.channel import Dma, DmaChannel
 from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_flow.emulator.hang import Agent
 from amdaie_flow.emulator.host import Host
@@ -20,9 +20,10 @@ from amdaie_flow.emulator.sender import Sender
 from amdaie_flow.emulator.simulation import Simulation
 from amdaie_flow.emulator.storage import Storage
 from amdaie_flow.emulator.switches import Switches
-from amdaie_flow.emulator.tokens import ChannelId, Mailbox, TokenSink, TokenSource
+from amdaie_flow.emulator.tokens import Mailbox, TokenSink, TokenSource
 from amdaie_passes.control.instructions import BlockWrite, MaskedWrite, RegisterWrite, Write
 from amdaie_passes.target import Direction, Tile, TileKind, registers, switch
+from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.description import WORD_BYTES
 
 _DMA_ROLES = (Role.BD, Role.CHANNEL_CONTROL, Role.CHANNEL_QUEUE)
@@ -33,7 +34,7 @@ class Array:
         self.simulation = simulation
         self.host = Host(simulation.timing)
         self.mailbox = Mailbox(simulation.scheduler)
-        self.channels: dict[ChannelId, Channel] = {}
+        self.channels: dict[Channel, DmaChannel] = {}
         self.processors: dict[Tile, Processor] = {}
         self.token_sources: dict[Tile, TokenSource] = {}
         self._target = simulation.target
@@ -41,7 +42,7 @@ class Array:
         self._storage = Storage(simulation)
         self._switches = Switches(simulation, self._stored)
         self._bds: dict[Tile, BdTable] = {}
-        self._channels_of: dict[Tile, list[Channel]] = {}
+        self._channels_of: dict[Tile, list[DmaChannel]] = {}
         cascade = cache(partial(Cascade, simulation))
         for tile in self._target.all_tiles():
             self._add_dma(tile)
@@ -57,10 +58,10 @@ class Array:
         dma = Dma(self.simulation, self._storage, self.host, self._switches, bds, tokens)
         channels = self._channels_of[tile] = []
         for index in range(self._target.spec(tile).dma.channels):
-            receiver = Receiver(dma, ChannelId(tile, Direction.S2MM, index))
+            receiver = Receiver(dma, Channel(tile, Direction.S2MM, index))
             port = switch.dma_port(tile.kind, Direction.S2MM, index)
             self._switches.inlets[tile, port] = receiver
-            channels += [receiver, Sender(dma, ChannelId(tile, Direction.MM2S, index))]
+            channels += [receiver, Sender(dma, Channel(tile, Direction.MM2S, index))]
         self.channels.update((channel.id, channel) for channel in channels)
 
     def agents(self) -> list[Agent]:
@@ -134,10 +135,10 @@ class Array:
                 lock.release(word - lock.value, time, "a register write")
             case Role.CHANNEL_CONTROL:
                 self._stored[address] = word
-                self.channels[ChannelId(tile, register.direction, index)].control(word)
+                self.channels[Channel(tile, register.direction, index)].control(word)
             case Role.CHANNEL_QUEUE:
                 task = registers.Task.decode(word, tile.kind)
-                self.channels[ChannelId(tile, register.direction, index)].push(task, time)
+                self.channels[Channel(tile, register.direction, index)].push(task, time)
             case Role.SWITCH:
                 self._stored[address] = word
                 self._switches.changed(tile)

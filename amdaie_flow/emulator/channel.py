@@ -16,8 +16,9 @@ from amdaie_flow.emulator.scheduler import CYCLE, Time, later
 from amdaie_flow.emulator.simulation import Simulation
 from amdaie_flow.emulator.storage import ChannelView, Storage
 from amdaie_flow.emulator.switches import Switches
-from amdaie_flow.emulator.tokens import ChannelId, TokenSource
+from amdaie_flow.emulator.tokens import TokenSource
 from amdaie_passes.target import Direction, TileKind, registers
+from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.registers import Task
 
 
@@ -33,14 +34,14 @@ class Dma:
     tokens: TokenSource
 
 
-class Channel(Agent):
-    def __init__(self, dma: Dma, identity: ChannelId) -> None:
+class DmaChannel(Agent):
+    def __init__(self, dma: Dma, identity: Channel) -> None:
         self.id = identity
         self._dma = dma
         self._scheduler = dma.simulation.scheduler
         self._timeline = dma.simulation.timeline
         self._limits = dma.simulation.target.spec(identity.tile).dma
-        self._pool = self._limits.bds_of(identity.channel)
+        self._pool = self._limits.bds_of(identity.number)
         self._writes = identity.direction is Direction.S2MM
         kind, timing = identity.tile.kind, dma.simulation.timing
         self._host = dma.host if kind is TileKind.SHIM else None
@@ -73,7 +74,7 @@ class Channel(Agent):
 
     @cached_property
     def _view(self) -> ChannelView:
-        return ChannelView(self._dma.storage, self.id.tile, self.id.channel)
+        return ChannelView(self._dma.storage, self.id.tile, self.id.number)
 
     @property
     def is_busy(self) -> bool:
@@ -188,7 +189,7 @@ class Channel(Agent):
         bd, task = self._bd, self._task
         assert bd is not None and task is not None
         if self._timeline and self._first_word is not None:
-            track = f"{self.id.direction.name} {self.id.channel}"
+            track = f"{self.id.direction.name} {self.id.number}"
             start, end = self._first_word.real, self._clock.real
             self._timeline.record(self.id.tile, track, f"BD {bd.index}", start, end)
         self._first_word = None

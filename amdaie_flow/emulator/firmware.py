@@ -8,7 +8,6 @@ from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_flow.emulator.hang import Agent, Wait, explain_hang
 from amdaie_flow.emulator.register_map import Role, decode_address
 from amdaie_flow.emulator.scheduler import CYCLE, Time, later
-from amdaie_flow.emulator.tokens import ChannelId
 from amdaie_passes.control.instructions import (
     AddressPatch,
     BlockWrite,
@@ -17,6 +16,7 @@ from amdaie_passes.control.instructions import (
     TokenWait,
 )
 from amdaie_passes.target import Direction, Tile, TileKind, registers
+from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.description import WORD_BYTES
 
 _HIGH_ADDRESS_MASK = 0xFFFF
@@ -31,7 +31,7 @@ class Firmware(Agent):
         self._timeline = array.simulation.timeline
         self._instructions = instructions
         self._position = 0
-        self._awaited: deque[ChannelId] = deque()
+        self._awaited: deque[Channel] = deque()
         self._clock = start
 
     def __str__(self) -> str:
@@ -97,10 +97,10 @@ class Firmware(Agent):
         else:
             self._scheduler.stop()
 
-    def _senders(self, wait: TokenWait) -> list[ChannelId]:
+    def _senders(self, wait: TokenWait) -> list[Channel]:
         column, row = wait.tile
         senders = [
-            ChannelId(Tile(column + across, row + up), wait.direction, wait.channel)
+            Channel(Tile(column + across, row + up), wait.direction, wait.channel)
             for across in range(wait.columns)
             for up in range(wait.rows)
         ]

@@ -3,16 +3,16 @@
 import numpy as np
 
 from amdaie_flow.emulator.bds import Bd
-from amdaie_flow.emulator.channel import Channel, Dma
+from amdaie_flow.emulator.channel import Dma, DmaChannel
 from amdaie_flow.emulator.hang import Wait
 from amdaie_flow.emulator.pattern import Region, Words
 from amdaie_flow.emulator.scheduler import Time, later
 from amdaie_flow.emulator.stream import Chunk, Fifo, Inlet
-from amdaie_flow.emulator.tokens import ChannelId
+from amdaie_passes.target.channel import Channel
 
 
-class Receiver(Channel, Inlet):
-    def __init__(self, dma: Dma, identity: ChannelId) -> None:
+class Receiver(DmaChannel, Inlet):
+    def __init__(self, dma: Dma, identity: Channel) -> None:
         super().__init__(dma, identity)
         self.fifo = Fifo()
         self._region: Region | None = None

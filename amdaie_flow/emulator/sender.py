@@ -5,17 +5,17 @@ from functools import cached_property
 import numpy as np
 
 from amdaie_flow.emulator.bds import Bd
-from amdaie_flow.emulator.channel import Channel, Dma
+from amdaie_flow.emulator.channel import Dma, DmaChannel
 from amdaie_flow.emulator.hang import Wait
 from amdaie_flow.emulator.pattern import Region, Words
 from amdaie_flow.emulator.scheduler import Time
 from amdaie_flow.emulator.stream import Chunk, Feeder, Route
-from amdaie_flow.emulator.tokens import ChannelId
 from amdaie_passes.target import switch
+from amdaie_passes.target.channel import Channel
 
 
-class Sender(Channel, Feeder):
-    def __init__(self, dma: Dma, identity: ChannelId) -> None:
+class Sender(DmaChannel, Feeder):
+    def __init__(self, dma: Dma, identity: Channel) -> None:
         super().__init__(dma, identity)
         self._header: Words | None = None
         self._region: Region | None = None

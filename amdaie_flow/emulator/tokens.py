@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,18 +11,10 @@ from amdaie_flow.emulator.scheduler import Action, Scheduler, Time
 from amdaie_flow.emulator.stream import UNLIMITED, Chunk, Feeder, Fifo, Inlet, Route
 from amdaie_flow.emulator.switches import Switches
 from amdaie_passes.target import Direction, Tile, switch
+from amdaie_passes.target.channel import Channel
 
 # The word after a token's header says which channel sent it. Its layout is the emulator's own.
 _TOKEN_MARK = 0x7C7C7C
-
-
-class ChannelId(NamedTuple):
-    tile: Tile
-    direction: Direction
-    channel: int
-
-    def __str__(self) -> str:
-        return f"{self.direction.name} {self.channel} of tile {self.tile}"
 
 
 class TokenSource(Feeder):
@@ -43,9 +34,9 @@ class TokenSource(Feeder):
     def is_sending(self) -> bool:
         return self._unsent.words > 0
 
-    def issue(self, sender: ChannelId, controller_id: int, time: Time) -> None:
+    def issue(self, sender: Channel, controller_id: int, time: Time) -> None:
         header = switch.PacketHeader(controller_id % switch.PACKET_IDS, 0, self._tile)
-        words = [header.encode(), _TOKEN_MARK << 8 | sender.direction << 4 | sender.channel]
+        words = [header.encode(), _TOKEN_MARK << 8 | sender.direction << 4 | sender.number]
         self._unsent.put(Chunk(np.array(words, np.uint32), True, time))
         self.resume()
 
@@ -64,15 +55,15 @@ class Mailbox:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._arrivals: defaultdict[ChannelId, deque[Time]] = defaultdict(deque)
-        self._waiting: dict[ChannelId, Action] = {}
+        self._arrivals: defaultdict[Channel, deque[Time]] = defaultdict(deque)
+        self._waiting: dict[Channel, Action] = {}
 
-    def put(self, sender: ChannelId, time: Time) -> None:
+    def put(self, sender: Channel, time: Time) -> None:
         self._arrivals[sender].append(time)
         if retry := self._waiting.pop(sender, None):
             self._scheduler.at(time, retry)
 
-    def take(self, sender: ChannelId, retry: Action) -> Time | None:
+    def take(self, sender: Channel, retry: Action) -> Time | None:
         """When the token arrived; or None, and `retry` runs once it has."""
         if self._arrivals[sender]:
             return self._arrivals[sender].popleft()
@@ -105,12 +96,12 @@ class TokenSink(Inlet):
             self._packet = []
         return chunk.arrival
 
-    def _sender(self) -> ChannelId:
+    def _sender(self) -> Channel:
         if len(self._packet) != 2 or self._packet[1] >> 8 != _TOKEN_MARK:
             raise HardwareFault(f"{self} receives data, or a token whose header was dropped")
         header, word = self._packet
         tile = switch.PacketHeader.decode(header).source
-        sender = ChannelId(tile, Direction(word >> 4 & 1), word & 0xF)
+        sender = Channel(tile, Direction(word >> 4 & 1), word & 0xF)
         if tile.column != self._tile.column:
             raise HardwareFault(f"the token of {sender} is routed to {self}, in another column")
         return sender

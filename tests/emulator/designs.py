@@ -1,5 +1,7 @@
 """Small designs in one column, as lists of instructions for a PDI or for a run."""
 
+import textwrap
+
 import numpy as np
 
 from amdaie_flow.binary import pdi, txn
@@ -177,11 +179,11 @@ def core_program(body, *, declarations="", loops=True):
         define void @main() {{
           br label %work
         work:
-          {body}
+          {textwrap.indent(body, " " * 10)}
           {"br label %work" if loops else "ret void"}
         }}
     """
-    return CoreProgram(ir, {"in": 0x70400, "out": 0x70800}, stack_bytes=1024)
+    return CoreProgram(textwrap.dedent(ir), {"in": 0x70400, "out": 0x70800}, stack_bytes=1024)
 
 
 def core_input(tile):

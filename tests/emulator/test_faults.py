@@ -36,7 +36,7 @@ FAULTS = {
     "full queue": (
         STALLED,
         [*d.read(0, 64), *d.push(SHIM, MM2S, 0, 0) * 5],
-        "full queue of MM2S 0 of tile (0, 0)",
+        "full queue of MM2S channel 0 of tile (0, 0)",
     ),
     "running BD rewritten": (
         STALLED,
@@ -76,9 +76,13 @@ FAULTS = {
     "token never asked for": (
         LOOPBACK,
         [*d.read(0, 64), *d.write(1, 64, token=False), *d.wait()],
-        "waits for a token from S2MM 0 of tile (0, 0), which has no task left",
+        "waits for a token from S2MM channel 0 of tile (0, 0), which has no task left",
     ),
-    "wait on no channel": (LOOPBACK, [TokenWait(SHIM, S2MM, 2)], "S2MM 2 of tile (0, 0), which"),
+    "wait on no channel": (
+        LOOPBACK,
+        [TokenWait(SHIM, S2MM, 2)],
+        "S2MM channel 2 of tile (0, 0), which",
+    ),
     "packet without a rule": (
         [*LOOPBACK, *d.packet_rule(MEMORY, d.south(0), 1, arbiter=0)],
         [*d.read(0, 64, packet=Packet(2)), *d.wait()],
@@ -87,7 +91,7 @@ FAULTS = {
     "shim multiplexer left off": (
         without(LOOPBACK, registers.address(SHIM, switch.SHIM_DEMUX)),
         d.copy(64),
-        "S2MM 0 of tile (0, 0), at BD 15, waits for 64 words, but no route leads to it",
+        "S2MM channel 0 of tile (0, 0), at BD 15, waits for 64 words, but no route leads to it",
     ),
     "illegal connection": (
         [*LOOPBACK, *d.connect(MEMORY, d.south(0), d.north(1))],
@@ -97,7 +101,7 @@ FAULTS = {
     "lock without its base": (
         start(MEMORY, 0, 0, 8, acquire=-64),
         [],
-        "MM2S 0 of tile (0, 1), at BD 0, uses lock id 0, out of range",
+        "MM2S channel 0 of tile (0, 1), at BD 0, uses lock id 0, out of range",
     ),
     "neighbour's lock from channel 4": (
         start(MEMORY, 4, 0, 8, acquire=64),
@@ -118,7 +122,7 @@ FAULTS = {
     "past a tile's memory": (
         start(CORE, 0, 0, 9, at=0x10000 - 32),
         [],
-        "MM2S 0 of tile (0, 2), at BD 0, reads addresses 0xffe0 to 0x10003, outside",
+        "MM2S channel 0 of tile (0, 2), at BD 0, reads addresses 0xffe0 to 0x10003, outside",
     ),
     "write past a tile's memory": (
         [],
@@ -137,7 +141,7 @@ FAULTS = {
     "out-of-order mode": (
         [Write(registers.channel_control_address(CORE, S2MM, 0), registers.CHANNEL_OUT_OF_ORDER)],
         [],
-        "S2MM 0 of tile (0, 2) asks for what the emulator does not model",
+        "S2MM channel 0 of tile (0, 2) asks for what the emulator does not model",
     ),
     "read past a host buffer": (
         LOOPBACK,
@@ -167,12 +171,12 @@ FAULTS = {
     "write not waited for": (
         LOOPBACK,
         [*d.read(0, 64), *d.write(1, 64)],
-        "ends while S2MM 0 of tile (0, 0) has an unfinished task",
+        "ends while S2MM channel 0 of tile (0, 0) has an unfinished task",
     ),
     "read left over": (
         STALLED,
         d.read(0, 64),
-        "ends while MM2S 0 of tile (0, 0) has an unfinished",
+        "ends while MM2S channel 0 of tile (0, 0) has an unfinished",
     ),
     "memory tile programmed in a run": (
         [],
@@ -182,12 +186,12 @@ FAULTS = {
     "reset in mid-transfer": (
         d.loopback(64, CORE),
         [*d.read(0, 32), *PAUSE, *d.reset_channel(CORE, S2MM, 0)],
-        "S2MM 0 of tile (0, 2), at BD 0, is reset in the middle of a transfer",
+        "S2MM channel 0 of tile (0, 2), at BD 0, is reset in the middle of a transfer",
     ),
     "push during a reset": (
         [],
         [d.reset_channel(CORE, S2MM, 0)[0], *d.push(CORE, S2MM, 0, 0)],
-        "S2MM 0 of tile (0, 2) while it is held in reset",
+        "S2MM channel 0 of tile (0, 2) while it is held in reset",
     ),
     "core without a program": (d.enable(CORE), [], "tile (0, 2) is enabled but has no program"),
 }
@@ -206,12 +210,14 @@ def test_a_hang_says_who_waits_for_what():
         Npu(LOOPBACK).result([*d.read(0, 64), *d.write(1, 128), *d.wait()], counting(128))
     assert str(fault.value).splitlines() == [
         "the run hangs:",
-        "  instruction 8 waits for a token from S2MM 0 of tile (0, 0)",
-        "  S2MM 0 of tile (0, 0), at BD 15, waits for 64 words from MM2S 0 of tile (0, 1)",
-        "  MM2S 0 of tile (0, 1), at BD 1, waits for lock 1 of tile (0, 1) to hold at least 1; "
-        "it holds 0",
-        "  S2MM 0 of tile (0, 1), at BD 0, waits for 64 words from MM2S 0 of tile (0, 0)",
-        "  MM2S 0 of tile (0, 0) has no task",
+        "  instruction 8 waits for a token from S2MM channel 0 of tile (0, 0)",
+        "  S2MM channel 0 of tile (0, 0), at BD 15, "
+        "waits for 64 words from MM2S channel 0 of tile (0, 1)",
+        "  MM2S channel 0 of tile (0, 1), at BD 1, "
+        "waits for lock 1 of tile (0, 1) to hold at least 1; it holds 0",
+        "  S2MM channel 0 of tile (0, 1), at BD 0, "
+        "waits for 64 words from MM2S channel 0 of tile (0, 0)",
+        "  MM2S channel 0 of tile (0, 0) has no task",
     ]
 
 

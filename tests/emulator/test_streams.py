@@ -21,7 +21,9 @@ def send_before_receiving(words):
 
 def test_a_route_buffers_eight_words_a_hop_and_six_at_its_end():
     assert_array_equal(send_before_receiving(14), counting(14))
-    with pytest.raises(HardwareFault, match=r"waits to send 15 words to S2MM 0 of tile \(0, 1\)"):
+    with pytest.raises(
+        HardwareFault, match=r"waits to send 15 words to S2MM channel 0 of tile \(0, 1\)"
+    ):
         send_before_receiving(15)
 
 
@@ -38,7 +40,7 @@ def test_a_broadcast_reaches_receivers_with_different_lengths(seed):
 
 
 def test_one_stalled_receiver_stops_a_broadcast():
-    with pytest.raises(HardwareFault, match=r"S2MM 0 of tile \(0, 1\) has no task"):
+    with pytest.raises(HardwareFault, match=r"S2MM channel 0 of tile \(0, 1\) has no task"):
         Npu(BROADCAST).result(d.copy(32), counting(32))
 
 
@@ -164,5 +166,5 @@ def test_a_route_can_change_between_transfers(seed):
 @pytest.mark.parametrize("words", [4, 400])
 def test_a_route_cannot_change_under_words_in_flight(words):
     run = [*d.read(0, words), *d.set_lock(SHIM, 0, 0) * 10, *reroute_to_upper_core()]
-    with pytest.raises(HardwareFault, match=r"tile \(0, 2\) is rewritten while words from MM2S 0"):
+    with pytest.raises(HardwareFault, match=r"tile \(0, 2\) is rewritten while words from MM2S"):
         Npu(d.round_trip(CORE)).execute(run, counting(words))
