@@ -169,12 +169,12 @@ def _executable(module: ModuleOp, options: Options, after_pass: AfterPass | None
 def _program(
     host: messages.HostModule, module: ModuleOp, executable: Executable, options: Options
 ) -> Program:
-    from amdaie_flow import backend
+    from amdaie_flow.artifacts import write_artifacts
     from amdaie_flow.runtime import container, stored
     from amdaie_flow.runtime.program import Program
 
     payload = stored.encode(stored.Contents(executable, host.dispatches, host.signatures))
     program = Program(container.embed(host.content, payload))
     if options.artifacts is not None:
-        backend.write_artifacts(module, executable, Path(options.artifacts))
+        write_artifacts(module, executable, Path(options.artifacts))
     return program

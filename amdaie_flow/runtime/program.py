@@ -112,7 +112,9 @@ class Program:
         kernel = self._executable.kernel_named(dispatch.kernel)
         configuration = self._executable.configuration_of(kernel)
         if kernel.name not in self._launchers:
-            self._launchers[kernel.name] = Launcher(kernel.program, self._executable.target)
+            self._launchers[kernel.name] = Launcher(
+                kernel.program, self._executable.target, configuration.pdi
+            )
         launch = self._launchers[kernel.name].prepare(operands)
         counters = [
             device.execute(configuration, submission, launch.buffers)

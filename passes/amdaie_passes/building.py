@@ -7,6 +7,7 @@ from typing import TypeVar
 from xdsl.builder import Builder
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
     FixedBitwidthType,
     IndexType,
     IntegerAttr,
@@ -17,6 +18,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
+from amdaie_passes.control.layout import Layout
 from amdaie_passes.dialects.amdaie import Level
 from amdaie_passes.patterns.polynomial import Index, Polynomial
 
@@ -106,3 +108,12 @@ def element_bytes(memref: MemRefType) -> int:
 
 def total_bytes(memref: MemRefType) -> int:
     return memref.element_count() * element_bytes(memref)
+
+
+def static_layout(memref: MemRefType) -> Layout | None:
+    """None where anything about it is known only at run time."""
+    sizes, offset = memref.get_shape(), memref.get_offset()
+    strides = [stride for stride in memref.get_strides() or () if stride is not None]
+    if DYNAMIC_INDEX in sizes or offset is None or len(strides) < len(sizes):
+        return None
+    return Layout(offset, sizes, tuple(strides))

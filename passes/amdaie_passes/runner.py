@@ -15,12 +15,19 @@ AfterPass = Callable[[ModulePass, ModuleOp], None]
 
 
 def run_passes(
-    module: ModuleOp, passes: Iterable[ModulePass], after_pass: AfterPass | None = None
+    module: ModuleOp,
+    passes: Iterable[ModulePass],
+    after_pass: AfterPass | None = None,
+    *,
+    verify_each: bool = True,
 ) -> None:
+    """Verifying takes longer than most passes, so without `verify_each` only the last is."""
+    passes = list(passes)
     for each in passes:
         each.apply(context(), module)
         try:
-            verify(module)
+            if verify_each or each is passes[-1]:
+                verify(module)
         except OpError as error:
             raise OpError(error.op, f"after {each.name}: {error.message}") from None
         if after_pass is not None:

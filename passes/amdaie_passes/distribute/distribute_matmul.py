@@ -25,7 +25,6 @@ from amdaie_passes.distribute.matmul.cost import Estimate
 from amdaie_passes.distribute.matmul.dataflow import Dataflow
 from amdaie_passes.distribute.matmul.plan import PLAN, Plan
 from amdaie_passes.distribute.matmul.product import match_product
-from amdaie_passes.distribute.settings import array_of
 from amdaie_passes.target.timing import timing_of
 
 
@@ -40,7 +39,7 @@ class DistributeMatmul(ModulePass):
         for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
             if product := match_product(function):
                 plan = Plan.of(function)
-                estimate = Estimate(product, plan, array_of(op)[1], timing_of(product.target))
+                estimate = Estimate(product, plan, timing_of(product.target))
                 cycles_per_run = ceil(estimate.cycles / estimate.passes / estimate.k_runs)
                 with rewriting(function) as fabric:
                     Dataflow(product, plan, fabric, library).write(cycles_per_run)

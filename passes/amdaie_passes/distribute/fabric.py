@@ -22,8 +22,6 @@ from amdaie_passes.patterns.polynomial import Index, Polynomial
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.target import Tile
 
-STACK_BYTES = 2048
-
 Axis = tuple[Index | Polynomial, int, Index | Polynomial]
 """One dimension of a slice: its offset, size and stride."""
 
@@ -40,7 +38,7 @@ class Fabric(Writer):
         if tile not in self._tiles:
             with self.at(self._declarations):
                 op = TileOp(self.index(tile.column), self.index(tile.row))
-                self._tiles[tile] = self.value(op, f"tile_{tile.column}_{tile.row}")
+                self._tiles[tile] = self.value(op, f"tile_c{tile.column}r{tile.row}")
         return self._tiles[tile]
 
     def memory(self, memref_type: MemRefType, name: str) -> SSAValue:
@@ -76,10 +74,10 @@ class Fabric(Writer):
 
     @contextmanager
     def core(
-        self, tile: Tile, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]
+        self, tile: Tile, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue], stack_bytes: int
     ) -> Iterator[None]:
         core = self.add(CoreOp(self.tile(tile), inputs, outputs))
-        core.stack_size = IntegerAttr(STACK_BYTES, i32)
+        core.stack_size = IntegerAttr(stack_bytes, i32)
         with self.at(InsertPoint(core.body.block, core.body.block.last_op)):
             yield
 

@@ -8,7 +8,7 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, StridedLayoutAttr
 from xdsl.ir import SSAValue
 
-from amdaie_passes.building import Writer, element_bytes, type_of
+from amdaie_passes.building import Writer, element_bytes, static_layout, type_of
 from amdaie_passes.control.layout import BROADCAST, Layout, direct_layout, padded, padded_sizes
 from amdaie_passes.dialects.amdaie import FromMemrefOp, ObjectFifoType, StageOp
 from amdaie_passes.patterns.polynomial import Index, Polynomial
@@ -32,12 +32,7 @@ class Operand:
 
     @property
     def layout(self) -> Layout | None:
-        """None where anything about it is known only at run time."""
-        sizes, offset = self.type.get_shape(), self.type.get_offset()
-        strides = [stride for stride in self.type.get_strides() or () if stride is not None]
-        if DYNAMIC_INDEX in sizes or offset is None or len(strides) < len(sizes):
-            return None
-        return Layout(offset, sizes, tuple(strides))
+        return static_layout(self.type)
 
     @property
     def contiguous_loop(self) -> int | None:

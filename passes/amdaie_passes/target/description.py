@@ -75,6 +75,8 @@ class MacShape:
     n: int
     macs_per_cycle: int
     """The peak, counting every instruction that an emulated block needs."""
+    stack_bytes: int = 2048
+    """What a core needs to reach that peak, with room for a tail's spills."""
 
 
 @dataclass(frozen=True, eq=False)

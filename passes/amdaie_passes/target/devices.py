@@ -77,7 +77,9 @@ _NPU2 = Target(
     tiles=_TILES,
     isa="aie2p",
     mac_shapes={
-        "bf16": MacShape(8, 8, 8, macs_per_cycle=32),  # Outer products on the lane-wise MAC.
+        "bf16": MacShape(
+            8, 8, 8, macs_per_cycle=32, stack_bytes=3072
+        ),  # Outer products on the lane-wise MAC.
         "bfp16": MacShape(8, 8, 8, macs_per_cycle=512),
         "i8": MacShape(8, 8, 8, macs_per_cycle=512),
         "i16": MacShape(8, 2, 8, macs_per_cycle=128),

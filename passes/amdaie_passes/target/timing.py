@@ -57,8 +57,10 @@ class Timing:
 
     def ddr_cycles_per_byte(self, run_bytes: float) -> float:
         """How long a byte occupies DDR, which all channels share, in runs of this length."""
-        is_ragged = run_bytes % _DDR_ALIGNMENT_BYTES
-        overhead = self.ddr_ragged_overhead_bytes if is_ragged else self.ddr_run_overhead_bytes
+        # No branch, since the planner passes an array of lengths.
+        is_ragged = run_bytes % _DDR_ALIGNMENT_BYTES != 0
+        usual, ragged = self.ddr_run_overhead_bytes, self.ddr_ragged_overhead_bytes
+        overhead = usual + is_ragged * (ragged - usual)
         return self.clock_hz / self.ddr_bytes_per_second * (1 + overhead / run_bytes)
 
     def block_write_cycles(self, words: int) -> int:

@@ -47,7 +47,6 @@ class _Traffic:
 class Estimate:
     product: Product
     plan: Plan
-    memory_tiles: int
     timing: Timing
 
     @cached_property
@@ -138,7 +137,7 @@ class Estimate:
 
     def _factor(self, factor: Factor, width: PerPlan, cores: PerPlan) -> _Traffic:
         plan, size = self.plan, factor.operand.element_bytes
-        shared = segments(cores, plan, self.memory_tiles)
+        shared = segments(cores, plan)
         run = plan.k_run if factor.k_contiguous else width
         row = self.product.size(self.product.factor_groups(factor)[-1])
         run = np.where(run >= row, width * plan.k_run, run)

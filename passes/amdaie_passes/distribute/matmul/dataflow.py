@@ -286,7 +286,8 @@ class Dataflow:
             tile, output = self._tile(seat), outputs[seat]
             sums = self.fabric.fifo(memory, [tile], depth=1)
             lhs, rhs, *extras = (ends[seat].fifo for ends in inputs)
-            with self.fabric.core(tile, [ends[seat].copy for ends in inputs], [output.copy]):
+            copies = [ends[seat].copy for ends in inputs]
+            with self.fabric.core(tile, copies, [output.copy], self.product.mac.stack_bytes):
                 program.write(self.fabric, CoreFifos(lhs, rhs, extras, sums, output.fifo))
 
 

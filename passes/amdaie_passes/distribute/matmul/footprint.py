@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from amdaie_passes.distribute.fabric import STACK_BYTES
 from amdaie_passes.distribute.matmul.plan import Plan
 from amdaie_passes.distribute.matmul.product import Extent, Product
 from amdaie_passes.distribute.operand import Operand
@@ -47,9 +46,9 @@ def least_result_strips(product: Product, m: PerPlan, result_bytes: int) -> PerP
     return strips * max(result.element_bytes for result in product.results) // result_bytes
 
 
-def segments(cores: PerPlan, plan: Plan, memory_tiles: int) -> PerPlan:
+def segments(cores: PerPlan, plan: Plan) -> PerPlan:
     """How many of a factor's different tiles go through one memory tile and one shim channel."""
-    return np.where(plan.columns_take_batches, cores, cores // np.gcd(cores, memory_tiles))
+    return np.where(plan.columns_take_batches, cores, cores // np.gcd(cores, plan.columns))
 
 
 def core_bytes(product: Product, plan: Plan) -> PerPlan:
@@ -57,12 +56,12 @@ def core_bytes(product: Product, plan: Plan) -> PerPlan:
     results = 2 * plan.m * plan.result_strips * product.mac.n * plan.result_bytes
     extras = sum(round_up(extra_bytes(product, plan, e), ALIGNMENT) for e in product.extras)
     sums = plan.m * plan.n * _SUM_BYTES
-    return STACK_BYTES + _PARAMETER_BYTES + factors + sums + results + extras
+    return product.mac.stack_bytes + _PARAMETER_BYTES + factors + sums + results + extras
 
 
-def memory_tile_bytes(product: Product, plan: Plan, memory_tiles: int) -> PerPlan:
-    widths = plan.m * segments(plan.rows_along_m, plan, memory_tiles)
-    widths = widths + plan.n * segments(plan.cores_along_n, plan, memory_tiles)
+def memory_tile_bytes(product: Product, plan: Plan) -> PerPlan:
+    widths = plan.m * segments(plan.rows_along_m, plan)
+    widths = widths + plan.n * segments(plan.cores_along_n, plan)
     factors = 2 * widths * plan.k_run * product.lhs.operand.element_bytes
     return factors + plan.result_depth * plan.rows * plan.m * plan.n * plan.result_bytes
 
@@ -85,6 +84,6 @@ def suits_cores(product: Product, plan: Plan) -> PerPlan:
     return fits
 
 
-def suits_memory_tiles(product: Product, plan: Plan, memory_tiles: int) -> PerPlan:
+def suits_memory_tiles(product: Product, plan: Plan) -> PerPlan:
     room = product.target.tiles[TileKind.MEMORY].memory_bytes
-    return (plan.k_run % plan.k == 0) & (memory_tile_bytes(product, plan, memory_tiles) <= room)
+    return (plan.k_run % plan.k == 0) & (memory_tile_bytes(product, plan) <= room)

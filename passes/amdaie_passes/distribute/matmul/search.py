@@ -49,7 +49,7 @@ class Search:
         return Plan(*(int(getattr(plans, name)[index]) for name in FIELDS))
 
     def cost(self, product: Product, plans: Plan) -> PerPlan:
-        estimate = Estimate(product, plans, self.columns, self.timing)
+        estimate = Estimate(product, plans, self.timing)
         idle = 1 - plans.rows * plans.columns / (self.rows * self.columns)
         return estimate.cycles * (1 + _IDLE_PENALTY * np.sqrt(idle)) + estimate.staging_cycles
 
@@ -76,9 +76,9 @@ class Search:
 
         plans = self._vary(plans, [{"result_depth": 2}])
         if "result_depth" not in self.overrides:
-            depth_that_fits = 1 + suits_memory_tiles(products[0], plans, self.columns)
+            depth_that_fits = 1 + suits_memory_tiles(products[0], plans)
             plans = replace(plans, result_depth=depth_that_fits)
-        return _keep(plans, suits_memory_tiles(products[0], plans, self.columns))
+        return _keep(plans, suits_memory_tiles(products[0], plans))
 
     def _grids(self, products: Sequence[Product]) -> list[dict[str, int]]:
         has_batch = any(product.batch for product in products)

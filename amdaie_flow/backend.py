@@ -1,0 +1,36 @@
+"""From routed devices to bytes: a PDI and core IR for each, and a transfer program for each kernel."""
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+
+from amdaie_flow.binary import pdi
+from amdaie_flow.codegen.cores import compile_cores
+from amdaie_flow.runtime.executable import Configuration, Executable, Kernel
+from amdaie_passes.aie.expand_sequence import static_schedule
+from amdaie_passes.aie.transfer_program import transfer_program
+from amdaie_passes.aie.translate import configuration, is_static
+from amdaie_passes.connect.combine import CONNECTIONS
+from amdaie_passes.control.verify import Verifier
+from amdaie_passes.dialects import aie
+from amdaie_passes.dialects.hal import target_of
+from amdaie_passes.editing import ops_in
+
+
+def build(module: ModuleOp) -> Executable:
+    devices = ops_in(module, aie.DeviceOp)
+    target = devices[0].target if devices else target_of(module)
+    configurations, kernels = [], []
+    for number, device in enumerate(devices):
+        writes = configuration(device)
+        configurations.append(Configuration(pdi.encode(writes), compile_cores(device)))
+        verifier = Verifier(target, writes)
+        for sequence in ops_in(device, aie.RuntimeSequenceOp):
+            # The passes have checked what was written out by hand. The runtime checks dynamic shapes.
+            if not is_static(sequence) and (made := static_schedule(sequence)):
+                for submission in made.submissions:
+                    verifier.check(submission, made.buffer_sizes)
+            way = sequence.attributes.get(CONNECTIONS)
+            connections = way.data if isinstance(way, StringAttr) else None
+            kernels.append(
+                Kernel(sequence.sym_name.data, number, connections, transfer_program(sequence))
+            )
+    return Executable(target, configurations, kernels)

@@ -1,0 +1,175 @@
+"""Turn each workgroup into an `aie.device`.
+
+amdaie.buffer, lock, flow      ->    aie.buffer, aie.lock, aie.flow or aie.packet_flow
+amdaie.connection                    a ring of aie.dma_bd at each end on a tile,
+                                     an aie.shim_dma_allocation at the host's
+amdaie.core                          aie.core, with the functions that it calls
+amdaie.controlcode                   aie.runtime_sequence
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from amdaie_passes.aie.lowering.chains import End, chain
+from amdaie_passes.aie.lowering.sequence import lower_control_code
+from amdaie_passes.building import Writer, type_of
+from amdaie_passes.diagnostics import OpError
+from amdaie_passes.dialects import aie, amdaie
+from amdaie_passes.dialects.amdaie import tile_of
+from amdaie_passes.dialects.hal import target_of
+from amdaie_passes.editing import Importer, made_by, ops_in
+from amdaie_passes.target import Direction, Tile, TileKind
+
+_ACTIONS = {
+    amdaie.LockAction.ACQUIRE: aie.LockAction.ACQUIRE_EQUAL,
+    amdaie.LockAction.ACQUIRE_AT_LEAST: aie.LockAction.ACQUIRE,
+    amdaie.LockAction.RELEASE: aie.LockAction.RELEASE,
+}
+
+
+@dataclass(frozen=True)
+class LowerToAie(ModulePass):
+    """Lower allocated workgroups to the aie dialect."""
+
+    name = "iree-amdaie-lower-to-aie"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if ops_in(op, aie.DeviceOp):
+            return
+        target_of(op)
+        functions = {each.sym_name.data: each for each in op.ops if isinstance(each, func.FuncOp)}
+        for kernel in functions.values():
+            if kernel.sym_visibility != StringAttr("private"):
+                device = _Lowering(kernel, functions).device()
+                Rewriter.insert_op(device, InsertPoint.before(kernel))
+        for function in functions.values():
+            Rewriter.erase_op(function)
+
+
+class _Lowering:
+    def __init__(self, kernel: func.FuncOp, functions: Mapping[str, func.FuncOp]) -> None:
+        self._kernel, self._functions = kernel, functions
+        self._device = aie.DeviceOp(target_of(kernel), name=kernel.sym_name.data)
+        self._device.location = kernel.location
+        self._tiles: dict[Tile, aie.TileOp] = {}
+        self._lowered: dict[SSAValue, SSAValue] = {}
+        self._tasks: dict[Tile, list[aie.DmaTask]] = defaultdict(list)
+        self._shim_channels: dict[SSAValue, str] = {}
+        self._packet_ids = count()
+
+    def device(self) -> aie.DeviceOp:
+        workgroups = ops_in(self._kernel, amdaie.WorkgroupOp)
+        if len(workgroups) > 1:
+            raise OpError(workgroups[1], "a function holds one workgroup")
+        for workgroup in workgroups:
+            self._lower(workgroup)
+        for op in () if workgroups else list(self._kernel.body.ops)[:-1]:
+            raise OpError(op, "is neither part of a kernel that can be distributed nor a workgroup")
+        return self._device
+
+    def _lower(self, workgroup: amdaie.WorkgroupOp) -> None:
+        self._resources()
+        for connection in ops_in(workgroup, amdaie.ConnectionOp):
+            self._connection(connection)
+        for tile in sorted(self._tasks):
+            self._add(aie.DmaProgramOp.of(self._tiles[tile], self._tasks[tile]), workgroup)
+        calls = ops_in(workgroup, func.CallOp)
+        for name, call in {call.callee.string_value(): call for call in calls}.items():
+            if name not in self._functions:
+                raise OpError(call, f"there is no function @{name}")
+            self._add(self._functions[name].clone(), self._functions[name])
+        for core in workgroup.cores:
+            self._core(core)
+        for code in workgroup.control_codes:
+            self._add(
+                lower_control_code(code, self._kernel, self._lowered, self._shim_channels), code
+            )
+
+    def _add(self, op: Operation, origin: Operation) -> None:
+        op.location = origin.location
+        self._device.body.block.add_op(op)
+
+    def _resources(self) -> None:
+        tiles = {tile_of(op.result): op for op in ops_in(self._kernel, amdaie.TileOp)}
+        for position in sorted(tiles):
+            self._tiles[position] = aie.TileOp(position)
+            self._add(self._tiles[position], tiles[position])
+        buffers: Counter[Tile] = Counter()
+        for op in self._kernel.walk():
+            lowered: aie.BufferOp | aie.LockOp
+            if isinstance(op, amdaie.BufferOp):
+                position = tile_of(op.tile)
+                name = f"buffer{buffers[position]}_{position.column}_{position.row}"
+                buffers[position] += 1
+                lowered = aie.BufferOp(self._tiles[position], type_of(op.result), name)
+            elif isinstance(op, amdaie.LockOp):
+                initial = op.initial.value.data if op.initial else 0
+                tile = self._tiles[tile_of(op.tile)]
+                lowered = aie.LockOp(tile, initial, lock_id=op.number.value.data)
+            else:
+                continue
+            lowered.result.name_hint = op.result.name_hint
+            self._lowered[op.result] = lowered.result
+            self._add(lowered, op)
+
+    def _connection(self, connection: amdaie.ConnectionOp) -> None:
+        if connection.flow is None or len(connection.source_channels) != 1:
+            raise OpError(connection, "needs a flow and its channels; run amdaie-assign-channels")
+        flow = made_by(connection.flow, amdaie.FlowOp, connection)
+        packet_id = next(self._packet_ids) if flow.is_packet_flow.value.data else None
+        source = self._end(
+            End(connection, Direction.MM2S), connection.source_channels[0], packet_id
+        )
+        arriving = End(connection, Direction.S2MM)
+        targets = [self._end(arriving, channel, None) for channel in connection.target_channels]
+        if packet_id is not None:
+            self._add(aie.PacketFlowOp(packet_id, source, targets), flow)
+            return
+        for target in targets:
+            self._add(aie.FlowOp(source, target), flow)
+
+    def _end(self, end: End, channel: SSAValue, packet_id: int | None) -> aie.Endpoint:
+        op = made_by(channel, amdaie.ChannelOp, end.connection)
+        position, number = tile_of(op.tile), op.number.value.data
+        if op.direction.data.value != end.direction.name:
+            raise OpError(op, f"this end of the connection needs an {end.direction.name} channel")
+        if position.kind is not TileKind.SHIM:
+            bds = list(chain(end, position, self._lowered, packet_id))
+            self._tasks[position].append(aie.DmaTask(end.direction, number, bds))
+        elif packet_id is not None:
+            raise OpError(end.connection, "a connection from the host is a circuit")
+        else:
+            way = "in" if end.direction is Direction.MM2S else "out"
+            name = self._shim_channels[end.connection.result] = f"{way}{number}_{position.column}"
+            self._add(
+                aie.ShimDmaAllocationOp(name, self._tiles[position], end.direction, number), op
+            )
+        return aie.Endpoint.dma(self._tiles[position], number)
+
+    def _core(self, core: amdaie.CoreOp) -> None:
+        body = Block()
+        importer = Importer(Writer(body), outside=self._lowered.get)
+        for op in list(core.body.ops)[:-1]:
+            importer.copy(op)
+        for op in list(body.walk()):
+            if isinstance(op, amdaie.UseLockOp):
+                action = _ACTIONS[op.action.data]
+                Rewriter.replace_op(op, aie.UseLockOp(op.lock, action, op.amount.value.data))
+            elif op.dialect_name() == "amdaie":
+                raise OpError(op, f"{op.name} is still in a core; run the allocate stage")
+        ops = [body.detach_op(op) for op in list(body.ops)]
+        lowered = aie.CoreOp(self._tiles[tile_of(core.tile)], ops)
+        if isinstance(core.stack_size, IntegerAttr):
+            lowered.stack_size = core.stack_size
+        if core.link_with is not None:
+            lowered.attributes["link_with"] = core.link_with
+        self._add(lowered, core)

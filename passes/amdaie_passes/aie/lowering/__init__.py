@@ -1,0 +1,1 @@
+"""The parts of `lower_to_aie.py`."""

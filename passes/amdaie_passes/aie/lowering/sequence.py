@@ -1,0 +1,57 @@
+"""Control code as an `aie.runtime_sequence`, still rolled and symbolic in its sizes."""
+
+from collections.abc import Mapping
+
+from xdsl.dialects import func
+from xdsl.ir import Block, SSAValue
+from xdsl.rewriter import Rewriter
+
+from amdaie_passes.building import Writer
+from amdaie_passes.diagnostics import OpError
+from amdaie_passes.dialects import aie, amdaie
+from amdaie_passes.dialects.hal import InterfaceBindingSubspanOp
+from amdaie_passes.editing import Importer, erase_with_operands, made_by, ops_in
+from amdaie_passes.patterns.polynomial import Polynomial
+
+
+def lower_control_code(
+    code: amdaie.ControlCodeOp,
+    kernel: func.FuncOp,
+    lowered: Mapping[SSAValue, SSAValue],
+    shim_channels: Mapping[SSAValue, str],
+) -> aie.RuntimeSequenceOp:
+    for transfer in ops_in(code, amdaie.NpuDmaCopyOp):
+        host, part = transfer.host_side
+        memory = made_by(host, amdaie.FromMemrefOp, transfer).memref
+        ends = amdaie.connection_of(transfer.connection)
+        placeholder = ends.source if transfer.target is None else ends.target
+        if amdaie.fifo_type(placeholder).level is not amdaie.Level.L3:
+            raise OpError(transfer, "the connection does not lead that way to or from the host")
+        replacement = amdaie.TransferOp(shim_channels[transfer.connection], memory, part)
+        replacement.location = transfer.location
+        Rewriter.replace_op(transfer, replacement)
+        if not host.uses:
+            erase_with_operands([made_by(host, amdaie.FromMemrefOp, transfer)])
+
+    arguments = list(code.body.block.args) if code.kernel else _arguments_of(kernel)
+    body = Block(arg_types=[argument.type for argument in arguments])
+    importer = Importer(Writer(body), {**lowered, **dict(zip(arguments, body.args, strict=True))})
+    for old, new in zip(arguments, body.args, strict=True):
+        new.name_hint = old.name_hint
+    for op in code.body.ops:
+        if not isinstance(op, amdaie.NpuCircularDmaCopyOp | amdaie.EndOp):
+            importer.copy(op)
+    sequence = aie.RuntimeSequenceOp((code.kernel or kernel.sym_name).data, body)
+    sequence.attributes.update(code.attributes)
+    sequence.location = code.location
+    return sequence
+
+
+def _arguments_of(kernel: func.FuncOp) -> list[SSAValue]:
+    """A function takes its memory as arguments or, as in IREE, through bindings."""
+    bindings = ops_in(kernel, InterfaceBindingSubspanOp)
+    for binding in bindings:
+        if Polynomial.of(binding.offset) != 0:
+            raise OpError(binding, "a binding must start at offset 0")
+    bindings.sort(key=lambda op: op.binding.value.data)
+    return [*kernel.args, *(binding.result for binding in bindings)]

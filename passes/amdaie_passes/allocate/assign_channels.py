@@ -1,0 +1,135 @@
+"""Give both ends of each connection a DMA channel, and join the channels with a flow.
+
+    connection(%l1, %l2)    ->    %out = channel(%memory_tile, 0, ..., direction = MM2S)
+                                  %in = channel(%core_tile, 0, ..., direction = S2MM)
+                                  %flow = flow({%out} -> {%in})
+                                  connection(%l1 {%in}, %l2 {%out}, flow = %flow)
+
+A memory tile's even and odd channels draw on separate pools of BDs, so the ends that need the most
+BDs choose first, and take the emptier pool.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from amdaie_passes.diagnostics import OpError
+from amdaie_passes.dialects import amdaie
+from amdaie_passes.dialects.amdaie import ChannelDirection, ConnectionOp, fifo_type, tile_of
+from amdaie_passes.dialects.amdaie.queries import describe_fifo, tiles_of
+from amdaie_passes.dialects.hal import target_of
+from amdaie_passes.editing import ops_in, users
+from amdaie_passes.target import Tile, TileKind
+
+
+@dataclass(frozen=True)
+class _End:
+    connection: ConnectionOp
+    tile: SSAValue
+    direction: ChannelDirection
+
+    @property
+    def fifo(self) -> SSAValue:
+        is_input = self.direction is ChannelDirection.S2MM
+        return self.connection.target if is_input else self.connection.source
+
+    @property
+    def bds(self) -> int:
+        """One for each buffer, and for each part of it that the fifo's other side moves."""
+        others = len(users(self.fifo, ConnectionOp)) - len(self._siblings)
+        return fifo_type(self.fifo).depth.data * max(1, others)
+
+    @property
+    def _siblings(self) -> list[ConnectionOp]:
+        is_input = self.direction is ChannelDirection.S2MM
+        return [c for c in users(self.fifo, ConnectionOp) if (c.target is self.fifo) == is_input]
+
+
+@dataclass(frozen=True)
+class AssignChannels(ModulePass):
+    """Assign DMA channels and flows to connections."""
+
+    name = "amdaie-assign-channels"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for workgroup in ops_in(op, amdaie.WorkgroupOp):
+            pending = [each for each in ops_in(workgroup, ConnectionOp) if each.flow is None]
+            by_tile: dict[Tile, list[_End]] = defaultdict(list)
+            for connection in pending:
+                for end in _ends(connection):
+                    by_tile[tile_of(end.tile)].append(end)
+            numbers: dict[_End, int] = {}
+            # A core's complaint is the one that tells the user what is wrong, so cores go first.
+            for tile in sorted(by_tile, key=lambda tile: (tile.kind is not TileKind.CORE, tile)):
+                numbers |= _number(workgroup, tile, by_tile[tile])
+            for connection in pending:
+                _wire(connection, numbers)
+
+
+def _ends(connection: ConnectionOp) -> list[_End]:
+    sources, targets = tiles_of(connection.source), tiles_of(connection.target)
+    if len(sources) != 1 or not targets:
+        raise OpError(connection, "a connection leads from a fifo on one tile to a placed fifo")
+    inputs = [_End(connection, tile, ChannelDirection.S2MM) for tile in targets]
+    return [_End(connection, sources[0], ChannelDirection.MM2S), *inputs]
+
+
+def _number(workgroup: amdaie.WorkgroupOp, tile: Tile, ends: Sequence[_End]) -> dict[_End, int]:
+    limits = target_of(workgroup).spec(tile).dma
+    free = {direction: list(range(limits.channels)) for direction in ChannelDirection}
+    for op in workgroup.body.ops:
+        if isinstance(op, amdaie.ChannelOp) and tile_of(op.tile) == tile:
+            free[op.direction.data] = [
+                n for n in free[op.direction.data] if n != op.number.value.data
+            ]
+    for direction, available in free.items():
+        if len(wanting := [end for end in ends if end.direction is direction]) > len(available):
+            raise _too_many(workgroup, tile, wanting, len(available))
+
+    numbers = {}
+    pools: Counter[int] = Counter()
+    for end in sorted(ends, key=lambda end: -end.bds) if limits.bd_pools > 1 else ends:
+        number = min(free[end.direction], key=lambda number: pools[number % limits.bd_pools])
+        free[end.direction].remove(number)
+        pools[number % limits.bd_pools] += end.bds
+        numbers[end] = number
+    return numbers
+
+
+def _too_many(
+    workgroup: amdaie.WorkgroupOp, tile: Tile, ends: Sequence[_End], most: int
+) -> OpError:
+    what = "input" if ends[0].direction is ChannelDirection.S2MM else "output"
+    fifos = [end.fifo for end in ends]
+    if tile.kind is TileKind.SHIM:
+        fifos = [c.source if what == "input" else c.target for c in (e.connection for e in ends)]
+    core = next((core for core in workgroup.cores if tile_of(core.tile) == tile), None)
+    return OpError(
+        core or ends[-1].connection,
+        f"{'core' if core else f'{tile.kind.value} tile'} {tile} has {most} {what} channels"
+        f" but {len(ends)} {what}s: {', '.join(map(describe_fifo, fifos))}",
+    )
+
+
+def _wire(connection: ConnectionOp, numbers: dict[_End, int]) -> None:
+    channels = [
+        amdaie.ChannelOp(end.tile, numbers[end], end.direction) for end in _ends(connection)
+    ]
+    for channel in channels:
+        channel.result.name_hint = "channel"
+    source, *targets = (channel.result for channel in channels)
+    kind = connection.connection_type
+    is_packet_flow = kind is not None and kind.data is amdaie.ConnectionType.PACKET
+    flow = amdaie.FlowOp([source], targets, is_packet_flow=is_packet_flow)
+    flow.result.name_hint = "flow"
+    Rewriter.insert_op([*channels, flow], InsertPoint.before(connection))
+    wired = ConnectionOp(connection.target, connection.source, targets, [source], flow.result)
+    wired.attributes.update(connection.attributes)
+    wired.location = connection.location
+    Rewriter.replace_op(connection, wired)

@@ -1,0 +1,102 @@
+"""Turn a core's acquires and releases into lock operations on its ring of buffers.
+
+    %object = acquire(%in, Consume)    ->    use_lock(%full, AcquireGreaterOrEqual(1))
+    %tile = access(%object, Read)            %tile = select %is_pong, %pong, %ping
+    ...                                      ...
+    release(%in, Consume)                    use_lock(%free, Release(1))
+
+A core counts its way round each ring in memory of its own. The count outlives the run, as does the
+DMA's place in its chain of BDs, so any trip count will do and nothing is unrolled.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import arith, memref
+from xdsl.dialects.builtin import IndexType, ModuleOp
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from amdaie_passes.building import Writer
+from amdaie_passes.diagnostics import OpError
+from amdaie_passes.dialects import amdaie
+from amdaie_passes.dialects.amdaie import LockAction, Port
+from amdaie_passes.dialects.amdaie.queries import Ring, ring_on
+from amdaie_passes.editing import ops_in, users
+
+
+@dataclass(frozen=True)
+class UseLocks(ModulePass):
+    """Lower acquires and releases to locks and buffers."""
+
+    name = "amdaie-acquire-release-to-locks"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for core in ops_in(op, amdaie.CoreOp):
+            rings = _Rings(core)
+            for acquire in ops_in(core, amdaie.AcquireOp):
+                rings.acquire(acquire)
+            for release in ops_in(core, amdaie.ReleaseOp):
+                rings.release(release)
+            for access in ops_in(core, amdaie.AccessOp):
+                raise OpError(access, "a connected fifo is accessed for Read or for Write")
+
+
+class _Rings:
+    def __init__(self, core: amdaie.CoreOp) -> None:
+        self._tile = amdaie.tile_of(core.tile)
+        self._body = core.body.block
+        self._writer = Writer(self._body)
+        self._counters: dict[SSAValue, SSAValue] = {}
+
+    def acquire(self, op: amdaie.AcquireOp) -> None:
+        ring, writer = self._ring(op), self._writer
+        lock = ring.full if op.port.data is Port.CONSUME else ring.free
+        accesses = users(op.result, amdaie.AccessOp)
+        with writer.at(InsertPoint.before(op)):
+            writer.add(amdaie.UseLockOp(lock[0], LockAction.ACQUIRE_AT_LEAST))
+            buffer, *later = ring.buffers
+            if later:
+                turn = self._advance(ring)
+                is_used = any(access.result.uses for access in accesses)
+                for number, other in enumerate(later if is_used else (), start=1):
+                    is_its_turn = writer.value(arith.CmpiOp(turn, writer.index(number), "eq"))
+                    buffer = writer.value(arith.SelectOp(is_its_turn, other, buffer))
+        for access in accesses:
+            access.result.replace_all_uses_with(buffer)
+            Rewriter.erase_op(access)
+        Rewriter.erase_op(op)
+
+    def release(self, op: amdaie.ReleaseOp) -> None:
+        ring = self._ring(op)
+        lock = ring.free if op.port.data is Port.CONSUME else ring.full
+        Rewriter.replace_op(op, amdaie.UseLockOp(lock[0], LockAction.RELEASE))
+
+    def _ring(self, op: amdaie.AcquireOp | amdaie.ReleaseOp) -> Ring:
+        if op.size.value.data != 1:
+            raise OpError(op, "a core takes and gives back one object at a time")
+        connection = amdaie.connection_of(op.connection)
+        fifo = connection.target if op.port.data is Port.CONSUME else connection.source
+        ring = ring_on(fifo, self._tile, op)
+        if len(ring.free) > 1:
+            raise OpError(op, "a core's fifo has one connection")
+        return ring
+
+    def _advance(self, ring: Ring) -> SSAValue:
+        """The number of the buffer whose turn it is; the next acquire gets the one after."""
+        writer, zero = self._writer, self._writer.index(0)
+        if ring.buffers[0] not in self._counters:
+            first = next(op for op in self._body.ops if not isinstance(op, arith.ConstantOp))
+            with writer.at(InsertPoint.before(first)):
+                counter = writer.value(memref.AllocaOp.get(IndexType(), shape=[]), "turn")
+                writer.add(memref.StoreOp.get(zero, counter, []))
+            self._counters[ring.buffers[0]] = counter
+        counter = self._counters[ring.buffers[0]]
+        turn = writer.value(memref.LoadOp.get(counter, []))
+        following = writer.value(arith.AddiOp(turn, writer.index(1)))
+        wraps = writer.value(arith.CmpiOp(following, writer.index(len(ring.buffers)), "eq"))
+        writer.add(
+            memref.StoreOp.get(writer.value(arith.SelectOp(wraps, zero, following)), counter, [])
+        )
+        return turn

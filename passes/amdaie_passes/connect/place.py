@@ -1,0 +1,104 @@
+"""Choose a memory tile for each fifo that has none.
+
+    from_memref %lhs_l2, {}    ->    from_memref %lhs_l2, {%tile_c1r1}
+
+A fifo goes under the cores that it serves or, if they lie in several columns, to the least busy
+memory tile. It takes its shim channels from the same column.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import mean
+from typing import NamedTuple
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from amdaie_passes.building import Writer, total_bytes
+from amdaie_passes.diagnostics import OpError
+from amdaie_passes.dialects.amdaie import CopyOp, FromMemrefOp, Level, TileOp, fifo_type, tile_of
+from amdaie_passes.dialects.amdaie.queries import describe_fifo, tiles_of
+from amdaie_passes.dialects.hal import target_of
+from amdaie_passes.distribute.settings import array_of
+from amdaie_passes.editing import ops_in, users
+from amdaie_passes.target import Target, TileKind
+
+
+class _Load(NamedTuple):
+    inputs: int = 0
+    outputs: int = 0
+    from_host: int = 0
+    to_host: int = 0
+    memory: int = 0
+
+    def plus(self, other: "_Load") -> "_Load":
+        return _Load(*map(sum, zip(self, other, strict=True)))
+
+    def fits(self, target: Target) -> bool:
+        tile, shim = target.tiles[TileKind.MEMORY], target.tiles[TileKind.SHIM]
+        room = _Load(*[tile.dma.channels] * 2, *[shim.dma.channels] * 2, tile.memory_bytes)
+        return all(used <= most for used, most in zip(self, room, strict=True))
+
+
+@dataclass(frozen=True)
+class PlaceObjectFifos(ModulePass):
+    """Place each logical objectfifo of level 2 on a memory tile."""
+
+    name = "amdaie-place-objectfifos"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for kernel in ops_in(op, func.FuncOp):
+            fifos = [
+                f for f in ops_in(kernel, FromMemrefOp) if fifo_type(f.result).level is Level.L2
+            ]
+            loads: dict[int, _Load] = defaultdict(_Load)
+            # Those with the least choice go first.
+            for fifo in sorted(fifos, key=lambda f: (not f.tiles, len(_columns_served(f)))):
+                column = tile_of(fifo.tiles[0]).column if fifo.tiles else _choose(fifo, loads)
+                loads[column] = loads[column].plus(_load(fifo))
+                if not fifo.tiles:
+                    _move_to(fifo, column, kernel)
+
+
+def _choose(fifo: FromMemrefOp, loads: dict[int, _Load]) -> int:
+    target, load, served = target_of(fifo), _load(fifo), _columns_served(fifo)
+    columns = [c for c in range(array_of(fifo)[1]) if loads[c].plus(load).fits(target)]
+    if not columns:
+        name = describe_fifo(fifo.result)
+        raise OpError(fifo, f"no memory tile has the memory and the channels left for {name}")
+
+    def preference(column: int) -> tuple[bool, int, float]:
+        busy = loads[column].inputs + loads[column].outputs
+        return served != {column}, busy, abs(column - mean(served or [0]))
+
+    return min(columns, key=preference)
+
+
+def _load(fifo: FromMemrefOp) -> _Load:
+    copies, kind = users(fifo.result, CopyOp), fifo_type(fifo.result)
+    sources = [fifo_type(copy.source).level for copy in copies if copy.target is fifo.result]
+    targets = [fifo_type(copy.target).level for copy in copies if copy.source is fifo.result]
+    # All transfers from the host share one connection, and so do all transfers to it.
+    from_host, to_host = Level.L3 in sources, Level.L3 in targets
+    return _Load(
+        inputs=from_host + len(sources) - sources.count(Level.L3),
+        outputs=to_host + len(targets) - targets.count(Level.L3),
+        from_host=from_host,
+        to_host=to_host,
+        memory=kind.depth.data * total_bytes(kind.memref),
+    )
+
+
+def _columns_served(fifo: FromMemrefOp) -> set[int]:
+    ends = (end for copy in users(fifo.result, CopyOp) for end in (copy.source, copy.target))
+    cores = (tile for end in ends if fifo_type(end).level is Level.L1 for tile in tiles_of(end))
+    return {tile_of(tile).column for tile in cores}
+
+
+def _move_to(fifo: FromMemrefOp, column: int, kernel: func.FuncOp) -> None:
+    writer = Writer(kernel.body.block, InsertPoint.before(fifo))
+    tile = writer.value(TileOp(writer.index(column), writer.index(1)), f"tile_c{column}r1")
+    Rewriter.replace_op(fifo, FromMemrefOp(fifo.memref, [tile], fifo_type(fifo.result)))

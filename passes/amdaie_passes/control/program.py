@@ -1,0 +1,184 @@
+"""A kernel's control code as plain data, symbolic in its sizes. This is what a `.vmfb` stores.
+
+Each step stands for the op of the same name in `dialects/amdaie/control.py`. Memories have names;
+`size_of` and `stride_of` name the variables that describe them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+from amdaie_passes.control import instructions
+from amdaie_passes.control.expression import Expression, evaluate
+from amdaie_passes.errors import Error
+from amdaie_passes.patterns.strided import Pattern
+from amdaie_passes.target import Direction, Tile
+
+
+def argument_name(position: int) -> str:
+    return f"argument{position}"
+
+
+def size_of(memory: str, axis: int) -> str:
+    return f"{memory}.size{axis}"
+
+
+def stride_of(memory: str, axis: int) -> str:
+    return f"{memory}.stride{axis}"
+
+
+@dataclass(frozen=True)
+class Argument:
+    element_type: str
+    element_bytes: int
+    shape: tuple[int | None, ...]
+    is_read: bool
+    is_written: bool
+
+
+@dataclass(frozen=True)
+class Strided:
+    """An access pattern over a memory's elements."""
+
+    offset: Expression
+    dimensions: tuple[tuple[Expression, Expression], ...]
+    """Sizes and strides, outermost first."""
+
+    def at(self, variables: Mapping[str, int]) -> Pattern[int]:
+        dimensions = [(evaluate(a, variables), evaluate(b, variables)) for a, b in self.dimensions]
+        return Pattern.of(evaluate(self.offset, variables), *dimensions)
+
+
+@dataclass(frozen=True, order=True)
+class ShimChannel:
+    column: int
+    direction: Direction
+    number: int
+
+    @property
+    def tile(self) -> Tile:
+        return Tile(self.column, 0)
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    argument: int
+    axes: tuple[int, ...]
+    sizes: tuple[Expression, ...]
+    groups: tuple[int, ...]
+    multiples: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Pack:
+    name: str
+    source: str
+    tiles: Strided
+    tile_bytes: int
+    order: Strided
+    element_bytes: int
+    """Of the packed memory, which `order` permutes."""
+
+
+@dataclass(frozen=True)
+class Transfer:
+    channel: ShimChannel
+    memory: str
+    pattern: Strided
+
+
+@dataclass(frozen=True)
+class Start:
+    values: tuple[Expression, ...]
+    mailboxes: tuple[tuple[int, int], ...]
+    """For each core, the addresses of its parameters and of the lock that it waits on."""
+
+
+@dataclass(frozen=True)
+class Literal:
+    """Instructions that were written out by hand."""
+
+    instructions: tuple[instructions.Instruction, ...]
+
+
+@dataclass(frozen=True)
+class Loop:
+    variable: str
+    start: Expression
+    stop: Expression
+    step: Expression
+    body: tuple["Step", ...]
+
+
+@dataclass(frozen=True)
+class Submissions:
+    counts: tuple[Expression, ...]
+    pass_cycles: Expression
+    variables: tuple[str, ...]
+    """The first and the past-the-last pass for each count."""
+    body: tuple["Step", ...]
+
+
+Step = Stage | Pack | Transfer | Start | Literal | Loop | Submissions
+
+
+@dataclass(frozen=True)
+class TransferProgram:
+    arguments: tuple[Argument, ...]
+    steps: tuple[Step, ...]
+
+    def to_json(self) -> Any:
+        return _encode(self)
+
+    @staticmethod
+    def from_json(data: Any) -> "TransferProgram":
+        try:
+            program = _decode(data)
+        except (KeyError, TypeError, ValueError) as error:
+            raise Error(f"a kernel's transfer program is malformed ({error})") from None
+        if not isinstance(program, TransferProgram):
+            raise Error("a kernel has no transfer program")
+        return program
+
+
+# These names, and those of the classes' fields, are part of the stored format.
+_KINDS: Mapping[str, type] = {
+    "program": TransferProgram,
+    "argument": Argument,
+    "strided": Strided,
+    "channel": ShimChannel,
+    "stage": Stage,
+    "pack": Pack,
+    "transfer": Transfer,
+    "start": Start,
+    "literal": Literal,
+    "loop": Loop,
+    "submissions": Submissions,
+    "write": instructions.Write,
+    "masked write": instructions.MaskedWrite,
+    "block write": instructions.BlockWrite,
+    "address patch": instructions.AddressPatch,
+    "token wait": instructions.TokenWait,
+    "tile": Tile,
+    "direction": Direction,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, Direction):
+        return {"kind": _NAMES[Direction], "value": int(value)}
+    if isinstance(value, Tile):
+        return {"kind": _NAMES[Tile], **value._asdict()}
+    if is_dataclass(value):
+        members = {field.name: _encode(getattr(value, field.name)) for field in fields(value)}
+        return {"kind": _NAMES[type(value)], **members}
+    return [_encode(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _decode(data: Any) -> Any:
+    if isinstance(data, dict):
+        members = {name: _decode(member) for name, member in data.items() if name != "kind"}
+        return _KINDS[data["kind"]](**members)
+    return tuple(map(_decode, data)) if isinstance(data, list) else data

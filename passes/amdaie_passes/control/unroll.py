@@ -1,0 +1,176 @@
+"""Run a transfer program for known sizes, folding loops into the transfers' own dimensions.
+
+Transfers keep the program's order, in which each can finish once those before it are under way.
+A fold keeps that true, because it leaves each channel with a single task for the whole loop.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+from amdaie_passes.control import program
+from amdaie_passes.control.expression import Expression, evaluate, is_affine, mentions
+from amdaie_passes.control.instructions import BlockWrite, Instruction, Write
+from amdaie_passes.control.memories import HostMemory, Memory, PackedObjects
+from amdaie_passes.control.tasks import Move, count_tasks
+from amdaie_passes.errors import Error
+from amdaie_passes.patterns.units import in_bytes, in_units
+from amdaie_passes.target import Direction, DmaLimits
+from amdaie_passes.target.description import WORD_BYTES
+
+MAX_TASKS = 200_000
+"""In one launch. The largest layers of today's models need a few thousand."""
+
+Action = Move | Instruction
+
+
+@dataclass
+class Unroller:
+    host: HostMemory
+    limits: DmaLimits
+    submission_cycles: int
+    """The modelled time that one submission may take."""
+    _variables: dict[str, int] = field(default_factory=dict)
+    _memories: dict[str, Memory] = field(default_factory=dict)
+
+    def submissions(self, steps: Sequence[program.Step]) -> list[list[Action]]:
+        for position, memory in enumerate(self.host.arguments):
+            self._bind(program.argument_name(position), memory)
+        submissions: list[list[Action]] = [[]]
+        total = 0
+        for step in steps:
+            if not isinstance(step, program.Submissions):
+                submissions[-1] += self._actions([step])
+                continue
+            for _ in self._boxes(step):
+                submissions += [actions := self._actions(step.body), []]
+                total += len(actions)
+                check_task_count(total)
+        return [actions for actions in submissions if actions]
+
+    def _bind(self, name: str, memory: Memory) -> None:
+        self._memories[name] = memory
+        for axis, size in enumerate(memory.layout.sizes):
+            self._variables[program.size_of(name, axis)] = size
+            self._variables[program.stride_of(name, axis)] = memory.layout.strides[axis]
+
+    def _boxes(self, step: program.Submissions) -> Iterator[None]:
+        """Set the step's variables to each box in turn."""
+        room = max(1, self.submission_cycles // max(1, self._value(step.pass_cycles)))
+        axes = []
+        for count in reversed([self._value(count) for count in step.counts]):
+            check_task_count(count // room)
+            axes.append([(first, min(first + room, count)) for first in range(0, count, room)])
+            room = max(1, room // max(1, count))
+        for box in product(*reversed(axes)):
+            bounds = (bound for axis in box for bound in axis)
+            self._variables.update(zip(step.variables, bounds, strict=True))
+            yield
+
+    def _actions(self, steps: Sequence[program.Step]) -> list[Action]:
+        actions: list[Action] = []
+        for step in steps:
+            match step:
+                case program.Transfer():
+                    actions += self._transfer(step)
+                case program.Loop():
+                    actions += self._loop(step)
+                case program.Stage():
+                    self._bind(step.name, self.host.stage(step, list(map(self._value, step.sizes))))
+                case program.Pack():
+                    self._pack(step)
+                case program.Start():
+                    words = tuple(self._value(value) & 0xFFFF_FFFF for value in step.values)
+                    for parameters, lock in step.mailboxes:
+                        actions += [BlockWrite(parameters, words), Write(lock, 1)]
+                case program.Literal():
+                    actions += step.instructions
+                case program.Submissions():
+                    raise Error("amdaie.npu.submissions must stand at the top of the control code")
+        return actions
+
+    def _pack(self, step: program.Pack) -> None:
+        source = self._memories[step.source]
+        tiles, order = source.locate(step.tiles.at(self._variables)), step.order.at(self._variables)
+        objects = PackedObjects(source, tiles, step.tile_bytes, order, step.element_bytes)
+        self._memories[step.name] = self.host.pack(objects)
+
+    def _transfer(self, step: program.Transfer) -> list[Move]:
+        memory, pattern = self._memories[step.memory], step.pattern.at(self._variables)
+        if pattern.length <= 0:
+            return []
+        words = in_units(in_bytes(memory.locate(pattern), memory.element_bytes), WORD_BYTES)
+        if words is None:
+            raise Error(f"a transfer is not made of aligned words of {WORD_BYTES} bytes")
+        if step.channel.direction is Direction.MM2S:
+            memory.region.is_read = True
+        else:
+            memory.region.is_written = True
+        return [Move(step.channel, memory.region, words)]
+
+    def _loop(self, loop: program.Loop) -> list[Action]:
+        def iteration(value: int) -> list[Action]:
+            self._variables[loop.variable] = value
+            return self._actions(loop.body)
+
+        if (step := self._value(loop.step)) <= 0:
+            raise Error("a loop in the control code needs a positive step")
+        values = range(self._value(loop.start), self._value(loop.stop), step)
+        if len(values) < 2 or not _only_shifts(loop.body, frozenset([loop.variable])):
+            actions: list[Action] = []
+            for value in values:
+                actions += iteration(value)
+                check_task_count(max(len(actions), len(values)))
+            return actions
+
+        # The last iteration gives the strides, and shows that all those before it are in bounds.
+        first, last = (
+            [action for action in iteration(value) if isinstance(action, Move)]
+            for value in (values[0], values[-1])
+        )
+        distances = [b.words.offset - a.words.offset for a, b in zip(first, last, strict=True)]
+        if any(distance % (len(values) - 1) for distance in distances):
+            raise Error(f"a transfer is not made of aligned words of {WORD_BYTES} bytes")
+        strides = [distance // (len(values) - 1) for distance in distances]
+        return self._fold(list(zip(first, strides, strict=True)), len(values))
+
+    def _fold(self, moves: Sequence[tuple[Move, int]], count: int) -> list[Action]:
+        def folds(length: int) -> bool:
+            parts = {length, count % length or length}
+            folded = (move.repeated(part, stride) for move, stride in moves for part in parts)
+            return all(count_tasks(move, self.limits) == 1 for move in folded)
+
+        length = 1
+        if len({move.channel for move, _ in moves}) == len(moves):
+            lengths = (count, self.limits.max_repeats, self.limits.max_iterations)
+            length = next((each for each in lengths if each <= count and folds(each)), 1)
+        check_task_count(count // length * max(1, len(moves)))
+        return [
+            move.shifted(first * stride).repeated(min(length, count - first), stride)
+            for first in range(0, count, length)
+            for move, stride in moves
+        ]
+
+    def _value(self, expression: Expression) -> int:
+        return evaluate(expression, self._variables)
+
+
+def check_task_count(count: int) -> None:
+    if count > MAX_TASKS:
+        raise Error(f"the dispatch needs more than {MAX_TASKS:,} transfers; split it into parts")
+
+
+def _only_shifts(steps: Sequence[program.Step], variables: frozenset[str]) -> bool:
+    """Whether `steps` are transfers that each step of a variable moves by a fixed distance."""
+    for step in steps:
+        if isinstance(step, program.Transfer):
+            fixed = [number for dimension in step.pattern.dimensions for number in dimension]
+            shifts = is_affine(step.pattern.offset, variables)
+        elif isinstance(step, program.Loop):
+            fixed = [step.start, step.stop, step.step]
+            shifts = _only_shifts(step.body, variables | {step.variable})
+        else:
+            return False
+        if not shifts or any(mentions(number, variables) for number in fixed):
+            return False
+    return True

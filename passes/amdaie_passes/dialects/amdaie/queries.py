@@ -1,0 +1,73 @@
+"""Questions that several passes ask about fifos and the copies between them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from xdsl.ir import Operation, SSAValue
+
+from amdaie_passes.diagnostics import OpError
+from amdaie_passes.dialects.amdaie.attributes import fifo_type
+from amdaie_passes.dialects.amdaie.objectfifo import FromBuffersOp, FromMemrefOp, PlaceholderOp
+from amdaie_passes.dialects.amdaie.resources import BufferOp, LockOp
+from amdaie_passes.dialects.amdaie.structure import CoreOp, tile_of
+from amdaie_passes.patterns.slices import Slice
+from amdaie_passes.patterns.strided import Pattern
+from amdaie_passes.target import Tile
+
+
+def tiles_of(fifo: SSAValue) -> list[SSAValue]:
+    """The `amdaie.tile`s that hold `fifo`; none until it is placed."""
+    match op := fifo.owner:
+        case FromMemrefOp() | PlaceholderOp():
+            return list(op.tiles)
+        case FromBuffersOp():
+            owners = (buffer.owner for buffer in op.buffers)
+            tiles = (owner.tile for owner in owners if isinstance(owner, BufferOp))
+            return list({tile_of(tile): tile for tile in tiles}.values())
+    return []
+
+
+def describe_fifo(fifo: SSAValue) -> str:
+    memory = fifo.owner.memref if isinstance(fifo.owner, FromMemrefOp) else fifo
+    shape = fifo_type(fifo).memref
+    sizes = "x".join([*map(str, shape.get_shape()), str(shape.element_type)])
+    return f"%{memory.name_hint} ({sizes})" if memory.name_hint else sizes
+
+
+def walk_of(fifo: SSAValue, part: Slice, op: Operation) -> Pattern[int]:
+    """The elements of each of `fifo`'s objects that a DMA on its tile visits."""
+    pattern = part.static_pattern(fifo_type(fifo).memref.element_count())
+    if pattern is None:
+        raise OpError(op, "a tile's DMA is configured once, so its access pattern must be constant")
+    return pattern
+
+
+def core_around(op: Operation) -> CoreOp:
+    parent = op.parent_op()
+    while parent is not None and not isinstance(parent, CoreOp):
+        parent = parent.parent_op()
+    if parent is None:
+        raise OpError(op, f"{op.name} must stand in an {CoreOp.name}")
+    return parent
+
+
+class Ring(NamedTuple):
+    """A fifo's buffers and locks on one tile."""
+
+    buffers: list[SSAValue]
+    free: list[SSAValue]
+    full: list[SSAValue]
+
+
+def ring_on(fifo: SSAValue, tile: Tile, user: Operation) -> Ring:
+    if not isinstance(op := fifo.owner, FromBuffersOp):
+        raise OpError(user, f"{describe_fifo(fifo)} has no buffers yet; run amdaie-assign-buffers")
+
+    def here(values: Sequence[SSAValue]) -> list[SSAValue]:
+        pairs = ((value, value.owner) for value in values)
+        return [v for v, o in pairs if isinstance(o, BufferOp | LockOp) and tile_of(o.tile) == tile]
+
+    ring = Ring(here(op.buffers), here(op.producer_locks), here(op.consumer_locks))
+    if not all(ring):
+        raise OpError(user, f"{describe_fifo(fifo)} has no buffers and locks on tile {tile}")
+    return ring
