@@ -53,4 +53,5 @@ def trap_code(message: str) -> int:
 
 
 def trap_message(state: State) -> str:
-    return list(_TRAP_CODES)[state.trap].format(state.first, state.second)  # type: ignore[no-any-return]
+    message: str = list(_TRAP_CODES)[state.trap]
+    return message.format(state.first, state.second)

@@ -5,6 +5,7 @@ import re
 from tests.emulator.core.calls import TARGETS
 from tests.emulator.core.harness import run_core
 
+_OPERAND_TYPE = re.compile(r"(<.*?>|\w+) [^,]+")
 _PROMISE = re.compile(r"promising \((.*)\)")
 
 
@@ -22,7 +23,7 @@ def main(body, module="", globals_=()):
 
     text = _PROMISE.sub(promise, f"{module}\ndefine void @main() {{\n{body}\nret void\n}}")
     declarations = {
-        f"declare {result} {name}({', '.join(re.findall(r'(<.*?>|[a-z][a-z0-9]*) [^,]+', operands))})"
+        f"declare {result} {name}({', '.join(_OPERAND_TYPE.findall(operands))})"
         for result, name, operands in re.findall(r"call (.*) (@llvm\.[\w.]+)\((.*)\)", text)
     }
     externals = (f"@{name} = external global i8" for name in globals_)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.emulator.core.calls import BF16, intrinsic, random_integers
+from tests.emulator.core.programs import run_main
 
 ZERO, B_SIGNED, A_SIGNED, SHIFT_16, SUBTRACT_PRODUCT, SUBTRACT_FIRST, SUBTRACT_SECOND = (
     1 << bit for bit in (0, 8, 9, 10, 11, 12, 13)
@@ -191,3 +192,17 @@ def test_float_adds_by_the_hardware_rule():
     result = intrinsic("aie2p", name, signature, a, b, 60, hardware_floats=True)
     assert result.tolist() == [hardware_sum([(x,), (-y,)]) for x, y in zip(a, b, strict=True)]
     assert (result != a - b).any()
+
+
+def test_generic_float_instructions_run_on_the_same_units():
+    body = """%x = load <16 x float>, ptr @x, align 64
+        %sum = fadd <16 x float> %x, splat (float 1.0)
+        store <16 x float> %sum, ptr @x, align 64
+        %y = load <32 x bfloat>, ptr @y, align 64
+        %product = fmul <32 x bfloat> %y, splat (bfloat 3.0)
+        store <32 x bfloat> %product, ptr @y, align 64"""
+    x = np.random.default_rng(0).uniform(-1, 0, 16).astype("f4")
+    buffers = {"x": x.copy(), "y": np.array([129, -129] * 16, BF16)}
+    run_main(body, "aie2p", buffers=buffers, hardware_floats=True)
+    assert buffers["x"].tolist() == [hardware_sum([(each,), (1,)]) for each in x]
+    assert buffers["y"].tolist() == [386, -388] * 16  # Rounded downward.

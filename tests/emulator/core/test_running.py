@@ -1,22 +1,27 @@
 """Loading, running and stopping cores, and their faults."""
 
 import gc
+import re
 import subprocess
 import sys
 import textwrap
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from amdaie_flow.binary.core_program import CoreProgram
+from amdaie_flow.codegen.llvm import op_table
 from amdaie_flow.emulator.core import Core, RequestKind
 from amdaie_flow.emulator.core.host import jit
+from amdaie_flow.emulator.core.models import INTRINSICS
 from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Tile, target_named
-from tests.emulator.core.calls import BF16
+from tests.emulator.core.calls import BF16, llvm_type
+from tests.emulator.core.harness import TILE
 from tests.emulator.core.programs import loop, main, run_main
 
 NPU1 = target_named("npu1")
@@ -31,7 +36,7 @@ def memories():
     return {Tile(column, row): np.zeros(1 << 16, "u1") for column in (0, 1) for row in range(1, 6)}
 
 
-def core_of(ir, symbols=None, tile=Tile(1, 3), tiles=None):  # noqa: B008
+def core_of(ir, symbols=None, tile=TILE, tiles=None):
     return Core(NPU1, tile, CoreProgram(ir, symbols or {}, 1024), tiles or memories())
 
 
@@ -96,7 +101,7 @@ SUMS = "%c = load <8 x i64>, ptr @a, align 64\n%n = load volatile i32, ptr @n\n"
         ("call void @llvm.aie2p.acquire(i32 0, i32 1)", "unknown intrinsic llvm.aie2p.acquire"),
         (SUMS + MAC.format(92), "conf word 92"),
         (SUMS + MAC.format(28 | 1 << 16), "conf word 65564"),
-        (SUMS + "%k = or i32 %n, 28\n" + MAC.format("%k"), "run-time operand 60"),
+        (SUMS + "%k = or i32 %n, 92\n" + MAC.format("%k"), "run-time operand 124"),
         (
             f"%x = call <16 x i32> @llvm.aie2.vshuffle({VECTOR}, {VECTOR}, i32 52)",
             "shuffle mode 52",
@@ -179,7 +184,7 @@ def test_scalar_code_with_tables_frames_and_calls():
           %9 = sext i16 %8 to i32
           %10 = tail call i32 @llvm.smax.i32(i32 %9, i32 -55)
           ret i32 %10
-        }""".replace("tail call", "call")
+        }"""
     body = """%slot = alloca ptr
         store ptr @"a table", ptr %slot
         """ + loop(
@@ -199,7 +204,8 @@ def test_scalar_code_with_tables_frames_and_calls():
 
 def test_undefined_lanes_show():
     body = """%x = load <2 x bfloat>, ptr @a
-        %y = shufflevector <2 x bfloat> %x, <2 x bfloat> poison, <4 x i32> <i32 1, i32 poison, i32 2, i32 0>
+        %y = shufflevector <2 x bfloat> %x, <2 x bfloat> poison,
+            <4 x i32> <i32 1, i32 poison, i32 2, i32 0>
         store <4 x bfloat> %y, ptr @a"""
     buffers = {"a": np.array([1, 2, 3, 4], BF16)}
     run_main(body, buffers=buffers)
@@ -271,3 +277,33 @@ def test_waiting_cores_are_silent_at_exit():
     command = [sys.executable, "-c", textwrap.dedent(script)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[3])
     assert (done.returncode, done.stdout, done.stderr) == (0, "[48, 48, 48]\n", "")
+
+
+def test_a_core_stays_on_its_thread(capfd):
+    core = core_of(FOR_EVER)
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(core.resume).result().lock == 48
+        with pytest.raises(Error, match="thread that started it"):
+            core.resume()
+    with pytest.raises(Error, match="thread that started it"):
+        core.resume()
+    core.close()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_shuffle_mode_may_come_from_memory():
+    body = """%x = load <16 x i32>, ptr @a, align 64
+        %mode = load i32, ptr @mode
+        %y = call <16 x i32> @llvm.aie2.vshuffle(<16 x i32> %x, <16 x i32> %x, i32 %mode)
+        store <16 x i32> %y, ptr @a, align 64"""
+    buffers = {"a": np.arange(16, dtype="i4").reshape(4, 4), "mode": np.array([34], "i4")}
+    run_main(body, buffers=buffers)
+    np.testing.assert_array_equal(buffers["a"].T.ravel(), np.arange(16))
+
+
+def test_every_intrinsic_that_the_compiler_emits_has_a_model():
+    for row in op_table.INTRINSICS:
+        types = [llvm_type(each) for each in re.findall(r"\w+", row.signature)]
+        for isa in row.isas:
+            model = INTRINSICS[f"llvm.{isa}.{row.name}"]
+            assert [str(port.type) for port in model.operands + model.results] == types

@@ -114,16 +114,19 @@ class Graph:
     def _copy(self, key: object, copy: Op) -> Op:
         assert copy.file
         if (key, copy.file) not in self._copies:
-            changing = {op for name, op in self._made.items() if self._is_made_here(name)}
-            if self._repeats and changing.isdisjoint(copy.inputs):
+            if self._repeats and not self._changes(copy.inputs):
                 copy.cost, copy.inputs = None, []
             else:
                 self.ops.append(copy)
             self._copies[key, copy.file] = copy
         return self._copies[key, copy.file]
 
-    def _is_made_here(self, value: str) -> bool:
-        return self._flow.function.definitions.get(value) in self._run
+    def _changes(self, ops: list[Op]) -> bool:
+        """From one trip to the next."""
+        definitions = self._flow.function.definitions
+        return any(
+            op in ops and definitions.get(name) in self._run for name, op in self._made.items()
+        )
 
     def _roots(self, operand: Operand) -> list[Op]:
         """The ops whose registers hold `operand`. Constants have none."""

@@ -1,10 +1,8 @@
 """The checks and counters that translated code runs."""
 
-from amdaie_flow.emulator.core.ir.types import Type
-from amdaie_flow.emulator.core.models.lanes import Body, Lanes
+from amdaie_flow.emulator.core.models.lanes import COUNTER, Body, Lanes
 from amdaie_flow.emulator.core.state import WINDOW_BITS, WINDOWS, Pause
 
-_COUNTER = Type(1, "i64")
 OWN_MEMORY = 0x70000
 
 
@@ -21,13 +19,12 @@ def locate(body: Body, address: Lanes, size: Lanes, alignment: Lanes) -> Lanes:
     return body.emit(start.type, f"getelementptr i8, {start}, {offset}")
 
 
-def charge(body: Body, cycles: Lanes, macs: Lanes) -> None:
-    body.set("cycles", body.get("cycles", _COUNTER) + cycles)
-    body.set("macs", body.get("macs", _COUNTER) + macs)
+def charge(body: Body, cycles: Lanes) -> None:
+    body.count("cycles", cycles)
 
 
 def pass_checkpoint(body: Body) -> None:
-    body.pause_if(body.get("cycles", _COUNTER) > body.get("checkpoint", _COUNTER), Pause.CHECKPOINT)
+    body.pause_if(body.get("cycles", COUNTER) > body.get("checkpoint", COUNTER), Pause.CHECKPOINT)
 
 
 def check_trips(body: Body, trips: Lanes, least: Lanes, greatest: Lanes) -> None:
@@ -50,8 +47,8 @@ def _any(flags: Lanes) -> Lanes:
     return flags.view(f"i{len(flags)}").ne(0)
 
 
-def check_reached(body: Body, reached: Lanes) -> None:
-    body.trap_if(reached, "reaches an `unreachable`")
+def check_unreached(body: Body) -> None:
+    body.trap_if(body.i32(0).eq(0), "reaches an `unreachable`")
 
 
 def push_frame(body: Body, size: Lanes) -> Lanes:

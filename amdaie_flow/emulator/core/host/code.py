@@ -8,11 +8,12 @@ from amdaie_flow.emulator.core.host.translation import FUNCTION, translate
 from amdaie_flow.emulator.core.ir.loops import find_loops
 from amdaie_flow.emulator.core.ir.program import Function
 from amdaie_flow.emulator.core.ir.reader import read_function
+from amdaie_passes.errors import Error
 from amdaie_passes.target import Target
 
 ENTRY = "main"
 
-_HOT_CYCLES = 1_000_000
+_HOT_CYCLES = 2_000_000
 """Running this many unoptimised takes about as long as optimising a kernel."""
 
 
@@ -46,7 +47,11 @@ class Code:
 
 @lru_cache(maxsize=512)
 def code_of(text: str, target: Target, hardware_floats: bool) -> Code:
-    return Code(read_function(text), target, hardware_floats)
+    function = read_function(text)
+    try:
+        return Code(function, target, hardware_floats)
+    except RuntimeError as error:  # From LLVM, which does not take our translation.
+        raise Error(f"the emulator cannot run @{function.name}: {error}") from error
 
 
 def _loops_over_vectors(function: Function) -> bool:

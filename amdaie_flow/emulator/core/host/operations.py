@@ -5,7 +5,7 @@ import re
 from amdaie_flow.emulator.core.host import checks
 from amdaie_flow.emulator.core.host.helpers import intrinsic_helper
 from amdaie_flow.emulator.core.host.writer import Writer, host_value, i32, typed
-from amdaie_flow.emulator.core.ir.constants import likely_values
+from amdaie_flow.emulator.core.ir.constants import possible_values
 from amdaie_flow.emulator.core.ir.program import Function, Instruction, Operand
 from amdaie_flow.emulator.core.ir.reader import CASTS, shuffle_mask
 from amdaie_flow.emulator.core.ir.types import on_host, type_of
@@ -55,64 +55,10 @@ def _expression(writer: Writer, operation: Instruction) -> str:
     if _AS_WRITTEN.fullmatch(opcode):
         return f"{opcode} {', '.join(filter(None, [*map(typed, operands), operation.detail]))}"
     if _INTEGER_ARITHMETIC.fullmatch(opcode) or _FLOAT_ARITHMETIC.fullmatch(opcode):
-        values = ", ".join(map(host_value, operands))
-        return f"{opcode} {operation.detail} {on_host(operands[0].type)} {values}"
-    raise Error(f"the instruction `{opcode}` is not supported")
-
-
-def _resized(operand: Operand, type_: str, extension: str) -> str:
-    growth = type_of(type_).bits - type_of(operand.type).bits
-    opcode = extension if growth > 0 else "trunc" if growth < 0 else "bitcast"
-    return f"{opcode} {typed(operand)} to {on_host(type_)}"
-
-
-def _shuffle(writer: Writer, shuffle: Instruction) -> str:
-    first, second, mask = shuffle.operands
-    lanes = shuffle_mask(mask)
-
-    def picking(a: Operand, b: Operand, picks: list[int]) -> str:
-        listed = ", ".join(f"i32 {pick}" for pick in picks)
-        return f"shufflevector {typed(a)}, {typed(b)}, {mask.type} <{listed}>"
-
-    defined = picking(first, second, [lane or 0 for lane in lanes])
-    if None not in lanes:
-        return defined
-    type_ = f"<{len(lanes)} x {type_of(first.type).element}>"
-    picks = [len(lanes) if lane is None else index for index, lane in enumerate(lanes)]
-    return picking(Operand(type_, writer.emit(defined)), Operand(type_, "poison"), picks)
-
-
-def write_intrinsic(writer: Writer, function: Function, call: Instruction, isa: str) -> int:
-    """Returns the MACs that the call executes."""
-    name = call.detail
-    if _SAME_ON_HOST.fullmatch(name):
-        types = ", ".join(operand.type for operand in call.operands)
-        writer.declarations.add(f"declare {call.type} @{name}({types})")
-        writer.call_named(call.type, f"@{name}", [*map(typed, call.operands)], call.result)
-    elif name.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
-        _write_block_move(writer, call)
-    elif not _WITHOUT_EFFECT.match(name):
-        return _write_model(writer, function, call, isa)
-    return 0
-
-
-def _write_model(writer: Writer, function: Function, call: Instruction, isa: str) -> int:
-    row = INTRINSICS.get(call.detail)
-    if row is None or not call.detail.startswith(f"llvm.{isa}."):
-        raise HardwareFault(f"calls the unknown intrinsic {call.detail}")
-    expected = f"{row.result_type} ({', '.join(str(port.type) for port in row.operands)})"
-    given = f"{call.type} ({', '.join(operand.type for operand in call.operands)})"
-    if given != expected:
-        raise Error(f"{row.name} has the type {expected}, not {given}")
-    choices = {
-        value & ~1 if port.role == "conf" else value
-        for port, operand in zip(row.operands, call.operands, strict=True)
-        if port.role in ("conf", "const")
-        for value in likely_values(function, operand)
-    }
-    helper = intrinsic_helper(row, tuple(sorted(choices)), writer.hardware_floats)
-    writer.call(helper, call.operands, call.result)
-    return helper.macs
+        choices = None
+    if row.selector is not None:
+        choices = possible_values(function, call.operands[row.selector])
+    writer.call(intrinsic_helper(row, choices, writer.hardware_floats), call.operands, call.result)
 
 
 def _write_block_move(writer: Writer, call: Instruction) -> None:
@@ -127,4 +73,4 @@ def _write_block_move(writer: Writer, call: Instruction) -> None:
     name = "@llvm.memmove.p0.p0.i32" if source.type == "ptr" else "@llvm.memset.p0.i32"
     writer.declarations.add(f"declare void {name}(ptr, {source.type}, i32, i1)")
     writer.call_named("void", name, [*arguments, typed(size), "i1 false"], "")
-    writer.run(checks.charge, size, i32(0))  # The C library moves a byte at a time.
+    writer.run(checks.charge, size)  # The C library moves a byte at a time.

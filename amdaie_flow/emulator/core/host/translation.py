@@ -10,7 +10,7 @@ from amdaie_flow.emulator.core.host import checks
 from amdaie_flow.emulator.core.host.accesses import Span, group_accesses
 from amdaie_flow.emulator.core.host.operations import write_intrinsic, write_operation
 from amdaie_flow.emulator.core.host.writer import Writer, host_value, i32, typed
-from amdaie_flow.emulator.core.ir.loops import Loop, find_loops
+from amdaie_flow.emulator.core.ir.loops import Loop, find_loops, trip_promises
 from amdaie_flow.emulator.core.ir.program import Function, Instruction, Operand
 from amdaie_flow.emulator.core.ir.types import on_host, size_of
 from amdaie_flow.emulator.core.state import offset_of
@@ -31,6 +31,7 @@ class _Translation:
         self._target = target
         self._writer = Writer(hardware_floats)
         self._loops = find_loops(function)
+        self._promises = trip_promises(function, self._loops)
         self._slots, self._frame_bytes = _lay_out_frame(function, target.vector_alignment)
 
     def module(self) -> str:
@@ -84,14 +85,11 @@ class _Translation:
             incoming = zip(map(host_value, phi.operands), phi.labels, strict=True)
             writer.lines.append(_phi(phi.result, on_host(phi.type), *incoming))
         self._write_promises(label)
-        writer.run(checks.charge, i32(f"{label}.cycles"), i32(0))
+        writer.run(checks.charge, i32(_local("cycles", label)))
         if any(loop.header == label for loop in self._loops):
             writer.run(checks.pass_checkpoint)
         accesses = group_accesses(self._function, block, self._target.vector_alignment)
-        macs = 0
         for instruction in block[len(phis) : -1]:
-            if instruction.opcode == "call" and instruction.type == "void":
-                macs = self._count(macs)  # The array may look at the count while this waits.
             if instruction in accesses:
                 self._write_access(instruction, *accesses[instruction])
             elif instruction.opcode == "alloca":
@@ -101,34 +99,26 @@ class _Translation:
             elif instruction.detail.isdigit():
                 self._write_call(instruction)
             else:
-                macs += write_intrinsic(writer, self._function, instruction, self._target.isa)
-        self._count(macs)
+                write_intrinsic(writer, self._function, instruction, self._target.isa)
         self._write_terminator(block[-1])
         return cycles_line
-
-    def _count(self, macs: int) -> int:
-        if macs:
-            self._writer.run(checks.charge, i32(0), i32(macs))
-        return 0
 
     def _cycles_of(self, label: str, cycles: BlockCycles) -> str:
         sources = self._function.predecessors[label]
         if label == next(iter(self._function.blocks)) or not sources:
-            return f"{label}.cycles = add i32 0, {cycles.first}"
+            return f"{_local('cycles', label)} = add i32 0, {cycles.first}"
         incoming = ((cycles.again if each == label else cycles.first, each) for each in sources)
-        return _phi(f"{label}.cycles", "i32", *incoming)
+        return _phi(_local("cycles", label), "i32", *incoming)
 
     def _write_promises(self, label: str) -> None:
         """Count the trips of each loop that promises some, and check them where it is left."""
-        writer, function = self._writer, self._function
-        sources = function.predecessors[label]
-        promises = {loop: function.blocks[loop.latch][-1].trips for loop in self._loops}
-        promises = {loop: trips for loop, trips in promises.items() if trips}
-        left = []
+        writer, promises = self._writer, self._promises
+        sources = self._function.predecessors[label]
+        left: list[tuple[int | str, ...]] = []
         for loop, (least, *greatest) in promises.items():
             if label == loop.header:
                 incoming = ((_trips_at(loop, each, outside=0), each) for each in sources)
-                writer.lines.append(_phi(f"{loop.latch}.trips", "i32", *incoming))
+                writer.lines.append(_phi(_local("trips", loop.latch), "i32", *incoming))
             elif label not in loop.blocks and not loop.blocks.isdisjoint(sources):
                 made = f"%h{len(writer.lines)}"
                 incoming = ((_trips_at(loop, each, outside=least), each) for each in sources)
@@ -138,14 +128,14 @@ class _Translation:
             writer.run(checks.check_trips, *map(i32, operands))
         for loop in promises:
             if label == loop.latch:
-                writer.emit(f"add i32 {label}.trips, 1", f"{label}.done")
+                writer.emit(f"add i32 {_local('trips', label)}, 1", _local("done", label))
 
     def _write_access(self, access: Instruction, span: Span, offset: int) -> None:
         writer = self._writer
         if not span.host:
             start = writer.emit(f"add {typed(Operand('ptr', span.base))}, {span.start}")
-            operands = (start, span.end - span.start, span.alignment)
-            span.host = writer.run(checks.locate, *map(i32, operands))
+            size = i32(span.end - span.start)
+            span.host = writer.run(checks.locate, i32(start), size, i32(span.alignment))
         host = writer.emit(f"getelementptr i8, ptr {span.host}, i32 {offset - span.start}")
         if access.opcode == "load":
             writer.emit(f"load {on_host(access.type)}, ptr {host}, align 1", access.result)
@@ -170,11 +160,16 @@ class _Translation:
             cases = " ".join(map(", ".join, zip(operands[1:], labels[1:], strict=True)))
             text = f"switch {operands[0]}, {labels[0]} [{cases}]"
         elif end.opcode == "unreachable":
-            self._writer.run(checks.check_reached, Operand("i1", "true"))
+            self._writer.run(checks.check_unreached)
             text = "unreachable"
         else:
             raise Error(f"the instruction `{end.opcode}` is not supported")
         self._writer.lines.append(text)
+
+
+def _local(meaning: str, label: str) -> str:
+    """A name for a value that belongs to a block."""
+    return f"%{meaning}.{label[1:]}"
 
 
 def _phi(result: str, type_: str, *incoming: tuple[int | str, str]) -> str:
@@ -187,7 +182,7 @@ def _trips_at(loop: Loop, label: str, outside: int) -> int | str:
     """How often the latch has run when block `label` ends."""
     if label not in loop.blocks:
         return outside
-    return f"{loop.latch}.{'done' if label == loop.latch else 'trips'}"
+    return _local("done" if label == loop.latch else "trips", loop.latch)
 
 
 def _lay_out_frame(function: Function, alignment: int) -> tuple[dict[Instruction, int], int]:

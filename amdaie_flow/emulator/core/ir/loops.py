@@ -1,5 +1,6 @@
 """The loops of a function."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from amdaie_flow.emulator.core.ir.program import Function
@@ -27,6 +28,17 @@ def find_loops(function: Function) -> list[Loop]:
             seen.add(successor)
             path[successor] = iter(function.successors(successor))
     return loops
+
+
+def trip_promises(function: Function, loops: list[Loop]) -> dict[Loop, tuple[int, ...]]:
+    """Of the loops whose trips are well defined: no other has the same header or latch."""
+    headers, latches = Counter(loop.header for loop in loops), Counter(loop.latch for loop in loops)
+    return {
+        loop: trips
+        for loop in loops
+        if (trips := function.blocks[loop.latch][-1].trips)
+        and headers[loop.header] == latches[loop.latch] == 1
+    }
 
 
 def _between(function: Function, header: str, latch: str) -> frozenset[str]:

@@ -18,6 +18,7 @@ _WIDTHS = (
     (32, 16, 64, AIE2P),
 )
 _BFP_BLOCK = 8
+_BFP_DROPPED_BITS = 24 - 7
 
 
 def _check_shift(shift: Lanes, least: int, greatest: int) -> None:
@@ -86,15 +87,14 @@ def _to_bfp16(body: Body, sums: Lanes) -> tuple[Lanes, Lanes]:
     magnitudes = exponents.eq(0).choose(bits.like(0), (bits & 0x7F_FFFF) | 0x80_0000)
     values = (bits < 0).choose(-magnitudes, magnitudes)
 
-    def mantissas(shared: Lanes) -> Lanes:
-        # Past 26 bits only the sign is left to round by.
-        return rounding.shift_right(values, (shared - exponents + 17).apply("smin", 26))
-
-    shared = _largest_in_block(exponents)
-    first_try = mantissas(shared)
-    overflows = _largest_in_block(first_try.apply("smax", -first_try)) > 127
-    shared = overflows.choose(shared + 1, shared).apply("smin", 0xFF)
-    return mantissas(shared).to("i8"), shared.take(range(0, 64, _BFP_BLOCK)).to("i8")
+    # A value that rounds up to 128 by itself needs the next exponent.
+    alone = rounding.shift_right(values, _BFP_DROPPED_BITS)
+    needed = (alone + 127).above(2 * 127).choose(exponents + 1, exponents)
+    shared = _largest_in_block(needed).apply("smin", 0xFF)
+    # Past 26 bits only the sign is left to round by.
+    shifts = (shared - exponents + _BFP_DROPPED_BITS).apply("smin", 26)
+    mantissas = rounding.shift_right(values, shifts)
+    return mantissas.to("i8"), shared.take(range(0, 64, _BFP_BLOCK)).to("i8")
 
 
 @intrinsic("unpack.I16.I8", "32xi8, i32 -> 32xi16", Unit.UNPACK, AIE2)

@@ -33,11 +33,11 @@ def to_bf16(value: Lanes) -> Lanes:
 def total(terms: Sequence[Term]) -> Lanes:
     """Their sum in each lane. A denormal result becomes zero."""
     hardware = terms[0][0].body.hardware_floats
-    bits = (_aligned_sum(terms) if hardware else _ieee_sum(terms)).view("i32")
+    bits = (_aligned_sum(terms) if hardware else ieee_sum(terms)).view("i32")
     return (bits & EXPONENT).eq(0).choose(bits & SIGN, bits).view("float")
 
 
-def _ieee_sum(terms: Sequence[Term]) -> Lanes:
+def ieee_sum(terms: Sequence[Term]) -> Lanes:
     result = reduce(mul, terms[0])
     for first, *second in terms[1:]:
         result = first.apply("fmuladd", *second, result) if second else result + first

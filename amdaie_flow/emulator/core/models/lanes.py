@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from amdaie_flow.emulator.core.ir.types import Type
 from amdaie_flow.emulator.core.state import Pause, offset_of, trap_code
 
+_I32 = Type(1, "i32")
+COUNTER = Type(1, "i64")
 _FLOATS = {"float": "f32", "double": "f64"}
 
 
@@ -17,13 +20,15 @@ class Body:
 
     def __init__(self, hardware_floats: bool = False) -> None:
         self.hardware_floats = hardware_floats
-        self.macs = 0
+        self.work = 0
+        """About how many host instructions it takes."""
         self.lines: list[str] = []
         self.declarations: set[str] = set()
 
     def emit(self, type_: Type, text: str) -> Lanes:
         name = f"%t{len(self.lines)}"
         self.lines.append(f"{name} = {text}")
+        self.work += type_.bits // 512
         return Lanes(self, type_, name)
 
     def constant(self, type_: Type, value: float) -> Lanes:
@@ -31,7 +36,7 @@ class Body:
         return Lanes(self, type_, text if type_.lanes == 1 else f"splat ({type_.element} {text})")
 
     def i32(self, value: int) -> Lanes:
-        return self.constant(Type(1, "i32"), value)
+        return self.constant(_I32, value)
 
     def undefined(self, type_: Type) -> Lanes:
         """All ones, a NaN in every float format, so that relying on it shows."""
@@ -41,7 +46,7 @@ class Body:
         """The host address of a field of the state."""
         return self.emit(Type(1, "ptr"), f"getelementptr i8, ptr %core, i32 {offset_of(name)}").name
 
-    def get(self, name: str, type_: Type = Type(1, "i32")) -> Lanes:  # noqa: B008
+    def get(self, name: str, type_: Type = _I32) -> Lanes:
         return self.emit(type_, f"load {type_}, ptr {self.field(name)}, align 4")
 
     def get_item(self, name: str, element: str, index: Lanes) -> Lanes:
@@ -53,27 +58,36 @@ class Body:
     def set(self, name: str, value: Lanes) -> None:
         self.lines.append(f"store {value}, ptr {self.field(name)}, align 4")
 
+    def count(self, name: str, amount: Lanes | int) -> None:
+        self.set(name, self.get(name, COUNTER) + amount)
+
     def pause(self, reason: int, *values: Lanes) -> None:
         for name, value in zip(("first", "second"), values, strict=False):
             self.set(name, value)
         self.lines.append(f"call void @pause(ptr %core, i32 {reason})")
 
     def pause_if(self, condition: Lanes, reason: Pause) -> None:
-        after = self._branch_on(condition)
-        self.pause(reason)
-        self.lines += [f"br label %{after}", f"{after}:"]
+        with self.leaving_if(condition) as after:
+            self.pause(reason)
+            self.lines.append(f"br label %{after}")
 
-    def trap_if(self, condition: Lanes, message: str, *values: Lanes) -> None:
+    def trap(self, message: str, *values: Lanes) -> None:
         """Fault with `message`, a format for up to two i32 `values`."""
-        after = self._branch_on(condition)
         self.set("trap", self.i32(trap_code(message)))
         self.pause(Pause.TRAP, *values)
-        self.lines += ["unreachable", f"{after}:"]
+        self.lines.append("unreachable")
 
-    def _branch_on(self, condition: Lanes) -> str:
+    def trap_if(self, condition: Lanes, message: str, *values: Lanes) -> None:
+        with self.leaving_if(condition):
+            self.trap(message, *values)
+
+    @contextmanager
+    def leaving_if(self, condition: Lanes) -> Iterator[str]:
+        """What is written inside must end its block. Gives the label of what follows."""
         taken, after = f"taken{len(self.lines)}", f"after{len(self.lines)}"
         self.lines += [f"br {condition}, label %{taken}, label %{after}", f"{taken}:"]
-        return after
+        yield after
+        self.lines.append(f"{after}:")
 
 
 @dataclass(frozen=True, eq=False)

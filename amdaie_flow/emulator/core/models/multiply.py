@@ -77,14 +77,15 @@ def _factor(vector: Lanes, element: str, signed: bool, sums: str) -> Lanes:
 def _accumulate(
     mode: _Mode, subtracts: bool, a: Lanes, b: Lanes, sums: Lanes | None, conf: int, zeroed: Lanes
 ) -> Lanes:
-    """`a` and `b` have the accumulator's element type."""
     if subtracts != bool(conf & _Conf.SUBTRACT_PRODUCT):
         a = -a
     terms = [(a.take(of_a), b.take(of_b)) for of_a, of_b in mode.pairs]
-    a.body.macs = len(terms) * len(terms[0][0])
+    a.body.count("macs", len(terms) * len(terms[0][0]))
     incoming = [] if sums is None else [_incoming(sums.view(mode.sums), conf, zeroed)]
     if mode.sums == "float":
         return floats.total([*terms, *([each] for each in incoming)])
+    if a.type.element == "float":
+        return reduce(add, incoming, floats.ieee_sum(terms).to(mode.sums))
     return reduce(add, [*(x * y for x, y in terms), *incoming])
 
 
@@ -102,6 +103,10 @@ def _mac(
     mode = _mode(modes, conf, _FLOAT_FLAGS | (0 if _is_float(modes) else _Conf.SHIFT_16))
     a = _factor(a, mode.a, bool(conf & _Conf.A_SIGNED), mode.sums)
     b = _factor(b, mode.b, bool(conf & _Conf.B_SIGNED), mode.sums)
+    if (
+        mode.a == "i8"
+    ):  # f32 holds these products and their sums exactly, and hosts are faster at it.
+        a, b = a.to("float"), b.to("float")
     return _accumulate(mode, subtracts, a, b, sums, conf, zeroed)
 
 

@@ -58,6 +58,12 @@ class Intrinsic:
     model: Model
 
     @property
+    def selector(self) -> int | None:
+        """The position of the `const` or `conf` operand."""
+        roles = enumerate(port.role for port in self.operands)
+        return next((index for index, role in roles if role in ("const", "conf")), None)
+
+    @property
     def result_type(self) -> str:
         types = ", ".join(str(result.type) for result in self.results)
         return f"{{ {types} }}" if len(self.results) > 1 else types or "void"
@@ -70,22 +76,18 @@ def intrinsic(
     name: str, signature: str, unit: Unit, isas: Sequence[str] = BOTH
 ) -> Callable[[Model], Model]:
     """`signature` reads `32xbf16, acc 8xi64, i32, const, conf -> acc 8xi64`."""
-
-    def add(model: Model) -> Model:
-        for isa in isas:
-            full_name = f"llvm.{isa}.{name}"
-            INTRINSICS[full_name] = describe(full_name, signature, unit, model)
-        return model
-
-    return add
-
-
-def describe(name: str, signature: str, unit: Unit, model: Model) -> Intrinsic:
     operands, results = (
         tuple(_port(port.strip()) for port in side.split(",") if port.strip())
         for side in signature.split("->")
     )
-    return Intrinsic(name, operands, results, unit, model)
+
+    def add(model: Model) -> Model:
+        for isa in isas:
+            full_name = f"llvm.{isa}.{name}"
+            INTRINSICS[full_name] = Intrinsic(full_name, operands, results, unit, model)
+        return model
+
+    return add
 
 
 def _port(text: str) -> Port:
