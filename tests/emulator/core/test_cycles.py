@@ -174,3 +174,13 @@ def test_macs_are_counted_as_they_run():
     assert macs(blocked(2, 3)) == 5 * 6 * (4 * 8 * 4)
     assert macs(re.sub("i32 28", "i32 60", blocked(1, 1))) == 5 * 32
     assert macs(load("x", ACC, 0) + add("z", "x", "x")) == 0
+
+
+def test_joining_a_register_to_itself_takes_a_copy():
+    def join(part):
+        name = "@llvm.aie2.concat.I1024.I512"
+        return f"%y = call <32 x i32> {name}({WORDS} {part}, {WORDS} {part})\n"
+
+    add = f"{load('x', WORDS, 0)}%z = add {WORDS} %x, %x\n"
+    constant = f"%k = bitcast {ACC} zeroinitializer to {WORDS}\n"
+    assert (interval(add + join("%z")), interval(add + constant + join("%k"))) == (2, 1)

@@ -89,8 +89,8 @@ class Graph:
         for part in parts:
             copied += bits_of(part.type) * (part.is_local and part.value in self._joined)
             self._joined.add(part.value)
-        if copied:
-            sources = [root for part in parts for root in self._roots(part)]
+        sources = [root for part in parts for root in self._roots(part)]
+        if copied and sources:
             file = sources[0].file
             self._made[rename.result] = Op(moves(copied), sources, file, result_bits(rename))
             self.ops.append(self._made[rename.result])

@@ -55,7 +55,54 @@ def _expression(writer: Writer, operation: Instruction) -> str:
     if _AS_WRITTEN.fullmatch(opcode):
         return f"{opcode} {', '.join(filter(None, [*map(typed, operands), operation.detail]))}"
     if _INTEGER_ARITHMETIC.fullmatch(opcode) or _FLOAT_ARITHMETIC.fullmatch(opcode):
-        choices = None
+        values = ", ".join(map(host_value, operands))
+        return f"{opcode} {operation.detail} {on_host(operands[0].type)} {values}"
+    raise Error(f"the instruction `{opcode}` is not supported")
+
+
+def _resized(operand: Operand, type_: str, extension: str) -> str:
+    growth = type_of(type_).bits - type_of(operand.type).bits
+    opcode = extension if growth > 0 else "trunc" if growth < 0 else "bitcast"
+    return f"{opcode} {typed(operand)} to {on_host(type_)}"
+
+
+def _shuffle(writer: Writer, shuffle: Instruction) -> str:
+    first, second, mask = shuffle.operands
+    lanes = shuffle_mask(mask)
+
+    def picking(a: Operand, b: Operand, picks: list[int]) -> str:
+        listed = ", ".join(f"i32 {pick}" for pick in picks)
+        return f"shufflevector {typed(a)}, {typed(b)}, {mask.type} <{listed}>"
+
+    defined = picking(first, second, [lane or 0 for lane in lanes])
+    if None not in lanes:
+        return defined
+    type_ = f"<{len(lanes)} x {type_of(first.type).element}>"
+    picks = [len(lanes) if lane is None else index for index, lane in enumerate(lanes)]
+    return picking(Operand(type_, writer.emit(defined)), Operand(type_, "poison"), picks)
+
+
+def write_intrinsic(writer: Writer, function: Function, call: Instruction, isa: str) -> None:
+    name = call.detail
+    if _SAME_ON_HOST.fullmatch(name):
+        types = ", ".join(operand.type for operand in call.operands)
+        writer.declarations.add(f"declare {call.type} @{name}({types})")
+        writer.call_named(call.type, f"@{name}", [*map(typed, call.operands)], call.result)
+    elif name.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
+        _write_block_move(writer, call)
+    elif not _WITHOUT_EFFECT.match(name):
+        _write_model(writer, function, call, isa)
+
+
+def _write_model(writer: Writer, function: Function, call: Instruction, isa: str) -> None:
+    row = INTRINSICS.get(call.detail)
+    if row is None or not call.detail.startswith(f"llvm.{isa}."):
+        raise HardwareFault(f"calls the unknown intrinsic {call.detail}")
+    expected = f"{row.result_type} ({', '.join(str(port.type) for port in row.operands)})"
+    given = f"{call.type} ({', '.join(operand.type for operand in call.operands)})"
+    if given != expected:
+        raise Error(f"{row.name} has the type {expected}, not {given}")
+    choices = None
     if row.selector is not None:
         choices = possible_values(function, call.operands[row.selector])
     writer.call(intrinsic_helper(row, choices, writer.hardware_floats), call.operands, call.result)
