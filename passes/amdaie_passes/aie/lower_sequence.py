@@ -9,7 +9,6 @@ aiex.npu.dma_wait {symbol = @out}                          ->  aiex.npu.sync
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import zip_longest
 from math import prod
 
 from xdsl.context import Context
@@ -165,7 +164,7 @@ def _iterated(
     outer, walked = dimensions[:-_WALKED_DIMENSIONS], dimensions[-_WALKED_DIMENSIONS:]
     if len(outer) > 1 or (outer and padding):
         raise Error("a sequence's BD has at most four dimensions, or three if it pads")
-    length = prod(size + sum(pad) for (size, _), pad in zip_longest(walked, padding, fillvalue=()))
+    length = descriptors.padded_length(walked, padding)
     if not padding and _is_contiguous(walked):
         walked = ()
     descriptor = descriptors.strided(target.spec(channel.tile).dma, buffer, length, walked, padding)

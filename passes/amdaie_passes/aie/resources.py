@@ -48,7 +48,7 @@ def blaming(op: Operation, tile: Tile) -> Iterator[None]:
 def named(user: Operation, symbol: SymbolRefAttr, kind: type[_Op]) -> _Op:
     found = SymbolTable.lookup_symbol(DeviceOp.around(user), symbol)
     if not isinstance(found, kind):
-        raise OpError(user, f"the device has no {kind.name} named @{symbol.string_value()}")
+        raise OpError(user, f"the device has no {kind.name} named @{symbol.root_reference.data}")
     return found
 
 

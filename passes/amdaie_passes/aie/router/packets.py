@@ -63,7 +63,7 @@ def _amsels(
         groups = [group for group in groups if group not in meeting]
         groups.append([*(other for group in meeting for other in group), fan_out])
     free = [arbiter for arbiter in range(switch.ARBITERS) if arbiter not in taken_arbiters]
-    amsels = {}
+    amsels: dict[_Outputs, AmselOp] = {}
     for group in groups:
         stream = next(hop.stream for hop in hops if hop.output in group[-1])
         if not free:

@@ -40,6 +40,11 @@ def check_inside(memref: MemRefType, offset: int, dimensions: Pairs) -> None:
         raise Error(f"the transfer reaches element {last}, outside its {memref}")
 
 
+def padded_length(dimensions: Pairs, padding: Pairs) -> int:
+    zeros = [sum(pair) for pair in padding] or [0] * len(dimensions)
+    return prod(size + extra for (size, _), extra in zip(dimensions, zeros, strict=True))
+
+
 def strided(
     limits: DmaLimits, memref: MemRefType, length: int, dimensions: Pairs, padding: Pairs = ()
 ) -> BufferDescriptor:
@@ -51,7 +56,7 @@ def strided(
         raise Error(f"the BD has {len(dimensions)} dimensions; the DMA has {limits.dimensions}")
     pads = [Padding(*pair) for pair in reversed(padding or [(0, 0)] * len(dimensions))]
     sizes = [size for size, _ in reversed(dimensions)]
-    if length > (held := prod(size + sum(pad) for size, pad in zip(sizes, pads, strict=True))):
+    if length > (held := padded_length(dimensions, padding)):
         raise Error(f"the length is {length}, but the dimensions hold {held} elements")
     inner_size, inner_stride = dimensions[-1]
     if inner_stride != 1 and inner_size > 1 and element_bytes(memref) != WORD_BYTES:

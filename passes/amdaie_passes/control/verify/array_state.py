@@ -23,9 +23,10 @@ from amdaie_passes.control.verify.register_map import (
     SwitchWord,
     register_at,
 )
+from amdaie_passes.control.verify.routes import Routes
 from amdaie_passes.control.verify.sharing import Sharing
 from amdaie_passes.control.verify.tasks import QueuedTask, awaited_channels
-from amdaie_passes.target import Target, Tile, TileKind, registers, switch
+from amdaie_passes.target import Target, Tile, TileKind, registers
 from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.descriptor import BufferDescriptor
 
@@ -47,7 +48,8 @@ class ArrayState:
         self._bds: dict[int, tuple[int, ...]] = {}
         self._queues: dict[Channel, list[QueuedTask]] = {}
         self._bd_users: Counter[int] = Counter()
-        self._sharing = Sharing(target, self._words)
+        self._routes = Routes(target, self._words)
+        self._sharing = Sharing(self._words, self._routes)
         self._host = HostMemory(target, None)
 
     def for_launch(self, buffer_bytes: Sequence[int | None] | None) -> "ArrayState":
@@ -57,7 +59,8 @@ class ArrayState:
         state._words, state._bds = dict(self._words), dict(self._bds)
         state._queues = {channel: list(queue) for channel, queue in self._queues.items()}
         state._bd_users = self._bd_users.copy()
-        state._sharing = self._sharing.copy(state._words)
+        state._routes = Routes(self._target, state._words)
+        state._sharing = self._sharing.copy(state._words, state._routes)
         state._host = HostMemory(self._target, buffer_bytes)
         return state
 
@@ -113,8 +116,8 @@ class ArrayState:
             case BdWord():
                 self._write_bd(register, (value,))
             case SwitchWord():
-                if self._instruction is not None:
-                    self._sharing.reroute()
+                self._routes.forget()
+                self._sharing.reroute()
             case Nowhere(tile):
                 self._report(Rule.PROGRAM, f"{self._target.name} has no tile {tile} to write to")
         self._words[address] = value
@@ -189,8 +192,7 @@ class ArrayState:
             if task.is_endless:
                 break
             if task.issues_token:
-                sink = (Tile(channel.tile.column, 0), switch.TOKEN_SINK)
-                if sink not in self._sharing.token_route(channel).ends:
+                if not self._routes.delivers_tokens(channel):
                     self._report(
                         Rule.TOKEN, f"the tokens of {channel} have no route to the firmware"
                     )

@@ -1,15 +1,62 @@
 """Where a stream goes, read from the switches' registers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
-from amdaie_passes.target import Target, Tile, switch
+from amdaie_passes.control.verify.tasks import QueuedTask
+from amdaie_passes.target import Direction, Target, Tile, registers, switch
+from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.switch import CircuitMaster, PacketMaster, PacketRule, Port, Terminal
 
 
 class Route(NamedTuple):
     ends: frozenset[Terminal]
     arbiters: frozenset[tuple[Tile, int]]
+
+
+class Routes:
+    """The routes of tasks and tokens, each traced once until a switch changes."""
+
+    def __init__(self, target: Target, words: Mapping[int, int]) -> None:
+        """`words` is a live view of the registers."""
+        self._target = target
+        self._words = words
+        self._traced: dict[tuple[Terminal, int], Route] = {}
+        self._token_arbiters: set[tuple[Tile, int]] | None = None
+
+    def forget(self) -> None:
+        self._traced.clear()
+        self._token_arbiters = None
+
+    def of_packets(self, task: QueuedTask) -> list[Route]:
+        tile, direction, number = task.channel
+        if direction is not Direction.MM2S:
+            return []
+        source = Terminal(tile, switch.dma_port(tile.kind, direction, number))
+        return [self._of(source, bd.packet.id) for bd in task.bds.values() if bd.packet]
+
+    def delivers_tokens(self, channel: Channel) -> bool:
+        control = self._words.get(channel.control_address, 0)
+        token_id = (control >> registers.CONTROLLER_ID_SHIFT) % switch.PACKET_IDS
+        route = self._of(Terminal(channel.tile, switch.TOKEN_SOURCE), token_id)
+        return (Tile(channel.tile.column, 0), switch.TOKEN_SINK) in route.ends
+
+    @property
+    def token_arbiters(self) -> Set[tuple[Tile, int]]:
+        if self._token_arbiters is None:
+            self._token_arbiters = {
+                arbiter
+                for tile in self._target.all_tiles()
+                if self._words.get(switch.slave_address(tile, switch.TOKEN_SOURCE))
+                for token_id in range(switch.PACKET_IDS)
+                for arbiter in self._of(Terminal(tile, switch.TOKEN_SOURCE), token_id).arbiters
+            }
+        return self._token_arbiters
+
+    def _of(self, source: Terminal, packet_id: int) -> Route:
+        if (source, packet_id) not in self._traced:
+            self._traced[source, packet_id] = trace(self._target, self._words, source, packet_id)
+        return self._traced[source, packet_id]
 
 
 def trace(

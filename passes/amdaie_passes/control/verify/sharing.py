@@ -5,12 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from amdaie_passes.control.verify.hazard import Finding, Rule
-from amdaie_passes.control.verify.routes import Route, trace
+from amdaie_passes.control.verify.routes import Routes
 from amdaie_passes.control.verify.tasks import QueuedTask
-from amdaie_passes.target import Direction, Target, Tile, TileKind, registers, switch
-from amdaie_passes.target.channel import Channel
+from amdaie_passes.target import Tile, TileKind, registers
 from amdaie_passes.target.descriptor import LockUse
-from amdaie_passes.target.switch import Terminal
 
 
 class _Lock(NamedTuple):
@@ -28,23 +26,22 @@ _ACQUIRE, _RELEASE, _ARBITER = "acquire", "release", "arbitrate"
 
 
 class Sharing:
-    def __init__(self, target: Target, words: Mapping[int, int]) -> None:
+    def __init__(self, words: Mapping[int, int], routes: Routes) -> None:
         """`words` is a live view of the registers."""
-        self._target = target
         self._words = words
-        self._routes: dict[tuple[Terminal, int], Route] = {}
+        self._routes = routes
         self._claims: dict[QueuedTask, list[_Claim]] = {}
         self._claimants: dict[_Claim, dict[QueuedTask, None]] = defaultdict(dict)
         self._unchecked: dict[QueuedTask, None] = {}
 
-    def copy(self, words: Mapping[int, int]) -> "Sharing":
-        other = Sharing(self._target, words)
-        other._routes, other._claims = dict(self._routes), dict(self._claims)
+    def copy(self, words: Mapping[int, int], routes: Routes) -> "Sharing":
+        other = Sharing(words, routes)
+        other._claims = dict(self._claims)
         other._claimants.update((claim, dict(tasks)) for claim, tasks in self._claimants.items())
         return other
 
     def start(self, task: QueuedTask) -> None:
-        if task.issues_token or any(d.acquire or d.release or d.packet for d in task.bds.values()):
+        if any(bd.acquire or bd.release or bd.packet for bd in task.bds.values()):
             self._unchecked[task] = None
 
     def finish(self, task: QueuedTask) -> None:
@@ -53,11 +50,10 @@ class Sharing:
             del self._claimants[claim][task]
 
     def reroute(self) -> None:
-        if self._routes:
-            self._routes.clear()
-            for task in list(self._claims):
-                self.finish(task)
-                self.start(task)
+        """Judge every sender of packets again, since a switch has changed."""
+        for task in [task for task in self._claims if any(bd.packet for bd in task.bds.values())]:
+            self.finish(task)
+            self.start(task)
 
     def check(self) -> Iterator[tuple[QueuedTask, Finding]]:
         """Judge the tasks started since the last check. No task may have finished in between."""
@@ -66,36 +62,23 @@ class Sharing:
             self._claims[task] = list(dict.fromkeys(self._claims_of(task)))
         for task in tasks:
             for claim in self._claims[task]:
+                if claim.verb == _ARBITER and claim[1:] in self._routes.token_arbiters:
+                    message = (
+                        f"packets of {task.channel} can block tokens at arbiter {claim.number} "
+                        f"of tile {claim.tile}"
+                    )
+                    yield task, Finding(Rule.ARBITER, message, proved=False)
                 for rival in self._claimants[claim]:
                     if rival.channel != task.channel and (found := self._judge(claim, task, rival)):
                         yield task, found
                 self._claimants[claim][task] = None
-
-    def token_route(self, channel: Channel) -> Route:
-        control = self._words.get(channel.control_address, 0)
-        token_id = (control >> registers.CONTROLLER_ID_SHIFT) % switch.PACKET_IDS
-        return self._route(Terminal(channel.tile, switch.TOKEN_SOURCE), token_id)
-
-    def _route(self, source: Terminal, packet_id: int) -> Route:
-        if (source, packet_id) not in self._routes:
-            self._routes[source, packet_id] = trace(self._target, self._words, source, packet_id)
-        return self._routes[source, packet_id]
-
-    def _data_routes(self, task: QueuedTask) -> list[Route]:
-        tile, direction, number = task.channel
-        ids = {bd.packet.id for bd in task.bds.values() if bd.packet}
-        if direction is not Direction.MM2S or not ids:
-            return []
-        source = Terminal(tile, switch.dma_port(tile.kind, direction, number))
-        return [self._route(source, packet_id) for packet_id in sorted(ids)]
 
     def _claims_of(self, task: QueuedTask) -> Iterator[_Claim]:
         for bd in task.bds.values():
             for verb, use in ((_ACQUIRE, bd.acquire), (_RELEASE, bd.release)):
                 if use is not None:
                     yield _Claim(verb, *self._lock(task, use))
-        tokens = [self.token_route(task.channel)] if task.issues_token else []
-        for route in self._data_routes(task) + tokens:
+        for route in self._routes.of_packets(task):
             yield from (_Claim(_ARBITER, *arbiter) for arbiter in sorted(route.arbiters))
 
     def _lock(self, task: QueuedTask, use: LockUse) -> _Lock:
@@ -111,11 +94,9 @@ class Sharing:
             message = f"{rival.channel} and {task.channel} race to {verb} lock {number} of {tile}"
             return Finding(Rule.LOCK_RACE, message, proved=False)
         ours, theirs = (
-            [route for route in self._data_routes(t) if (tile, number) in route.arbiters]
+            [route for route in self._routes.of_packets(t) if (tile, number) in route.arbiters]
             for t in (task, rival)
         )
-        if not ours and not theirs:
-            return None  # Tokens are one word each, and the firmware always takes them.
         if not any(a.ends & b.ends for a in ours for b in theirs):
             problem = "without merging, so one can block the other"
         elif not self._take_turns(task, rival):

@@ -49,7 +49,11 @@ from amdaie_passes.dialects.aie.attributes import (
     int32,
     optional_int32,
 )
-from amdaie_passes.dialects.aie.syntax import print_attributes, take_properties
+from amdaie_passes.dialects.aie.syntax import (
+    print_attributes,
+    refuse_unknown_attributes,
+    take_properties,
+)
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target, Tile, target_named
 
@@ -197,6 +201,7 @@ class TileElement(IRDLOperation):
         return defined_by(self.tile, TileOp).position
 
     def verify_(self) -> None:
+        refuse_unknown_attributes(self)
         defined_by(self.tile, TileOp)
 
 
@@ -315,6 +320,13 @@ class UseLockOp(IRDLOperation):
         super().__init__(
             operands=[lock], properties={"action": LockActionAttr(action), "value": int32(amount)}
         )
+
+    def verify_(self) -> None:
+        refuse_unknown_attributes(self)
+        if self.action.data is not LockAction.RELEASE and self.amount < 0:
+            raise VerifyException("an acquire cannot wait for a negative value")
+        if self.action.data is LockAction.ACQUIRE and self.amount == 0:
+            raise VerifyException("the hardware would read 'at least 0' as 'exactly 0'")
 
     @property
     def amount(self) -> int:

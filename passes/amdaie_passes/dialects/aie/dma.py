@@ -43,7 +43,11 @@ from amdaie_passes.dialects.aie.device import (
     defined_by,
     element_bytes,
 )
-from amdaie_passes.dialects.aie.syntax import print_attributes, take_properties
+from amdaie_passes.dialects.aie.syntax import (
+    print_attributes,
+    refuse_unknown_attributes,
+    take_properties,
+)
 from amdaie_passes.target import Direction, TileKind
 
 
@@ -116,6 +120,7 @@ class DmaBdOp(IRDLOperation):
         return [use for use in uses if (use.action.data is LockAction.RELEASE) == releases]
 
     def verify_(self) -> None:
+        refuse_unknown_attributes(self)
         element_bytes(self.memref)
         if self.parent is None or _bd_in(self.parent) is not self:
             raise VerifyException("each BD needs a block of its own")
@@ -192,6 +197,10 @@ class NextBdOp(IRDLOperation):
     def __init__(self, dest: Block) -> None:
         super().__init__(successors=[dest])
 
+    def verify_(self) -> None:
+        if _bd_in(self.dest) is None and not isinstance(self.dest.first_op, EndOp):
+            raise VerifyException("the next block must hold a BD, or aie.end alone")
+
 
 @irdl_op_definition
 class DmaStartOp(IRDLOperation):
@@ -228,6 +237,7 @@ class DmaStartOp(IRDLOperation):
     def verify_(self) -> None:
         if not isinstance(self.parent_op(), DmaProgramOp):
             raise VerifyException("expected an aie.mem or an aie.memtile_dma around it")
+        refuse_unknown_attributes(self)
         if _bd_in(self.dest) is None:
             raise VerifyException("the channel starts at a block that holds no BD")
 

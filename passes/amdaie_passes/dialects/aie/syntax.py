@@ -13,6 +13,7 @@ from xdsl.irdl.declarative_assembly_format import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
 
 
 @irdl_custom_directive
@@ -38,3 +39,10 @@ def print_attributes(printer: Printer, op: Operation, but: Sequence[str]) -> Non
     """Print properties and attributes as MLIR does: in one sorted dictionary."""
     entries = dict(sorted((op.properties | op.attributes).items()))
     printer.print_op_attributes(entries, reserved_attr_names=but)
+
+
+def refuse_unknown_attributes(op: Operation) -> None:
+    """A misspelt attribute, or one of mlir-aie's that we lack, must not be ignored in silence."""
+    for name in op.attributes:
+        if "." not in name:
+            raise VerifyException(f"{op.name} has no attribute '{name}'")

@@ -23,6 +23,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from amdaie_passes.control.instructions import AddressPatch, TokenWait
 from amdaie_passes.dialects.aie import int32
+from amdaie_passes.dialects.aie.syntax import refuse_unknown_attributes
 from amdaie_passes.target import Direction, Tile
 
 _ui32 = IntegerType(32, Signedness.UNSIGNED)
@@ -40,6 +41,7 @@ class RegisterWriteBase(IRDLOperation):
     irdl_options = (ParsePropInAttrDict(),)
 
     def verify_(self) -> None:
+        refuse_unknown_attributes(self)
         if (self.column is None) != (self.row is None):
             raise VerifyException("give both a column and a row, or neither")
 

@@ -33,6 +33,7 @@ from amdaie_passes.dialects.aie import (
     element_bytes,
     int32,
 )
+from amdaie_passes.dialects.aie.syntax import refuse_unknown_attributes
 
 _DIMENSIONS = 4
 
@@ -60,6 +61,7 @@ class DmaMemcpyNdOp(IRDLOperation):
     )
 
     def verify_(self) -> None:
+        refuse_unknown_attributes(self)
         assert isinstance(self.memref.type, MemRefType)
         element_bytes(self.memref.type)
         lists = (self.static_offsets, self.static_sizes, self.static_strides)
@@ -116,6 +118,7 @@ class DmaTaskBase(IRDLOperation):
     irdl_options = (ParsePropInAttrDict(),)
 
     def verify_(self) -> None:
+        refuse_unknown_attributes(self)
         if not self.body.blocks or not bd_chain(self.body.blocks[0]):
             raise VerifyException("a task starts with a BD")
 
