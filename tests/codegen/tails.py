@@ -6,8 +6,12 @@ import numpy as np
 from xdsl.dialects.linalg.ops import GenericOp
 
 from amdaie_flow.codegen import elementwise, modes
+from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
+from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes
+from amdaie_flow.codegen.elementwise.vector_math.packed import Packed
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.checker import unlisted_ops
+from amdaie_flow.codegen.llvm.loops import counted_loop
 from amdaie_flow.codegen.llvm.routine import program_text
 from amdaie_passes.target import target_named
 from amdaie_passes.text import parse
@@ -35,6 +39,26 @@ def run_code(target, buffers, emit, *, hardware_floats=True):
     return ir, run_core(target, ir, named, hardware_floats=hardware_floats).cycles
 
 
+def run_lanes(target, count, compute, inputs, dtype, **options):
+    """Apply `compute`, from `Ints` to `Ints`, to `count` elements of the inputs at a time."""
+    arrays = [*inputs, np.zeros(inputs[0].size, dtype)]
+
+    def emit(builder, addresses):
+        lanes = Lanes(builder, count)
+        with counted_loop(builder, arrays[0].size // count) as loop:
+            places = zip(addresses, arrays, strict=True)
+            *sources, end = (loop.walk(at, count * array.itemsize) for at, array in places)
+            widths = [8 * array.itemsize for array in inputs]
+            operands = [
+                Ints(lanes, width, Packed.load(builder, at, count * width))
+                for at, width in zip(sources, widths, strict=True)
+            ]
+            compute(*operands).packed.store(end)
+
+    run_code(target, arrays, emit, **options)
+    return arrays[-1]
+
+
 def run_generic(target, body, inputs, results, maps, **options):
     """In `body`, the inputs are %a, %b and so on, and the results' old values %old0, %old1."""
     arrays = [*inputs, *results]
@@ -43,9 +67,9 @@ def run_generic(target, body, inputs, results, maps, **options):
     elements = [type.rsplit("x", 1)[1][:-1] for type in types]
 
     def operands(indices):
-        return f"({', '.join(f'%m{i}' for i in indices)} : {', '.join(types[i] for i in indices)})"
+        return f"({', '.join(f'%memory{i}' for i in indices)} : {', '.join(types[i] for i in indices)})"
 
-    parameters = ", ".join(f"%m{index}: {type}" for index, type in enumerate(types))
+    parameters = ", ".join(f"%memory{index}: {type}" for index, type in enumerate(types))
     arguments = ", ".join(f"%{name}: {type}" for name, type in zip(names, elements, strict=True))
     iterators = ", ".join(['"parallel"'] * arrays[0].ndim)
     text = f"""func.func @tail({parameters}) {{

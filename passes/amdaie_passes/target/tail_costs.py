@@ -41,7 +41,7 @@ def tail_lanes(target: Target, instructions: int) -> int:
     """How many elements a tail of that many instructions best takes at once."""
     if target.isa == "aie2":
         return 32 if instructions <= 24 else 16
-    return 32
+    return 64
 
 
 def tail_cost(target: Target, op_names: Sequence[str], exact: bool) -> tuple[int, float]:

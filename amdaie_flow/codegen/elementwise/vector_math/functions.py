@@ -81,7 +81,7 @@ def exp2(x: Floats, precision: Precision) -> Floats:
     x = clamp(x, -126.0, 128.0)
     shifted = x + ROUNDER
     doublings = (shifted - ROUNDER).to_bf16()
-    rest = multiply_add(x - doublings, x.like(_LN_2), None, precision)
+    rest = multiply_add(_cancel(x, doublings), x.like(_LN_2), None, precision)
     return _Exponential(shifted, doublings, _expm1_near_zero(rest, precision)).value()
 
 
@@ -106,7 +106,7 @@ def erf(x: Floats, precision: Precision) -> Floats:
 def log(x: Floats, precision: Precision) -> Floats:
     x = x.to_f32()
     exponent = x.bits - _ROOT_OF_HALF & -SMALLEST_NORMAL
-    fraction = Floats(x.bits - exponent) - 1.0
+    fraction = _cancel(Floats(x.bits - exponent), x.like(1.0))
     excess = polynomial(fraction, _LOG1P_EXCESS[precision], 0.42, _STEP_ERROR[precision] / 2)
     doublings = from_ints(exponent.shift_right(FRACTION_BITS, signed=True), 128, signed=True)
     result = multiply_add(fraction, excess, fraction, precision)
@@ -136,6 +136,11 @@ def _natural(x: Floats, precision: Precision) -> _Exponential:
     # The large terms cancel first, so that they round nothing off the small ones.
     rest = dot(others, dot([first], x))
     return _Exponential(shifted, doublings, _expm1_near_zero(rest, precision))
+
+
+def _cancel(x: Floats, near: Floats) -> Floats:
+    """x less a bf16 near it, exactly. In one step, a larger exponent would cost x its last bit."""
+    return dot([(near, x.like(-0.5))] * 2, x)
 
 
 def _expm1_near_zero(x: Floats, precision: Precision) -> Floats:
