@@ -62,7 +62,7 @@ class Product:
             %word = memref.load %flag[] : memref<i32>
             %first = arith.trunci %word : i32 to i1
             func.call @matmul(%a, %b, %c, %first) : ({types}, i1) -> ()"""
-        function = self._function(*map(memref, buffers.values()))
+        function = self.function(*map(memref, buffers.values()))
         buffers["flag"] = np.array(clear, np.int32)
         self.program, used = compile_body(
             self.target, body, buffers, before=function, stack=self.stack
@@ -76,7 +76,7 @@ class Product:
         blocks = matrix.reshape(-1, rows, matrix.shape[1] // columns, columns)
         return blocks.transpose([axes.index(axis) for axis in layout]).copy()
 
-    def _function(self, a, b, c):
+    def function(self, a, b, c):
         maps = ", ".join(
             f"affine_map<(M, N, K, m, n, k) -> ({', '.join(layout)})>"
             for layout in LAYOUTS[self.layout]

@@ -44,8 +44,13 @@ _RIGHT_IDENTITIES = {"add": 0, "sub": 0, "mul": 1, "shl": 0, "lshr": 0, "ashr": 
 class Builder:
     """Wherever a method takes a value, a Python int stands for a constant."""
 
-    def __init__(self, target: Target, name: str, parameters: Sequence[Type] = ()) -> None:
+    def __init__(
+        self, target: Target, name: str, parameters: Sequence[Type] = (), spare_stack: int = 0
+    ) -> None:
         self.target = target
+        self.spare_stack = spare_stack
+        """The most that `scratch` may be asked for."""
+        self._scratch: Address | None = None
         self.function = ir.Function(ir.Module(), ir.FunctionType(VOID, parameters), name)
         self._ir = ir.IRBuilder(self.function.append_basic_block("entry"))
         self._emitted: dict[Hashable, Value] = {}
@@ -173,6 +178,13 @@ class Builder:
             slot = self._ir.alloca(ir.ArrayType(I8, size))
         slot.type, slot.align = POINTER, alignment
         return Address(slot, alignment)
+
+    def scratch(self, size: int) -> Address:
+        """Stack that every caller of this method shares."""
+        self._scratch = self._scratch or self.on_stack(size, self.target.vector_alignment)
+        slot = self._scratch.base
+        slot.allocated_type = ir.ArrayType(I8, max(size, slot.allocated_type.count))
+        return self._scratch
 
     def indexed(self, address: Address, index: Value | int, stride: int) -> Address:
         """`index * stride` bytes past `address`."""

@@ -19,7 +19,6 @@ class Evidence(Enum):
 
     LEGALIZER = "llvm/lib/Target/AIE/{AIE2,aie2p/AIE2P}LegalizerInfo.cpp"
     PATTERNS = "llvm/lib/Target/AIE/{AIE2,aie2p/AIE2P}InstrPatterns.td"
-    SELECTOR = "llvm/lib/Target/AIE/{AIE2,aie2p/AIE2P}InstructionSelector.cpp"
     COMBINER = "llvm/lib/Target/AIE/AIECombine.td"
     INTRINSICS = "llvm/include/llvm/IR/Intrinsics{AIE2,AIE2P}.td"
     VENDOR_OUTPUT = "what mlir-aie emits: lib/Conversion/AIEVecToLLVM, AIECoreToStandard.cpp"
@@ -65,7 +64,7 @@ _SCALARS = _scalars(1, 8, 16, 32)
 _AIE2_REGISTERS = _vectors(256, 512, 1024, lane_bits=(8, 16, 32, 64))
 _AIE2P_REGISTERS = _AIE2_REGISTERS | _vectors(2048, lane_bits=(32, 64))
 
-_LEGALIZER, _PATTERNS, _SELECTOR, _COMBINER, _INTRINSICS, _VENDOR_OUTPUT = Evidence
+_LEGALIZER, _PATTERNS, _COMBINER, _INTRINSICS, _VENDOR_OUTPUT = Evidence
 
 # fmt: off
 GENERICS = (

@@ -5,11 +5,21 @@ import math
 from dataclasses import dataclass, field
 
 from xdsl.dialects import func
+from xdsl.dialects.builtin import MemRefType
 from xdsl.traits import SymbolTable
 
 from amdaie_flow.binary.core_program import ENTRY
-from amdaie_flow.codegen.lowering.control_flow import ANYWHERE
-from amdaie_flow.codegen.lowering.scope import MemRef, Scope, UnsupportedError
+from amdaie_flow.codegen.llvm.address import Address
+from amdaie_flow.codegen.llvm.builder import Builder
+from amdaie_flow.codegen.llvm.types import POINTER, Type
+from amdaie_flow.codegen.lowering.scope import (
+    ANYWHERE,
+    Lowered,
+    MemRef,
+    Scope,
+    UnsupportedError,
+    llvm_type,
+)
 
 
 @dataclass
@@ -43,6 +53,23 @@ class Calls:
             if one.storage & other.storage or (one.storage | other.storage) >= ANYWHERE:
                 sites.may_alias |= {first, second}
         scope.builder.call(routine_name(callee), arguments)
+
+    def arguments_of(self, function: func.FuncOp, builder: Builder) -> list[Lowered]:
+        """What the body of `function` may assume of the parameters of `builder`."""
+        sites, arguments = self.sites[function], list(builder.function.args)
+        for index, alignment in sites.alignments.items():
+            pointer, storage = arguments[index], ANYWHERE
+            if index not in sites.may_alias:
+                pointer.add_attribute("noalias")  # Or Peano keeps each load behind every store.
+                storage = frozenset({pointer})
+            type = function.args[index].type
+            arguments[index] = MemRef.of_type(type, Address(pointer, alignment), storage)
+        return arguments
+
+
+def parameter_types(function: func.FuncOp) -> list[Type]:
+    types = function.function_type.inputs
+    return [POINTER if isinstance(type, MemRefType) else llvm_type(type) for type in types]
 
 
 def callee_of(op: func.CallOp) -> func.FuncOp:

@@ -12,10 +12,14 @@ from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.types import POINTER, Value, known_integer
 from amdaie_flow.codegen.lowering.arithmetic import MAX_INDEX, constant_of
-from amdaie_flow.codegen.lowering.scope import Lowered, Lowering, MemRef, Scope, UnsupportedError
-
-ANYWHERE = frozenset[object]({"anywhere"})
-"""The storage of a memref that a loop carries, which its later trips may change."""
+from amdaie_flow.codegen.lowering.scope import (
+    ANYWHERE,
+    Lowered,
+    Lowering,
+    MemRef,
+    Scope,
+    UnsupportedError,
+)
 
 
 class _Join:
@@ -48,7 +52,7 @@ class _Join:
                 phi.add_incoming(registers[index], block)
             merged = _one_of([values[index] for _, values, _ in self._arrivals], phi)
             if is_loop and isinstance(merged, MemRef):
-                merged = replace(merged, storage=ANYWHERE)
+                merged = replace(merged, storage=ANYWHERE)  # A later trip may bring another.
             self._phis.append(phi)
             self._merged.append(merged)
         return self._merged

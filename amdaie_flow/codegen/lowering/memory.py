@@ -68,19 +68,32 @@ def _store(scope: Scope, op: memref.StoreOp) -> None:
     scope.builder.store(scope.value(op.value), _address(scope, op.memref, op.indices))
 
 
-def _vector_address(scope: Scope, view: SSAValue, indices: Sequence[SSAValue]) -> Address:
+def _check_extent(source: MemRef, address: Address, size: int) -> None:
+    """Where the place of `size` bytes at `address` is known, they must lie in `source`."""
+    start = address.displacement - source.address.displacement
+    if address.base is source.address.base and not 0 <= start <= source.extent_bytes - size:
+        raise UnsupportedError(f"this reaches past the end of its {source.extent_bytes} bytes")
+
+
+def _vector_address(
+    scope: Scope, value: SSAValue, view: SSAValue, indices: Sequence[SSAValue]
+) -> Address:
     if scope.memref(view).strides[-1:] != (1,):
         raise UnsupportedError("a vector's elements must be next to each other in memory")
-    return _address(scope, view, indices)
+    address = _address(scope, view, indices)
+    _check_extent(scope.memref(view), address, bytes_of(llvm_type(value.type)))
+    return address
 
 
 def _vector_load(scope: Scope, op: vector.LoadOp) -> list[Value]:
-    address = _vector_address(scope, op.base, op.indices)
+    address = _vector_address(scope, op.result, op.base, op.indices)
     return [scope.builder.load(llvm_type(op.result.type), address)]
 
 
 def _vector_store(scope: Scope, op: vector.StoreOp) -> None:
-    scope.builder.store(scope.value(op.vector), _vector_address(scope, op.base, op.indices))
+    scope.builder.store(
+        scope.value(op.vector), _vector_address(scope, op.vector, op.base, op.indices)
+    )
 
 
 def _broadcast(scope: Scope, op: vector.BroadcastOp) -> list[Value]:
@@ -93,7 +106,9 @@ def _broadcast(scope: Scope, op: vector.BroadcastOp) -> list[Value]:
 def _subview(scope: Scope, op: memref.SubviewOp) -> list[MemRef]:
     source = scope.memref(op.source)
     offsets = [*_mixed(scope, op.static_offsets, op.offsets)]
-    return [_view_as(op, source, element_address(scope.builder, source, offsets), source.origin)]
+    view = _view_as(op, source, element_address(scope.builder, source, offsets), source.origin)
+    _check_extent(source, view.address, view.extent_bytes)
+    return [view]
 
 
 def _reinterpret(scope: Scope, op: memref.ReinterpretCastOp) -> list[MemRef]:
@@ -109,8 +124,7 @@ def _view(scope: Scope, op: memref.ViewOp) -> list[MemRef]:
     source, shift = scope.memref(op.source), scope.value(op.byte_shift)
     address = scope.builder.indexed(source.address, shift, 1)
     view = _view_as(op, source, address, address)
-    if not 0 <= (known_integer(shift) or 0) <= source.size_bytes - view.size_bytes:
-        raise UnsupportedError(f"the view does not fit in its source of {source.size_bytes} bytes")
+    _check_extent(source, address, view.extent_bytes)
     return [view]
 
 

@@ -15,6 +15,9 @@ from amdaie_flow.codegen.llvm.op_table import NotInTableError
 from amdaie_flow.codegen.llvm.types import I32, Type, Value, bytes_of, type_named, vector
 from amdaie_passes.diagnostics import OpError
 
+ANYWHERE = frozenset[object]({"anywhere"})
+"""The storage of a memref that may share memory with any other."""
+
 _SCALAR_TYPES = ("i1", "i8", "i16", "i32", "bf16", "f32")
 
 
@@ -55,6 +58,14 @@ class MemRef:
     @property
     def size_bytes(self) -> int:
         return math.prod(self.sizes) * bytes_of(self.element)
+
+    @property
+    def extent_bytes(self) -> int:
+        """From its first element to the end of its last."""
+        last = sum(
+            (size - 1) * stride for size, stride in zip(self.sizes, self.strides, strict=True)
+        )
+        return (last + 1) * bytes_of(self.element) if self.size_bytes else 0
 
     @property
     def is_contiguous(self) -> bool:

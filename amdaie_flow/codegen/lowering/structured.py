@@ -19,8 +19,9 @@ from amdaie_flow.codegen.lowering.contraction import is_contraction, read_produc
 from amdaie_flow.codegen.lowering.control_flow import lower_if
 from amdaie_flow.codegen.lowering.memory import element_address
 from amdaie_flow.codegen.lowering.scope import Lowered, Lowering, MemRef, Scope, UnsupportedError
-from amdaie_flow.codegen.matmul.kernel import Operands, emit_product, multiplier_for
+from amdaie_flow.codegen.matmul.kernel import Operands, emit_product
 from amdaie_flow.codegen.matmul.multiplier import Multiplier
+from amdaie_flow.codegen.matmul.selection import multipliers_for
 
 
 def _generic(scope: Scope, op: LinalgStructuredOperation) -> None:
@@ -29,19 +30,19 @@ def _generic(scope: Scope, op: LinalgStructuredOperation) -> None:
     views = [scope.memref(operand) for operand in op.operands]
     if any(view.size_bytes == 0 for view in views):
         return
-    if multiplier := _multiplier(scope, op):
+    if multipliers := _multipliers(scope, op):
         operands = Operands(*(view.address for view in views))
-        emit_product(multiplier, operands, _clear_flag(scope, op))
+        emit_product(multipliers, operands, _clear_flag(scope, op))
     elif isinstance(op, GenericOp) and _is_elementwise(op):
         elementwise.emit(scope.builder, op, [view.address for view in views])
     else:
         _scalar_loops(scope, op, views)
 
 
-def _multiplier(scope: Scope, op: LinalgStructuredOperation) -> Multiplier | None:
+def _multipliers(scope: Scope, op: LinalgStructuredOperation) -> list[Multiplier]:
     views = [scope.memref(operand) for operand in op.operands]
     product = read_product(op, views) if all(view.size_bytes for view in views) else None
-    return product and multiplier_for(scope.builder, product)
+    return multipliers_for(scope.builder, product) if product else []
 
 
 def _is_elementwise(op: GenericOp) -> bool:
@@ -100,7 +101,7 @@ def _is_folded(scope: Scope, op: Operation) -> bool:
         and isinstance(following, GenericOp | MatmulOp)
         and tuple(following.outputs) == tuple(fill.outputs)
         and all(isinstance(operand.type, MemRefType) for operand in following.operands)
-        and _multiplier(scope, following) is not None
+        and bool(_multipliers(scope, following))
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.movement import join, split, transpose
-from amdaie_flow.codegen.llvm.types import BF16, Value, bytes_of, vector
+from amdaie_flow.codegen.llvm.types import BF16, Value, bytes_of, constant, vector
 from amdaie_flow.codegen.matmul.multiplier import Costs, Multiplier, Registers, Slots
 from amdaie_flow.codegen.matmul.product import BlockedProduct, BlockShape
 from amdaie_flow.codegen.matmul.sums import load_sums, store_sums
@@ -18,39 +18,48 @@ _HALF_BYTES = bytes_of(_HALF)
 _ROWS_PER_HALF = 4
 _LANEWISE = 60
 _BLOCK_FLOAT = 780
+_STAGED_BYTES = BLOCK.depth * _HALF_BYTES
 
 
 class BlockFloatMultiplier(Multiplier):
     """Rounds each run of eight values along k to bytes with one exponent, and multiplies those."""
 
-    def costs(self) -> Costs:
-        direct = Slots(loads=2, accumulator_loads=2, stores=1)
-        shuffled = Slots(loads=2, moves=4, stores=1)
+    def _costs(self) -> Costs:
+        by_load = Slots(loads=2, accumulator_loads=2, stores=1)
+        by_mac = Slots(loads=2, stores=1, macs=1)
+        shuffled = by_mac._replace(moves=2)
         return Costs(
-            a=shuffled if self.blocked.a_is_transposed else direct,
-            b=direct if self.blocked.b_is_transposed else shuffled,
+            a=shuffled if self.blocked.a_is_transposed else by_load,
+            b=by_mac if self.blocked.b_is_transposed else shuffled,
+            c=self._sum_slots(),
             macs=1,
+            chained_macs=1,
             max_sums=4,
             max_operands=5,
         )
 
     def a_operands(self, address: Address) -> Iterator[Registers]:
-        yield self._converted(address, self.blocked.a_is_transposed)
+        halves = _halves(self.builder, address, _HALF_BYTES, self.blocked.a_is_transposed)
+        yield self._rounded(halves, by_mac=self.blocked.a_is_transposed)
 
     def b_operands(self, address: Address) -> Iterator[Registers]:
-        yield self._converted(address, not self.blocked.b_is_transposed)
+        halves = _halves(self.builder, address, _HALF_BYTES, not self.blocked.b_is_transposed)
+        yield self._rounded(halves, by_mac=True)
 
     def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
-        conf = self.conf(_BLOCK_FLOAT, clear)
+        conf = self._conf(_BLOCK_FLOAT, clear)
         return [self.builder.intrinsic("BFP576.BFP576.ACC2048.mac.conf", *a, *b, *sums, conf)]
 
-    def _converted(self, address: Address, k_is_outer: bool) -> Registers:
+    def _rounded(self, halves: Registers, *, by_mac: bool) -> Registers:
+        """Only one load slot can widen to f32, so a product with ones does half of that work."""
         builder = self.builder
-        halves = [builder.load(_HALF, address + start) for start in (0, _HALF_BYTES)]
-        if k_is_outer:
-            halves = transpose(builder, halves, 16, 8, 8)
-        wide = [builder.intrinsic("v32bf16.to.v32accfloat", half) for half in halves]
-        converted = builder.intrinsic("v64accfloat.to.v64bfp16ebs8", join(builder, wide))
+        if by_mac:
+            block = join(builder, halves)
+            ones = constant(block.type, 1.0)
+            wide = builder.intrinsic("I1024.I1024.ACC2048.bf.mul.conf", block, ones, _LANEWISE)
+        else:
+            wide = join(builder, [builder.intrinsic("v32bf16.to.v32accfloat", h) for h in halves])
+        converted = builder.intrinsic("v64accfloat.to.v64bfp16ebs8", wide)
         return [builder.member(converted, index) for index in (0, 1)]
 
 
@@ -70,11 +79,13 @@ class OuterProductMultiplier(Multiplier):
             blocked = blocked.with_rows_paired()
         super().__init__(builder, blocked)
 
-    def costs(self) -> Costs:
+    def _costs(self) -> Costs:
         return Costs(
             a=Slots(loads=4, moves=24 + 2 * (not self.blocked.a_is_transposed)),
             b=Slots(loads=4, moves=16 + 2 * self.blocked.b_is_transposed),
+            c=self._sum_slots(),
             macs=8,
+            chained_macs=8,
             max_sums=4,
             max_operands=4,
         )
@@ -84,14 +95,14 @@ class OuterProductMultiplier(Multiplier):
             yield [join(self.builder, transpose(self.builder, [column, column], 16, 8, 8))]
 
     def b_operands(self, address: Address) -> Iterator[Registers]:
-        for row in self.repeated_rows_of_b(address):
+        for row in self._repeated_rows(address):
             yield [join(self.builder, [row, row])]
 
-    def repeated_rows_of_b(self, address: Address) -> Iterator[Value]:
+    def _repeated_rows(self, address: Address) -> Iterator[Value]:
         return self._repeated_runs(address, _HALF_BYTES, not self.blocked.b_is_transposed)
 
     def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
-        conf = self.conf(_LANEWISE, clear)
+        conf = self._conf(_LANEWISE, clear)
         return [self.builder.intrinsic("I1024.I1024.ACC2048.bf.mac.conf", *a, *b, *sums, conf)]
 
     def load_sums(self, address: Address) -> Registers:
@@ -110,8 +121,43 @@ class OuterProductMultiplier(Multiplier):
         builder = self.builder
         for index in (0, 1):
             # Loading again for the second half spares registers, and the load slots are idle.
-            halves = [builder.load(_HALF, start) for start in (address, address + gap)]
-            half = (halves if k_is_outer else transpose(builder, halves, 16, 8, 8))[index]
+            half = _halves(builder, address, gap, not k_is_outer)[index]
             for run in range(_ROWS_PER_HALF):
                 repeated = builder.intrinsic("vextract.broadcast128.I512", half, run)
                 yield builder.bitcast(repeated, _HALF)
+
+
+class StagedOuterProductMultiplier(OuterProductMultiplier):
+    """Spreads B's rows once, onto the stack. Then loads do what the busy move slot did."""
+
+    def _costs(self) -> Costs:
+        return (
+            super()
+            ._costs()
+            ._replace(
+                b=Slots(loads=14, moves=2),
+                max_operands=5,
+                max_staged=self.builder.spare_stack // _STAGED_BYTES,
+                staging=Slots(loads=4, stores=8, moves=8 + 2 * self.blocked.b_is_transposed),
+            )
+        )
+
+    def stage(self, b: Address, offsets: list[int]) -> tuple[Address, list[int]]:
+        scratch = self.builder.scratch(len(offsets) * _STAGED_BYTES)
+        starts = [index * _STAGED_BYTES for index in range(len(offsets))]
+        for offset, start in zip(offsets, starts, strict=True):
+            for k, row in enumerate(self._repeated_rows(b + offset)):
+                self.builder.store(row, scratch + start + k * _HALF_BYTES)
+        return scratch, starts
+
+    def b_operands(self, address: Address) -> Iterator[Registers]:
+        for k in range(BLOCK.depth):
+            low = self.builder.load(_HALF, address + k * _HALF_BYTES)
+            # The other half is the same. Copying one in four balances the loads and the moves.
+            high = self.builder.load(_HALF, address + k * _HALF_BYTES) if k % 4 else low
+            yield [join(self.builder, [low, high])]
+
+
+def _halves(builder: Builder, address: Address, gap: int, transposed: bool) -> Registers:
+    halves = [builder.load(_HALF, start) for start in (address, address + gap)]
+    return transpose(builder, halves, 16, 8, 8) if transposed else halves

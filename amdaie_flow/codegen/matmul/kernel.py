@@ -2,24 +2,25 @@
 
 The innermost loop is one basic block: it loads a group of C's blocks, adds the products of a
 stretch of k, and stores them. So the loads and stores of C share bundles with the MACs, which they
-could not if k had a loop of its own. A longer k takes several passes over C.
+could not if k had a loop of its own. A longer k takes several passes over C, unless
+C is bf16, which would round after each.
 """
 
 import itertools
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from amdaie_flow.codegen.llvm.address import Address
-from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.loops import Loop, counted_loop, grid_loop
-from amdaie_flow.codegen.llvm.types import BF16, F32, I32, Value, bits_of, constant, known_integer
-from amdaie_flow.codegen.matmul import emulated_bf16
-from amdaie_flow.codegen.matmul.blocking import Group, Run, choose_group, runs
+from amdaie_flow.codegen.llvm.types import I32, Value, constant, known_integer
+from amdaie_flow.codegen.matmul.blocking import Blocking, Group, Run, choose_blocking, runs
 from amdaie_flow.codegen.matmul.multiplier import Multiplier, Registers
-from amdaie_flow.codegen.matmul.native import native_multiplier
-from amdaie_flow.codegen.matmul.product import Axis, Product, in_blocks
+from amdaie_flow.codegen.matmul.product import Axis
 
 _KEEP = constant(I32, 0)
+
+_Sums = dict[tuple[int, int], Registers]
 
 
 class Operands(NamedTuple):
@@ -31,102 +32,101 @@ class Operands(NamedTuple):
         return Operands(self.a + count * axis.a, self.b + count * axis.b, self.c + count * axis.c)
 
     def walked(self, loop: Loop, axis: Axis) -> "Operands":
-        return Operands(*map(loop.walk, self, (axis.a, axis.b, axis.c)))
+        return Operands(*map(loop.walk, self, axis.strides))
 
 
-def multiplier_for(builder: Builder, product: Product) -> Multiplier | None:
-    """None if the operands are not in blocks that this core multiplies."""
-    operand, result = product.operand_type, product.result_type
-    if (operand == BF16) != (result in (BF16, F32)) or bits_of(result) < bits_of(operand):
-        return None
-    if native := native_multiplier(builder.target.isa, operand):
-        kind, block = native
-        blocked = in_blocks(product, block)
-        return kind(builder, blocked) if blocked else None
-    if operand != BF16:
-        return None
-    if blocked := in_blocks(product, emulated_bf16.BLOCK):
-        if product.allows_block_float:
-            return emulated_bf16.BlockFloatMultiplier(builder, blocked)
-        return emulated_bf16.OuterProductMultiplier(builder, blocked)
-    blocked = in_blocks(product, emulated_bf16.HALF_BLOCK)
-    if blocked and blocked.rows.size % 2 == 0 and not blocked.a_is_transposed:
-        return emulated_bf16.OuterProductMultiplier(builder, blocked)
-    return None
+def emit_product(multipliers: Sequence[Multiplier], operands: Operands, clear: Value) -> None:
+    """C += A * B or, if the i32 `clear` is 1, C = A * B, by the best of `multipliers`."""
+    _Kernel(choose_blocking(multipliers)).emit(operands, clear)
 
 
-def emit_product(multiplier: Multiplier, operands: Operands, clear: Value) -> None:
-    """C += A * B or, if the i32 `clear` is 1, C = A * B."""
-    _emit_outer(multiplier, multiplier.blocked.outer, operands, clear)
+class _Kernel:
+    def __init__(self, blocking: Blocking) -> None:
+        self._multiplier, self._group, self._repeats = blocking
+        self._builder, self._blocked = self._multiplier.builder, self._multiplier.blocked
 
+    def emit(self, operands: Operands, clear: Value) -> None:
+        with ExitStack() as loops:
+            for axis in self._blocked.outer:
+                loop = loops.enter_context(counted_loop(self._builder, axis.size))
+                operands = operands.walked(loop, axis)
+                clear = _on_first_trip(loop, clear) if axis.c == 0 else clear
+            self._passes(operands, clear)
 
-def _emit_outer(
-    multiplier: Multiplier, axes: Sequence[Axis], operands: Operands, clear: Value
-) -> None:
-    if not axes:
-        _emit_passes(multiplier, operands, clear)
-        return
-    with counted_loop(multiplier.builder, axes[0].size) as loop:
-        if axes[0].c == 0:
+    def _passes(self, operands: Operands, clear: Value) -> None:
+        blocked, group = self._blocked, self._group
+        row_runs = runs(blocked.rows.size, group.rows)
+        column_runs = runs(blocked.columns.size, group.columns)
+        for depth in runs(blocked.depth.size // self._repeats, group.depth):
+            with counted_loop(self._builder, depth.trips) as loop:
+                start = operands.moved(blocked.depth, depth.start)
+                start = start.walked(loop, blocked.depth.in_steps_of(depth.length))
+                clears = _on_first_trip(loop, clear) if depth.start == 0 else _KEEP
+                for rows, columns in itertools.product(row_runs, column_runs):
+                    self._region(start, rows, depth.length, columns, clears)
+
+    def _region(
+        self, operands: Operands, rows: Run, depth: int, columns: Run, clear: Value
+    ) -> None:
+        builder, blocked = self._builder, self._blocked
+        group = Group(rows.length, depth, columns.length)
+        start = operands.moved(blocked.rows, rows.start).moved(blocked.columns, columns.start)
+        down = blocked.rows.in_steps_of(group.rows)
+        across = blocked.columns.in_steps_of(group.columns)
+        b_offsets = [
+            step * blocked.depth.b + column * blocked.columns.b
+            for step, column in itertools.product(range(group.depth), range(group.columns))
+        ]
+        if self._multiplier.costs.max_staged is None:
+            with grid_loop(builder, columns.trips, rows.trips) as grid:
+                here = Operands(*map(grid.walk, start, across.strides, down.strides))
+                self._sum_up(group, here, b_offsets, clear)
+            return
+        with counted_loop(builder, columns.trips) as outer:
+            start = start.walked(outer, across)
+            staged, b_offsets = self._multiplier.stage(start.b, b_offsets)
+            with counted_loop(builder, rows.trips) as inner:
+                self._sum_up(group, start._replace(b=staged).walked(inner, down), b_offsets, clear)
+
+    def _sum_up(self, group: Group, operands: Operands, b_offsets: list[int], clear: Value) -> None:
+        """`b_offsets` has one for each block of B in the group, row by row."""
+        blocked = self._blocked
+        places = {
+            (row, column): operands.c + row * blocked.rows.c + column * blocked.columns.c
+            for row, column in itertools.product(range(group.rows), range(group.columns))
+        }
+        loaded = {at: self._multiplier.load_sums(address) for at, address in places.items()}
+        with counted_loop(self._builder, self._repeats) as loop:
+            a, b, _ = operands.walked(loop, blocked.depth.in_steps_of(group.depth))
             clear = _on_first_trip(loop, clear)
-        _emit_outer(multiplier, axes[1:], operands.walked(loop, axes[0]), clear)
+            carried = {at: [*map(loop.carry, parts)] for at, parts in loaded.items()}
+            sums: _Sums = dict(carried)
+            for step in range(group.depth):
+                a_step = a + step * blocked.depth.a
+                a_blocks = [a_step + row * blocked.rows.a for row in range(group.rows)]
+                b_blocks = [b + each for each in b_offsets[step * group.columns :][: group.columns]]
+                self._step(sums, a_blocks, b_blocks, _KEEP if step else clear)
+            for at, parts in carried.items():
+                for before, after in zip(parts, sums[at], strict=True):
+                    loop.update(before, self._builder.bitcast(after, before.type))
+        for at, address in places.items():
+            self._multiplier.store_sums(sums[at], address)
 
-
-def _emit_passes(multiplier: Multiplier, operands: Operands, clear: Value) -> None:
-    blocked, group = multiplier.blocked, choose_group(multiplier)
-    row_runs = runs(blocked.rows.size, group.rows)
-    column_runs = runs(blocked.columns.size, group.columns)
-    for depth in runs(blocked.depth.size, group.depth):
-        with counted_loop(multiplier.builder, depth.trips) as loop:
-            start = operands.moved(blocked.depth, depth.start)
-            start = start.walked(loop, blocked.depth.in_steps_of(depth.length))
-            clears = _on_first_trip(loop, clear) if depth.start == 0 else _KEEP
-            for rows, columns in itertools.product(row_runs, column_runs):
-                _emit_region(multiplier, start, rows, depth.length, columns, clears)
-
-
-def _emit_region(
-    multiplier: Multiplier, operands: Operands, rows: Run, depth: int, columns: Run, clear: Value
-) -> None:
-    blocked = multiplier.blocked
-    start = operands.moved(blocked.rows, rows.start).moved(blocked.columns, columns.start)
-    down, across = (
-        blocked.rows.in_steps_of(rows.length),
-        blocked.columns.in_steps_of(columns.length),
-    )
-    with grid_loop(multiplier.builder, columns.trips, rows.trips) as grid:
-        here = Operands(
-            grid.walk(start.a, across.a, down.a),
-            grid.walk(start.b, across.b, down.b),
-            grid.walk(start.c, across.c, down.c),
-        )
-        _emit_group(multiplier, here, Group(rows.length, depth, columns.length), clear)
-
-
-def _emit_group(multiplier: Multiplier, operands: Operands, group: Group, clear: Value) -> None:
-    blocked = multiplier.blocked
-    rows, columns = range(group.rows), range(group.columns)
-    places = {
-        (row, column): operands.c + row * blocked.rows.c + column * blocked.columns.c
-        for row in rows
-        for column in columns
-    }
-    sums = {position: multiplier.load_sums(address) for position, address in places.items()}
-    for step in range(group.depth):
-        a, b, _ = operands.moved(blocked.depth, step)
-        a_operands = [multiplier.a_operands(a + row * blocked.rows.a) for row in rows]
-        b_operands = [multiplier.b_operands(b + column * blocked.columns.b) for column in columns]
-        for _ in range(multiplier.turns):
+    def _step(self, sums: _Sums, a: list[Address], b: list[Address], clear: Value) -> None:
+        """Add the product of each block of `a` with each block of `b`."""
+        multiplier = self._multiplier
+        a_operands, b_operands = [*map(multiplier.a_operands, a)], [*map(multiplier.b_operands, b)]
+        for turn in range(multiplier.turns):
             # Each operand is made just before its first use, to keep few of them alive.
-            lefts: dict[int, Registers] = {}
-            rights: dict[int, Registers] = {}
-            for row, column in places:
-                left = lefts.get(row) or lefts.setdefault(row, next(a_operands[row]))
-                right = rights.get(column) or rights.setdefault(column, next(b_operands[column]))
-                sums[row, column] = multiplier.accumulate(sums[row, column], left, right, clear)
-            clear = _KEEP
-    for position, address in places.items():
-        multiplier.store_sums(sums[position], address)
+            rights: list[Registers] = []
+            for row, operands in enumerate(a_operands):
+                left = next(operands)
+                for column in range(len(b)):
+                    if row == 0:
+                        rights.append(next(b_operands[column]))
+                    sums[row, column] = multiplier.accumulate(
+                        sums[row, column], left, rights[column], _KEEP if turn else clear
+                    )
 
 
 def _on_first_trip(loop: Loop, clear: Value) -> Value:

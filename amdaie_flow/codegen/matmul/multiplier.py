@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from amdaie_flow.codegen.llvm.address import Address
@@ -18,29 +18,34 @@ Registers: TypeAlias = Sequence[Value]
 class Slots(NamedTuple):
     """Operations for each issue slot of a bundle. Loads have two slots."""
 
-    loads: float = 0
-    accumulator_loads: float = 0
+    loads: int = 0
+    accumulator_loads: int = 0
     """Among the loads, those that only one of the two slots can do."""
-    stores: float = 0
-    moves: float = 0
-    macs: float = 0
+    stores: int = 0
+    moves: int = 0
+    macs: int = 0
 
     @property
-    def cycles(self) -> float:
-        return max(self.loads / 2, *self[1:])
+    def cycles(self) -> int:
+        return max(-(-self.loads // 2), *self[1:])
 
 
-@dataclass(frozen=True)
-class Costs:
+class Costs(NamedTuple):
     """Of one block each."""
 
     a: Slots
     b: Slots
+    c: Slots
     macs: int
+    chained_macs: int
+    """Those that wait for one another."""
     max_sums: int
     """Blocks of C that the accumulators hold."""
     max_operands: int
     """Blocks of A and of B, together, that the vector registers hold."""
+    max_staged: int | None = None
+    """Blocks of B that `stage` has room for, if the multiplier wants them staged."""
+    staging: Slots = Slots()
 
 
 class Multiplier(ABC):
@@ -51,8 +56,12 @@ class Multiplier(ABC):
         self.builder = builder
         self.blocked = blocked
 
+    @cached_property
+    def costs(self) -> Costs:
+        return self._costs()
+
     @abstractmethod
-    def costs(self) -> Costs: ...
+    def _costs(self) -> Costs: ...
 
     @abstractmethod
     def a_operands(self, address: Address) -> Iterator[Registers]:
@@ -65,6 +74,10 @@ class Multiplier(ABC):
     def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
         """Add a product to `sums` or, if the i32 `clear` is 1, replace them by it."""
 
+    def stage(self, b: Address, offsets: list[int]) -> tuple[Address, list[int]]:
+        """Where `b_operands` is to read these blocks of B, for all the rows of a pass."""
+        return b, offsets
+
     def load_sums(self, address: Address) -> Registers:
         lanes = self.blocked.block.rows * self.blocked.block.columns
         return [load_sums(self.builder, address, self.blocked.product.result_type, lanes)]
@@ -72,15 +85,16 @@ class Multiplier(ABC):
     def store_sums(self, sums: Registers, address: Address) -> None:
         store_sums(self.builder, sums[0], address, self.blocked.product.result_type)
 
-    def accesses(self, size: int) -> int:
+    def _accesses(self, size: int) -> int:
         """The loads or stores that `size` bytes take."""
         return -(-size // self.builder.target.vector_alignment)
 
-    def sum_accesses(self) -> int:
+    def _sum_slots(self) -> Slots:
         rows, _, columns = self.blocked.block
-        return self.accesses(rows * columns * bytes_of(self.blocked.product.result_type))
+        accesses = self._accesses(rows * columns * bytes_of(self.blocked.product.result_type))
+        return Slots(loads=accesses, accumulator_loads=accesses, stores=accesses)
 
-    def conf(self, word: int, clear: Value) -> Value:
+    def _conf(self, word: int, clear: Value) -> Value:
         """Bit 0 of a MAC's conf word makes it start from zero."""
         if (known := known_integer(clear)) is not None:
             return constant(I32, word | known)

@@ -9,7 +9,6 @@ from amdaie_flow.codegen.llvm.types import (
     BF16,
     I8,
     I16,
-    I32,
     Type,
     Value,
     bits_of,
@@ -17,6 +16,7 @@ from amdaie_flow.codegen.llvm.types import (
     constant,
     poison,
     vector,
+    vector_of_bits,
 )
 from amdaie_flow.codegen.matmul.multiplier import Costs, Multiplier, Registers, Slots
 from amdaie_flow.codegen.matmul.product import BlockShape
@@ -50,13 +50,15 @@ class NativeMultiplier(Multiplier):
     def _mac(self) -> Mac:
         return MACS[self.builder.target.isa, self.blocked.product.operand_type]
 
-    def costs(self) -> Costs:
+    def _costs(self) -> Costs:
         blocked, item = self.blocked, bytes_of(self.blocked.product.operand_type)
         rows, depth, columns = blocked.block
         return Costs(
-            a=Slots(loads=self.accesses(rows * depth * item), moves=blocked.a_is_transposed),
-            b=Slots(loads=self.accesses(depth * columns * item), moves=blocked.b_is_transposed),
+            a=Slots(loads=self._accesses(rows * depth * item), moves=blocked.a_is_transposed),
+            b=Slots(loads=self._accesses(depth * columns * item), moves=blocked.b_is_transposed),
+            c=self._sum_slots(),
             macs=1,
+            chained_macs=1,
             max_sums=self._mac.accumulators,
             max_operands=8 * VECTOR_BITS // self._mac.operand_bits,
         )
@@ -73,7 +75,7 @@ class NativeMultiplier(Multiplier):
         product, word = self.blocked.product, self._mac.conf
         if product.operand_type != BF16:
             word |= _A_IS_SIGNED * product.a_is_signed | _B_IS_SIGNED * product.b_is_signed
-        return [self.builder.intrinsic(self._mac.intrinsic, *a, *b, *sums, self.conf(word, clear))]
+        return [self.builder.intrinsic(self._mac.intrinsic, *a, *b, *sums, self._conf(word, clear))]
 
     def _operand(self, address: Address, rows: int, columns: int, is_transposed: bool) -> Registers:
         type = vector(rows * columns, self.blocked.product.operand_type)
@@ -94,12 +96,14 @@ class SplitMultiplier(NativeMultiplier):
     def _mac(self) -> Mac:
         return MACS[self.builder.target.isa, I16]
 
-    def costs(self) -> Costs:
-        whole = super().costs()
+    def _costs(self) -> Costs:
+        whole = super()._costs()
         return Costs(
             a=whole.a._replace(moves=2 + 2 * whole.a.moves),
             b=whole.b._replace(moves=2 + 2 * whole.b.moves),
+            c=whole.c._replace(macs=3),
             macs=3,
+            chained_macs=2,
             max_sums=whole.max_sums // 2,
             max_operands=max(3, whole.max_operands // 2),
         )
@@ -112,20 +116,17 @@ class SplitMultiplier(NativeMultiplier):
         (low, cross), (a_low, a_high), (b_low, b_high) = sums, a, b
         name, word, builder = self._mac.intrinsic, self._mac.conf, self.builder
         cross = builder.intrinsic(name, a_high, b_low, cross, word)
-        low = builder.intrinsic(name, a_low, b_low, low, self.conf(word, clear))
+        low = builder.intrinsic(name, a_low, b_low, low, self._conf(word, clear))
         return [low, builder.intrinsic(name, a_low, b_high, cross, word)]
 
     def store_sums(self, sums: Registers, address: Address) -> None:
-        low, cross = sums
-        add = _ADD_ACCUMULATORS[self.builder.target.isa]
-        super().store_sums([self.builder.intrinsic(add, cross, low, _SHIFT_BY_16)], address)
+        (low, cross), mac, builder = sums, self._mac, self.builder
+        # The add has this bit too, but only a MAC is known to apply it to the incoming sums.
+        zero = constant(vector_of_bits(mac.operand_bits, I16), 0)
+        shifted = builder.intrinsic(mac.intrinsic, zero, zero, cross, mac.conf | _SHIFT_BY_16)
+        total = builder.intrinsic(_ADD_ACCUMULATORS[builder.target.isa], low, shifted, 0)
+        super().store_sums([total], address)
 
     def _parts(self, block: Value) -> Registers:
         halves = self.builder.bitcast(block, vector(VECTOR_BITS // 16, I16))
         return transpose(self.builder, [halves, poison(halves.type)], 16, 32, 2)
-
-
-def native_multiplier(isa: str, operand: Type) -> tuple[type[Multiplier], BlockShape] | None:
-    mac = MACS.get((isa, I16 if operand == I32 else operand))
-    kind = SplitMultiplier if operand == I32 else NativeMultiplier
-    return None if mac is None else (kind, mac.block)

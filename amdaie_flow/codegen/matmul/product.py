@@ -16,6 +16,10 @@ class Axis:
     b: int = 0
     c: int = 0
 
+    @property
+    def strides(self) -> tuple[int, int, int]:
+        return self.a, self.b, self.c
+
     def in_steps_of(self, count: int) -> "Axis":
         return Axis(self.size // count, self.a * count, self.b * count, self.c * count)
 

@@ -22,7 +22,8 @@ def check_limits(target: Target, tile: Tile, program: CoreProgram, elf: bytes, f
     code, data = _extents(tile, elf)
     if code > target.program_bytes:
         raise Error(
-            f"the program of core {tile} takes {code} bytes, but a core holds {target.program_bytes}"
+            f"the program of core {tile} takes {code} bytes, "
+            f"but a core holds {target.program_bytes}"
         )
     stack = data + -data % _STACK_ALIGNMENT + _deepest_stack(tile, program.ir, frames)
     if stack > program.stack_bytes:

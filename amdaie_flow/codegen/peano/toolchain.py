@@ -86,7 +86,8 @@ class Peano:
         if done.returncode != 0:
             said = "\n".join(done.stderr.splitlines()[:_LINES_OF_A_FAILURE])
             raise Error(
-                f"{path} failed on the program of core {tile}, with status {done.returncode}:\n{said}"
+                f"{path} failed on the program of core {tile}, "
+                f"with status {done.returncode}:\n{said}"
             )
         return done.stdout
 

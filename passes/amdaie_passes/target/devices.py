@@ -59,7 +59,7 @@ _NPU1 = Target(
         "bf16": MacShape(4, 8, 4, macs_per_cycle=128),
         "i8": MacShape(4, 8, 8, macs_per_cycle=256),
         "i16": MacShape(4, 2, 8, macs_per_cycle=64),
-        "i32": MacShape(4, 2, 8, macs_per_cycle=21),  # Three i16 products.
+        "i32": MacShape(4, 2, 8, macs_per_cycle=20),  # Three i16 products.
     },
     vector_alignment=32,
     clock_hz=1_000_000_000,
@@ -77,13 +77,12 @@ _NPU2 = Target(
     tiles=_TILES,
     isa="aie2p",
     mac_shapes={
-        "bf16": MacShape(
-            8, 8, 8, macs_per_cycle=32, stack_bytes=3072
-        ),  # Outer products on the lane-wise MAC.
-        "bfp16": MacShape(8, 8, 8, macs_per_cycle=512),
+        # Outer products on the lane-wise MAC, with B spread out on the stack.
+        "bf16": MacShape(8, 8, 8, macs_per_cycle=56, stack_bytes=5120),
+        "bfp16": MacShape(8, 8, 8, macs_per_cycle=341),  # Converting takes the rest of 512.
         "i8": MacShape(8, 8, 8, macs_per_cycle=512),
         "i16": MacShape(8, 2, 8, macs_per_cycle=128),
-        "i32": MacShape(8, 2, 8, macs_per_cycle=42),  # Three i16 products.
+        "i32": MacShape(8, 2, 8, macs_per_cycle=40),  # Three i16 products.
     },
     vector_alignment=64,
     clock_hz=1_800_000_000,
