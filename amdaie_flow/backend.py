@@ -1,4 +1,4 @@
-"""From routed devices to bytes: a PDI and core IR for each, and a transfer program for each kernel."""
+"""From routed devices to bytes: a PDI and core IR for each, and each kernel's transfers."""
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
@@ -24,7 +24,7 @@ def build(module: ModuleOp) -> Executable:
         configurations.append(Configuration(pdi.encode(writes), compile_cores(device)))
         verifier = Verifier(target, writes)
         for sequence in ops_in(device, aie.RuntimeSequenceOp):
-            # The passes have checked what was written out by hand. The runtime checks dynamic shapes.
+            # The passes check what was written out by hand, and the runtime each dynamic shape.
             if not is_static(sequence) and (made := static_schedule(sequence)):
                 for submission in made.submissions:
                     verifier.check(submission, made.buffer_sizes)

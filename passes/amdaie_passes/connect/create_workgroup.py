@@ -1,13 +1,14 @@
 """Sort a kernel's ops into what configures the array, what cores run, and what the host runs.
 
-    %k = amdaie.parameter(%steps)      ->    amdaie.workgroup {
-    scf.forall (%i) in (4) {                   %in = amdaie.connection(%l1, %l2)
-      amdaie.npu.dma_cpy_nd ...                amdaie.core(%tile, in : [%in], ...) {
-      %in = amdaie.dma_cpy_nd(%l1, %l2)          for ever { await_start; read_parameter ...; for %i {...} }
-      amdaie.core(%tile, in : [%in]) {...}     }
-    }                                          amdaie.controlcode @kernel(...) {
-                                                 amdaie.npu.submissions {
-                                                   amdaie.npu.start(...); for %i { npu.dma_cpy_nd ... }
+    %k = parameter(%steps)             ->    workgroup {
+    scf.forall (%i) in (4) {                   %in = connection(%l1, %l2)
+      npu.dma_cpy_nd ...                       core(%tile, in : [%in]) {
+      %in = dma_cpy_nd(%l1, %l2)                 for ever { await_start; for %i { BODY } }
+      core(%tile, in : [%in]) { BODY }         }
+    }                                          controlcode @kernel(...) {
+                                                 npu.submissions {
+                                                   npu.start(..., %steps)
+                                                   for %i { npu.dma_cpy_nd ... }
                                              } } }
 
 Cores persist. Each start tells them which program to run (word 0), which passes (two words for each
@@ -108,8 +109,9 @@ class _Sorter:
             raise OpError(copy, "a copy to or from the host needs amdaie-insert-placeholders first")
         target, source = (self._array.value(fifo, copy) for fifo, _ in ends)
         into, out_of = (Slice.of(walk_of(fifo, part, copy)) for fifo, part in ends)
-        connection = self._array.writer.value(amdaie.ConnectionOp(target, source), "connection")
-        connection.owner.location = copy.location  # type: ignore[union-attr]
+        op = amdaie.ConnectionOp(target, source)
+        op.location = copy.location
+        connection = self._array.writer.value(op, "connection")
         self._array.known[copy.result] = connection
         self._walks.append((connection, into, out_of))
 
@@ -154,8 +156,10 @@ class _Sorter:
         bounds = 2 * len(self._pass_variables)
         count = bounds + len(self._parameters)
         words = [writer.value(amdaie.ReadParameterOp(1 + word)) for word in range(count)]
-        known = {op.result: word for op, word in zip(self._parameters, words[bounds:], strict=True)}
-        importer = Importer(writer, known, outside=self._on_array)
+        importer = Importer(writer, outside=self._on_array)
+        importer.known.update(
+            zip((p.result for p in self._parameters), words[bounds:], strict=True)
+        )
         with self._passes_between(importer, words):
             for part in parts:
                 for op in list(part.body.ops)[:-1]:

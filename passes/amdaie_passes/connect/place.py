@@ -39,7 +39,8 @@ class _Load(NamedTuple):
 
     def fits(self, target: Target) -> bool:
         tile, shim = target.tiles[TileKind.MEMORY], target.tiles[TileKind.SHIM]
-        room = _Load(*[tile.dma.channels] * 2, *[shim.dma.channels] * 2, tile.memory_bytes)
+        own, host = tile.dma.channels, shim.dma.channels
+        room = _Load(own, own, host, host, tile.memory_bytes)
         return all(used <= most for used, most in zip(self, room, strict=True))
 
 

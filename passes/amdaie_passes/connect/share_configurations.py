@@ -1,13 +1,13 @@
 """Merge the workgroups of kernels that were planned to share a configuration.
 
-    workgroup { core { await_start; A } controlcode @up }      ->    workgroup {
-    workgroup { core { await_start; B } controlcode @down }            core {
-                                                                         await_start
-                                                                         index_switch word 0: A, B
-                                                                       }
-                                                                       controlcode @up    // start(0)
-                                                                       controlcode @down  // start(1)
-                                                                     }
+    workgroup {                  ->    workgroup {
+      core { await_start; A }            core {
+      controlcode @up                      await_start
+    }                                      index_switch on word 0 { A } { B }
+    workgroup {                          }
+      core { await_start; B }            controlcode @up      // npu.start(0, ...)
+      controlcode @down                  controlcode @down    // npu.start(1, ...)
+    }                                  }
 
 Kernels whose cores do the same, whatever their sizes, take the same branch.
 """
@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import func, memref, scf
 from xdsl.dialects.builtin import DenseArrayBase, MemRefType, ModuleOp, i8, i64
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -63,11 +63,11 @@ def _place(fifo: SSAValue) -> Hashable:
 
 
 def _wiring(workgroup: amdaie.WorkgroupOp) -> object:
-    numbers = {op.result: number for number, op in enumerate(_connections(workgroup))}
+    numbers = {op: number for number, op in enumerate(_connections(workgroup))}
     return (
         [(_place(op.target), _place(op.source), op.attributes) for op in _connections(workgroup)],
         [
-            (numbers[op.connection], op.target_slice, op.source_slice)
+            (numbers[amdaie.connection_of(op.connection)], op.target_slice, op.source_slice)
             for op in ops_in(workgroup.control_codes[0], amdaie.NpuCircularDmaCopyOp)
         ],
         [(tile_of(core.tile), core.attributes) for core in workgroup.cores],
@@ -165,6 +165,7 @@ def _take_program(core: amdaie.CoreOp) -> Region:
 def _give_programs(core: amdaie.CoreOp, programs: Sequence[Region]) -> None:
     wait, _ = _wait_of(core)
     first, *others = programs
+    ops: list[Operation]
     if others:
         word = amdaie.ReadParameterOp(0)
         word.result.name_hint = "program"

@@ -1,9 +1,7 @@
 """Choose each product's plan by modelled cost, and which products share a configuration.
 
-    func.func @up(...) {...}      ->    func.func @up(...) attributes {
-    func.func @down(...) {...}              amdaie.configuration = "up", amdaie.plan = {m = 64, ...}}
-                                        func.func @down(...) attributes {
-                                            amdaie.configuration = "up", amdaie.plan = {m = 64, ...}}
+    func.func @up      ->    func.func @up {amdaie.configuration = "up", amdaie.plan = {...}}
+    func.func @down          func.func @down {amdaie.configuration = "up", amdaie.plan = {...}}
 
 Changing the configuration takes longer than most layers, so products of the same operand types and
 layouts share a plan, unless their tails overflow a core's program or one gains more on its own.

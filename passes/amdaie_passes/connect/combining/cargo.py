@@ -123,7 +123,7 @@ def delivery(core: CoreOp, copy: SSAValue) -> Delivery:
         _bytes(forward.source, forward.source_slice),
         inverse(_bytes(forward.target, forward.target_slice)),
     ):
-        tile = tile and order and tile.reordered(order)
+        tile = tile.reordered(order) if tile and order else None
     if tile is None or tile.length != total_bytes(fifo_type(forward.target).memref):
         raise NotApplicable("its access patterns do not add up to one strided tile")
     return Delivery(core, fetch, forward, tile)

@@ -196,7 +196,7 @@ class ControlCodeOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         kernel = parser.parse_optional_symbol_name()
-        arguments = kernel and parser.parse_comma_separated_list(
+        arguments = parser.parse_optional_comma_separated_list(
             Parser.Delimiter.PAREN, parser.parse_argument
         )
         op = cls(parser.parse_region(arguments), kernel)
@@ -212,3 +212,7 @@ class ControlCodeOp(IRDLOperation):
             printer.print_string(" ")
         printer.print_region(self.body, print_entry_block_args=False)
         printer.print_op_attributes(self.attributes)
+
+    def verify_(self) -> None:
+        if self.kernel is None and self.body.block.args:
+            raise VerifyException("control code with arguments needs a name")

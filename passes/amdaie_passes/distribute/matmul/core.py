@@ -49,8 +49,8 @@ class CoreProgram:
                     is_whole = self.product.extent(operand) is Extent.COLUMN
                     inputs.append(_part(writer, extra, view, 0 if is_whole else part))
                 out = writer.value(AccessOp(fifos.results, Access.WRITE), "out")
-                view = writer.value(memref.ViewOp(out, writer.index(0), [], result))
-                _call(writer, tail, [*inputs, view])
+                typed = writer.value(memref.ViewOp(out, writer.index(0), [], result))
+                _call(writer, tail, [*inputs, typed])
 
 
 def _part(writer: Writer, whole: SSAValue, part: MemRefType, number: Index) -> SSAValue:

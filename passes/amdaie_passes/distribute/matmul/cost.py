@@ -186,6 +186,6 @@ class Estimate:
 
     @cached_property
     def _task_cycles(self) -> PerPlan:
-        """The firmware's work for one pass: a BD, its patch, its push and its wait for each task."""
+        """The firmware's work for one pass: each task's BD, patch, push and wait."""
         tasks = sum(t.streams for t in (*self._factors, *self._extras, *self._results))
         return tasks * (self.timing.block_write_cycles(8) + 3 * self.timing.instruction_cycles)

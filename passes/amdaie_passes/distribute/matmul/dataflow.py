@@ -226,7 +226,7 @@ class Dataflow:
         return ends
 
     def _join_results(self) -> tuple[SSAValue, dict[_Seat, _End]]:
-        """Results travel as bytes, so that kernels with different result types can share the way."""
+        """Results travel as bytes, so that kernels of any result type can share the way."""
         product, plan, fabric = self.product, self.plan, self.fabric
         row, strip = plan.n * plan.result_bytes, product.mac.n * plan.result_bytes
         joined = fabric.memory(memref_type(i8, (*self._grid, plan.m, row), Level.L2), "result_l2")
