@@ -1,5 +1,6 @@
 """Starts a command, and turns whatever goes wrong in it into a short message."""
 
+import errno
 import platform
 import shlex
 import shutil
@@ -18,6 +19,7 @@ from amdaie_passes.errors import Error
 
 _PACKAGES = ("amdaie-flow", "iree-base-compiler", "iree-base-runtime", "xdsl", "llvmlite", "numpy")
 _MAX_COPIED_BYTES = 64 << 20
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def run_command(name: str, command: Callable[..., None], **settings: Any) -> None:
@@ -36,6 +38,8 @@ def run_command(name: str, command: Callable[..., None], **settings: Any) -> Non
     except MemoryError:
         _fail("error: out of memory")
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:
+            _fail(f"error: cannot write {error.filename or 'the output'}: {error.strerror}")
         summary = traceback.format_exception_only(error)[0].splitlines()[0]
         _fail(
             f"internal error: {summary[:300]}\n"

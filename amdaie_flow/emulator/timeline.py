@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from amdaie_flow import files
 from amdaie_passes.target import Tile
 
 
@@ -34,7 +35,8 @@ class Timeline:
 
     def write(self, path: Path) -> None:
         """Writes Chrome's trace event format: a process for each tile, a thread for each track."""
-        path.write_text(json.dumps({"displayTimeUnit": "ns", "traceEvents": list(self._events())}))
+        trace = {"displayTimeUnit": "ns", "traceEvents": list(self._events())}
+        files.write(path, json.dumps(trace).encode())
 
     def _events(self) -> Iterator[dict[str, object]]:
         microseconds = 1e6 / self.clock_hz

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -22,23 +21,30 @@ def print_placement(report: Report, console: Console) -> None:
     rows = report["dispatches"]
     if not console.is_terminal:
         console.width = _UNWRAPPED
-    shown = [row for row in rows if _is_notable(row)]
-    if shown:
-        console.print(_table(shown))
-    if folded := len(rows) - len(shown):
-        others = _count(folded, "dispatch", "dispatches")
-        console.print(Text(f"On the CPU, with no product to offload: {others}."))
+    if rows:
+        with console.capture() as table:
+            console.print(_table(_folded(rows)))
+        for line in table.get().splitlines():
+            print(line.rstrip(), file=console.file)
     changes = _count(report["configuration_changes"], "change", "changes")
     share = _npu_share(rows)
     console.print(Text(f"{report['target']}: {share}; {changes} of configuration."))
 
 
-def _is_notable(row: Row) -> bool:
-    return bool(row["placement"] == "npu" or row["kind"] != "other" or row["macs"] != 0)
+def _folded(rows: Sequence[Row]) -> list[Row]:
+    """A model has many CPU dispatches without a product: those with one reason share a row."""
+    groups: dict[object, list[Row]] = {}
+    for index, row in enumerate(rows):
+        is_minor = row["placement"] == "cpu" and row["macs"] == 0
+        groups.setdefault(row["reason"] if is_minor else index, []).append(row)
+    return [
+        first | {"name": f"{first['name']} and {len(rest)} more"} if rest else first
+        for first, *rest in groups.values()
+    ]
 
 
 def _table(rows: Sequence[Row]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(box=None, pad_edge=False)
     table.add_column("Dispatch", overflow="fold")
     table.add_column("Kind", no_wrap=True)
     table.add_column("MACs", justify="right", no_wrap=True)
