@@ -107,3 +107,14 @@ aie.device(npu1) {
     aiex.npu.rtp_write(@buffer, 2, 0)
   }
 }
+
+// -----
+
+aie.device(npu1) {
+  %shim = aie.tile(0, 0)
+  aie.shim_dma_allocation @in(%shim, MM2S, 0)
+  aie.runtime_sequence(%a: memref<8xi32>) {
+    // expected-error @+1 {{a burst is 512; the hardware takes 0 to 256}}
+    aiex.npu.dma_memcpy_nd(%a[0, 0, 0, 0][1, 1, 1, 8][0, 0, 0, 1]) {burst_length = 512 : i64, id = 0 : i64, metadata = @in} : memref<8xi32>
+  }
+}

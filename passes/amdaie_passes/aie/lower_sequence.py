@@ -112,11 +112,18 @@ def _memcpy(device: aie.DeviceOp, op: aiex.DmaMemcpyNdOp) -> Iterator[Instructio
     descriptor = replace(
         _iterated(target, channel, buffer, offset, list(zip(sizes, strides, strict=True))),
         packet=descriptors.packet_of(op.packet or _allocated_packet(op, op.metadata)),
-        burst_bytes=op.burst_length.value.data or target.shim_burst_bytes,
+        burst_bytes=_burst_bytes(target, op.burst_length.value.data),
     )
     yield from _write_shim_bd(channel, bd, descriptor, op.memref, offset)
     issues_token = bool(op.issue_token.value.data) or channel.direction is Direction.S2MM
     yield from _push(device, channel, registers.Task(bd, sizes[0], issues_token))
+
+
+def _burst_bytes(target: Target, asked: int) -> int:
+    """0 asks for the longest."""
+    return (
+        registers.checked("a burst", asked, 0, target.shim_burst_bytes) or target.shim_burst_bytes
+    )
 
 
 def _allocated_packet(op: Operation, name: SymbolRefAttr) -> aie.PacketInfoAttr | None:
@@ -143,7 +150,7 @@ def _configure(target: Target, op: aiex.DmaTaskBase) -> Iterator[Instruction]:
                 packet=descriptors.packet_of(bd.packet or packet),
             )
             if channel.tile.kind is TileKind.SHIM:
-                burst = bd.burst_length.value.data if bd.burst_length else target.shim_burst_bytes
+                burst = _burst_bytes(target, bd.burst_length.value.data if bd.burst_length else 0)
                 descriptor = replace(descriptor, burst_bytes=burst)
                 yield from _write_shim_bd(channel, bd_id_of(bd), descriptor, bd.buffer, offset)
             else:
