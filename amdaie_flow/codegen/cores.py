@@ -1,6 +1,6 @@
 """Compiles the cores of a device, and the functions that they call, to LLVM IR."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from xdsl.dialects import arith, func
@@ -11,14 +11,14 @@ from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.routine import Routine, program_text
 from amdaie_flow.codegen.llvm.types import Type
 from amdaie_flow.codegen.lowering import arithmetic, array, control_flow, memory, structured
-from amdaie_flow.codegen.lowering.calls import Calls, callee_of, parameter_types, routine_name
+from amdaie_flow.codegen.lowering.calls import Calls, parameter_types, routine_name
 from amdaie_flow.codegen.lowering.scope import Lowered, Scope, UnsupportedError
-from amdaie_flow.codegen.modes import Rounding, set_rounding, set_saturation
+from amdaie_flow.codegen.modes import set_modes
 from amdaie_flow.codegen.program_size import least_program_bytes
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.aie.core import CoreOp
 from amdaie_passes.dialects.aie.device import DeviceOp
-from amdaie_passes.target import Target, Tile
+from amdaie_passes.target import Tile
 
 _LOWERINGS = {
     kind: lowering
@@ -31,18 +31,16 @@ _FRAME_BYTES = 768
 
 def compile_cores(device: DeviceOp) -> dict[Tile, CoreProgram]:
     """The device's buffers need their addresses, and its locks their ids."""
-    compiler = _Compiler(device.target)
+    compiler = _Compiler(device)
     entries = {core: compiler.entry(core) for core in device.ops_of(CoreOp)}
-    routines = {
-        function: compiler.function(function, number)
-        for number, function in enumerate(_callers_first(device), start=1)
+    routines = [
+        compiler.function(function, number)
+        for number, function in enumerate(_callers_first(compiler.calls), start=1)
         if function in compiler.calls.sites
-    }
+    ]
     programs = {}
     for core, (entry, symbols) in entries.items():
-        called = set(_reached_from(core))
-        used = [entry, *(routine for function, routine in routines.items() if function in called)]
-        ir = program_text(device.target, used)
+        ir = program_text(device.target, _with_callees(entry, routines))
         # Only the linker knows the true size, so this refuses only what clearly cannot fit.
         if (size := least_program_bytes(ir)) > device.target.program_bytes:
             raise OpError(
@@ -57,9 +55,9 @@ def compile_cores(device: DeviceOp) -> dict[Tile, CoreProgram]:
 class _Compiler:
     """Takes callers before their callees, so that a function knows all of its calls."""
 
-    def __init__(self, target: Target) -> None:
-        self.calls = Calls()
-        self._target = target
+    def __init__(self, device: DeviceOp) -> None:
+        self.calls = Calls(device.ops_of(func.FuncOp))
+        self._target = device.target
         self._stack_left: dict[Operation, int] = {}
 
     def entry(self, core: CoreOp) -> tuple[Routine, dict[str, int]]:
@@ -67,9 +65,7 @@ class _Compiler:
             raise OpError(core, "a core's program is compiled from its body, not from an elf_file")
         self._stack_left[core] = core.stack_bytes
         builder = self._builder(core, ENTRY, [])
-        # The modes outlive a program, and rounding starts as floor.
-        set_rounding(builder, Rounding.NEAREST_EVEN)
-        set_saturation(builder, False)
+        set_modes(builder)
         surroundings = array.Surroundings(builder, core.position)
         self._scope(builder, surroundings.lower).lower(core.body.block)
         return self._finish(core, builder, 0), surroundings.symbols
@@ -104,8 +100,9 @@ class _Compiler:
                 f"{op.name} needs at least {routine.stack_bytes} bytes of stack, "
                 f"but the core's stack_size leaves it {self._stack_left[op]}",
             )
-        for callee in _callees(op):
-            self._stack_left[callee] = min(left, self._stack_left.get(callee, left))
+        for callee in self.calls.sites:
+            if routine_name(callee) in routine.declarations:
+                self._stack_left[callee] = min(left, self._stack_left.get(callee, left))
         return routine
 
 
@@ -113,19 +110,21 @@ def _refuse_outside(value: SSAValue) -> Lowered:
     raise UnsupportedError("a function can use only its arguments and constants")
 
 
-def _callees(op: Operation) -> list[func.FuncOp]:
-    return list(dict.fromkeys(callee_of(c) for c in op.walk() if isinstance(c, func.CallOp)))
-
-
-def _reached_from(op: Operation) -> Iterator[func.FuncOp]:
-    for callee in _callees(op):
-        yield callee
-        yield from _reached_from(callee)
-
-
-def _callers_first(device: DeviceOp) -> list[func.FuncOp]:
-    graph = {function: _callees(function) for function in device.ops_of(func.FuncOp)}
+def _callers_first(calls: Calls) -> list[func.FuncOp]:
+    graph = {
+        function: [calls.callee_of(op) for op in function.walk() if isinstance(op, func.CallOp)]
+        for function in calls.functions.values()
+    }
     try:
         return list(TopologicalSorter(graph).static_order())[::-1]
     except CycleError as error:
         raise OpError(error.args[1][0], "a core cannot run a recursive function") from None
+
+
+def _with_callees(entry: Routine, routines: Sequence[Routine]) -> list[Routine]:
+    """`routines` has callers before their callees."""
+    used = [entry]
+    for routine in routines:
+        if any(routine.name in caller.declarations for caller in used):
+            used.append(routine)
+    return used

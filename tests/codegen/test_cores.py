@@ -226,6 +226,21 @@ def test_a_row_major_integer_product_runs_as_scalar_loops():
     np.testing.assert_array_equal(c, a @ b)
 
 
+def test_an_integer_op_in_no_layout_of_a_tail_runs_as_scalar_loops():
+    a, b = np.arange(-7, 8, dtype=np.int8).reshape(3, 5), np.zeros((5, 3), np.int32)
+    body = """
+        linalg.generic {
+          indexing_maps = [affine_map<(i, j) -> (j, i)>, affine_map<(i, j) -> (i, j)>],
+          iterator_types = ["parallel", "parallel"]
+        } ins(%a : memref<3x5xi8>) outs(%b : memref<5x3xi32>) {
+        ^bb0(%x: i8, %unused: i32):
+          %wide = arith.extsi %x : i8 to i32
+          linalg.yield %wide : i32
+        }"""
+    run_body("npu1", body, {"a": a, "b": b})
+    np.testing.assert_array_equal(b, a.T)
+
+
 _MOVE = """
 func.func private @move(%from: memref<16xi32>, %to: memref<16xi32>) {
   memref.copy %from, %to : memref<16xi32> to memref<16xi32>
@@ -286,7 +301,7 @@ _FLOATS = "memref<8x8xf32>"
         ("", "%x = memref.alloc() : memref<4xi32>", "a core cannot run memref.alloc"),
         ("", f"%v = {_LOAD}\n%w = arith.muli %v, %v : vector<16xi32>", "no mul of <16 x i32>"),
         ("", f"%v = {_LOAD.replace('c0', 'c1')}", "aligned to only 4"),
-        ("", "%x = memref.load %f[%c0, %c0] : memref<8x8xf32>\n%y = arith.mulf %x, %x : f32", "mulf"),
+        ("", f"%x = memref.load %f[%c0, %c0] : {_FLOATS}\n%y = arith.mulf %x, %x : f32", "mulf"),
         ("", "%n = arith.constant 32 : index\n%x = memref.load %a[%n] : memref<32xi32>", "outside"),
         (
             "",
@@ -304,11 +319,18 @@ _FLOATS = "memref<8x8xf32>"
         ("", "%x = memref.alloca() : memref<2048xi8>\n%y = arith.constant 1 : i8\n"
          "memref.store %y, %x[%c0] : memref<2048xi8>", "2048 bytes of stack"),
         ("", "%x = aie.get_cascade() : i32", "vectors of 512 bits"),
-        ("", f"linalg.matmul ins(%f, %f : {_FLOATS}, {_FLOATS}) outs(%f : {_FLOATS})", "4x8x4 blocks"),
+        ("", f"linalg.matmul ins(%f, %f : {_FLOATS}, {_FLOATS}) outs(%f : {_FLOATS})", "4x8x4"),
         (
             "%east = aie.tile(2, 3)\n%lock = aie.lock(%east, 0)",
             "aie.use_lock(%lock, Release, 1)",
             r"core \(1, 3\) cannot reach an aie.lock of tile \(2, 3\)",
+        ),
+        ("%lock = aie.lock(%tile, 0)", "aie.use_lock(%lock, Release, 64)", "from 0 to 63"),
+        (
+            "",
+            "%r = memref.reinterpret_cast %a to offset: [0], sizes: [33], strides: [1] "
+            ": memref<32xi32> to memref<33xi32>",
+            "past the end",
         ),
         ("func.func private @kernel()", "func.call @kernel() : () -> ()", "@kernel has no body"),
         (
@@ -322,6 +344,12 @@ def test_what_a_core_cannot_do_is_an_error_at_the_op(before, body, message):
     buffers = {"a": np.zeros(32, np.int32), "f": np.zeros((8, 8), np.float32)}
     with pytest.raises(OpError, match=rf"^design.mlir:\d+:\d+: error: .*({message})"):
         compile_body("npu1", body, buffers, before=before)
+
+
+def test_a_ready_made_program_is_refused():
+    core = '%core = aie.core(%tile) { aie.end } {elf_file = "core.elf"}'
+    with pytest.raises(OpError, match="not from an elf_file"):
+        compile_device(f"aie.device(npu1) {{ %tile = aie.tile(0, 2) {core} }}")
 
 
 def test_a_program_that_clearly_cannot_fit_is_refused():

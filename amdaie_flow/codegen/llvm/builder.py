@@ -37,7 +37,13 @@ from amdaie_flow.codegen.llvm.types import (
 )
 from amdaie_passes.target import Target
 
+_WIDEST_FACTOR = 2**32  # Sums and products wrap, which keeps only powers of two.
 _FOLDS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+_FACTORS: dict[str, Callable[[int, int], int]] = {
+    "add": math.gcd,
+    "sub": math.gcd,
+    "mul": operator.mul,
+}
 _RIGHT_IDENTITIES = {"add": 0, "sub": 0, "mul": 1, "shl": 0, "lshr": 0, "ashr": 0}
 
 
@@ -56,7 +62,7 @@ class Builder:
         self._emitted: dict[Hashable, Value] = {}
         self._effects: list[Value] = []
         self._trip_counts: dict[Value, int] = {}
-        self._factors: dict[Value, int] = {}
+        self._factors: dict[int, int] = {}
 
     def finish(self, number: int = 0) -> Routine:
         """End the function. Routines of one program need different numbers."""
@@ -74,7 +80,12 @@ class Builder:
             return constant(left.type, _FOLDS[opcode](known_left, known_right))
         self._require(opcode, left.type)
         emit = getattr(self._ir, f"{opcode}_" if opcode in ("and", "or") else opcode)
-        return self._once(opcode, emit, left, right)
+        result = self._once(opcode, emit, left, right)
+        if opcode in _FACTORS and left.type == I32:
+            self.assume_multiple(result, _FACTORS[opcode](self.factor(left), self.factor(right)))
+        elif opcode == "shl" and known_right is not None:
+            self.assume_multiple(result, self.factor(left) << known_right % 32)
+        return result
 
     def compare(self, predicate: str, left: Value, right: Value | int) -> Value:
         """`predicate` is LLVM's: eq, ne, slt, uge and so on."""
@@ -91,7 +102,11 @@ class Builder:
         if (known := known_integer(condition)) is not None:
             return if_true if known else if_false
         self._require("select", if_true.type)
-        return self._once("select", self._ir.select, condition, if_true, if_false)
+        if is_vector(condition.type):
+            raise NotInTableError("the op table has no select by a mask")
+        result = self._once("select", self._ir.select, condition, if_true, if_false)
+        self.assume_multiple(result, math.gcd(self.factor(if_true), self.factor(if_false)))
+        return result
 
     def cast(self, opcode: str, value: Value, type: Type) -> Value:
         if value.type == type:
@@ -107,10 +122,6 @@ class Builder:
         if isinstance(value, ir.CastInstr) and value.opname == "bitcast":
             value = value.operands[0]
         return self.cast("bitcast", value, type)
-
-    def extract(self, value: Value, lane: Value | int) -> Value:
-        self._require("extractelement", value.type)
-        return self._once("extract", self._ir.extract_element, value, _as_value(lane, I32))
 
     def insert(self, value: Value, item: Value, lane: Value | int) -> Value:
         self._require("insertelement", value.type)
@@ -149,19 +160,11 @@ class Builder:
 
     def factor(self, value: Value) -> int:
         """A number that divides the integer `value`, for the sake of alignment."""
-        if (known := known_integer(value)) is not None:
-            return abs(known)
-        opcode = getattr(value, "opname", None)
-        if opcode == "mul":
-            return math.prod(map(self.factor, value.operands))
-        if opcode in ("add", "sub", "select"):
-            return math.gcd(*map(self.factor, value.operands[-2:]))
-        if opcode == "shl":
-            return self.factor(value.operands[0]) << (known_integer(value.operands[1]) or 0) % 32
-        return self._factors.get(value, 1)
+        known = known_integer(value)
+        return abs(known) if known is not None else self._factors.get(id(value), 1)
 
     def assume_multiple(self, value: Value, factor: int) -> None:
-        self._factors[value] = factor
+        self._factors[id(value)] = math.gcd(factor, _WIDEST_FACTOR)
 
     # Memory
 

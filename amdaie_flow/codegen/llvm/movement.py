@@ -103,11 +103,6 @@ def transpose(
     ]
 
 
-def slide(builder: Builder, low: Value, high: Value, count: int) -> Value:
-    """The whole vector that starts `count` bytes into `low` followed by `high`."""
-    return _like(builder, builder.intrinsic("vshift.I512.I512", low, high, 0, count), low)
-
-
 def _has_generic_shuffles(builder: Builder) -> bool:
     return builder.target.isa == "aie2p"
 

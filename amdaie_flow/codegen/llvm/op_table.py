@@ -77,7 +77,7 @@ GENERICS = (
     Generic("phi", _AIE2_REGISTERS, AIE2, _LEGALIZER),
     Generic("phi", _AIE2P_REGISTERS, AIE2P, _LEGALIZER),
     Generic("add sub and or select", _vectors(512), BOTH, _PATTERNS),
-    Generic("extractelement insertelement", _vectors(256, 512, 1024), BOTH, _LEGALIZER),
+    Generic("insertelement", _vectors(256, 512, 1024), BOTH, _LEGALIZER),
     # Only with the masks of `is_cheap_shuffle`.
     Generic("shufflevector", _AIE2P_REGISTERS | _vectors(128, 2048), AIE2P, _COMBINER),
 )
@@ -104,7 +104,6 @@ INTRINSICS = (
     Intrinsic("vbroadcast16.I512", "i32 -> 32xi16", AIE2, _VENDOR_OUTPUT),
     Intrinsic("vbroadcast32.I512", "i32 -> 16xi32", AIE2, _PATTERNS),
     Intrinsic("vextract.broadcast128.I512", "16xi32, i32 -> 16xi32", AIE2P, _PATTERNS),
-    Intrinsic("vshift.I512.I512", "16xi32, 16xi32, i32, i32 -> 16xi32", BOTH, _PATTERNS),
     Intrinsic("vshuffle", "16xi32, 16xi32, i32 -> 16xi32", BOTH, _PATTERNS),
 
     # Multiplying blocks: A, B, the accumulator, and a word that gives the shape and signs.

@@ -13,7 +13,7 @@ from amdaie_passes.target import Target
 _DATA_LAYOUT = (
     "e-m:e-p:20:32-i1:8:32-i8:8:32-i16:16:32-i32:32:32-f32:32:32-i64:32-f64:32-a:0:32-n32"
 )
-_METADATA_PER_ROUTINE = 1000
+_METADATA_PER_ROUTINE = 10_000
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 
 from xdsl.ir import Operation, SSAValue
 
+from amdaie_flow.binary.core_program import ENTRY
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.movement import VECTOR_BITS
 from amdaie_flow.codegen.llvm.types import I32, Type, Value, bits_of, constant, is_vector
@@ -54,6 +55,10 @@ class Surroundings:
 
 
 def _use_lock(scope: Scope, op: UseLockOp) -> None:
+    if scope.builder.function.name != ENTRY:  # `noalias` would let accesses cross the lock.
+        raise UnsupportedError("only the body of a core can use locks, not a function")
+    if not 0 <= op.amount <= (most := scope.builder.target.max_lock_value):
+        raise UnsupportedError(f"a lock counts from 0 to {most}, not to {op.amount}")
     name = "release" if op.action.data is LockAction.RELEASE else "acquire"
     scope.builder.intrinsic(name, scope.value(op.lock), op.signed_amount)
 

@@ -2,11 +2,11 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import MemRefType
-from xdsl.traits import SymbolTable
 
 from amdaie_flow.binary.core_program import ENTRY
 from amdaie_flow.codegen.llvm.address import Address
@@ -20,6 +20,7 @@ from amdaie_flow.codegen.lowering.scope import (
     UnsupportedError,
     llvm_type,
 )
+from amdaie_passes.diagnostics import OpError
 
 
 @dataclass
@@ -31,11 +32,17 @@ class CallSites:
 
 
 class Calls:
-    def __init__(self) -> None:
+    def __init__(self, functions: Iterable[func.FuncOp]) -> None:
+        self.functions = {function.sym_name.data: function for function in functions}
         self.sites: dict[func.FuncOp, CallSites] = {}
 
+    def callee_of(self, op: func.CallOp) -> func.FuncOp:
+        if (name := op.callee.string_value()) not in self.functions:
+            raise OpError(op, f"the device has no function @{name}")
+        return self.functions[name]
+
     def lower(self, scope: Scope, op: func.CallOp) -> None:
-        callee = callee_of(op)
+        callee = self.callee_of(op)
         if callee.is_declaration:
             raise UnsupportedError(
                 f"@{callee.sym_name.data} has no body, and object files cannot be linked in"
@@ -70,13 +77,6 @@ class Calls:
 def parameter_types(function: func.FuncOp) -> list[Type]:
     types = function.function_type.inputs
     return [POINTER if isinstance(type, MemRefType) else llvm_type(type) for type in types]
-
-
-def callee_of(op: func.CallOp) -> func.FuncOp:
-    callee = SymbolTable.lookup_symbol(op, op.callee)
-    if not isinstance(callee, func.FuncOp):
-        raise UnsupportedError(f"the device has no function {op.callee}")
-    return callee
 
 
 def routine_name(function: func.FuncOp) -> str:

@@ -51,7 +51,10 @@ class _Join:
             for block, _, registers in self._arrivals:
                 phi.add_incoming(registers[index], block)
             merged = _one_of([values[index] for _, values, _ in self._arrivals], phi)
-            if is_loop and isinstance(merged, MemRef):
+            if not is_loop:
+                factors = (self._builder.factor(incoming) for incoming, _ in phi.incomings)
+                self._builder.assume_multiple(phi, math.gcd(*factors))
+            elif isinstance(merged, MemRef):
                 merged = replace(merged, storage=ANYWHERE)  # A later trip may bring another.
             self._phis.append(phi)
             self._merged.append(merged)

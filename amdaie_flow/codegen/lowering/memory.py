@@ -117,7 +117,10 @@ def _reinterpret(scope: Scope, op: memref.ReinterpretCastOp) -> list[MemRef]:
         raise UnsupportedError("the offset of the source is not known here; use memref.subview")
     (offset,) = _mixed(scope, op.static_offsets, op.offsets)
     address = scope.builder.indexed(source.origin, offset, bytes_of(source.element))
-    return [_view_as(op, source, address, source.origin)]
+    view = _view_as(op, source, address, source.origin)
+    if op.source.owner in source.storage:  # A part of a buffer may be cast to more of it.
+        _check_extent(source, address, view.extent_bytes)
+    return [view]
 
 
 def _view(scope: Scope, op: memref.ViewOp) -> list[MemRef]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from xdsl.dialects.builtin import IndexType, MemRefType, VectorType
+from xdsl.dialects.builtin import IndexType, MemRefType, VectorType, bf16, f32, i1, i8, i16, i32
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
@@ -18,7 +18,9 @@ from amdaie_passes.diagnostics import OpError
 ANYWHERE = frozenset[object]({"anywhere"})
 """The storage of a memref that may share memory with any other."""
 
-_SCALAR_TYPES = ("i1", "i8", "i16", "i32", "bf16", "f32")
+_SCALAR_TYPES: dict[Attribute, Type] = {
+    type: type_named(str(type)) for type in (i1, i8, i16, i32, bf16, f32)
+}
 
 
 class UnsupportedError(Exception):
@@ -115,9 +117,9 @@ class Scope:
         self._values.update(zip(block.args, arguments, strict=True))
         for op in block.ops:
             try:
-                if op.has_trait(IsTerminator) and not op.successors:
-                    return [self[operand] for operand in op.operands]
                 if type(op) not in self._lowerings:
+                    if op.has_trait(IsTerminator) and not op.successors:
+                        return [self[operand] for operand in op.operands]
                     raise UnsupportedError(f"a core cannot run {op.name}")
                 results = self._lowerings[type(op)](self, op)
             except UnsupportedError as error:
@@ -134,6 +136,6 @@ def llvm_type(type: Attribute) -> Type:
         return I32
     if isinstance(type, VectorType) and type.get_num_dims() == 1:
         return vector(type.element_count(), llvm_type(type.element_type))
-    if str(type) not in _SCALAR_TYPES:
+    if type not in _SCALAR_TYPES:
         raise UnsupportedError(f"a core has no values of type {type}")
-    return type_named(str(type))
+    return _SCALAR_TYPES[type]

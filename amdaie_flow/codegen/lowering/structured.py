@@ -11,6 +11,7 @@ from xdsl.dialects.linalg.ops import CopyOp, FillOp, GenericOp, MatmulOp
 from xdsl.ir import Operation
 
 from amdaie_flow.codegen import elementwise
+from amdaie_flow.codegen.elementwise.layout import read_layout
 from amdaie_flow.codegen.llvm.loops import counted_loop
 from amdaie_flow.codegen.llvm.types import BF16, F32, I32, Value, constant
 from amdaie_flow.codegen.lowering import bulk
@@ -22,6 +23,7 @@ from amdaie_flow.codegen.lowering.scope import Lowered, Lowering, MemRef, Scope,
 from amdaie_flow.codegen.matmul.kernel import Operands, emit_product
 from amdaie_flow.codegen.matmul.multiplier import Multiplier
 from amdaie_flow.codegen.matmul.selection import multipliers_for
+from amdaie_passes.diagnostics import OpError
 
 
 def _generic(scope: Scope, op: LinalgStructuredOperation) -> None:
@@ -33,7 +35,7 @@ def _generic(scope: Scope, op: LinalgStructuredOperation) -> None:
     if multipliers := _multipliers(scope, op):
         operands = Operands(*(view.address for view in views))
         emit_product(multipliers, operands, _clear_flag(scope, op))
-    elif isinstance(op, GenericOp) and _is_elementwise(op):
+    elif isinstance(op, GenericOp) and _is_tail(op, views):
         elementwise.emit(scope.builder, op, [view.address for view in views])
     else:
         _scalar_loops(scope, op, views)
@@ -45,8 +47,14 @@ def _multipliers(scope: Scope, op: LinalgStructuredOperation) -> list[Multiplier
     return multipliers_for(scope.builder, product) if product else []
 
 
-def _is_elementwise(op: GenericOp) -> bool:
-    return all(kind.data is IteratorType.PARALLEL for kind in op.get_iterator_types())
+def _is_tail(op: GenericOp, views: list[MemRef]) -> bool:
+    if any(kind.data is not IteratorType.PARALLEL for kind in op.get_iterator_types()):
+        return False
+    try:
+        read_layout(op)
+    except OpError:  # Scalar loops can do integers in any layout, but no floats.
+        return any(view.element in (BF16, F32) for view in views)
+    return True
 
 
 def _scalar_loops(scope: Scope, op: LinalgStructuredOperation, views: list[MemRef]) -> None:

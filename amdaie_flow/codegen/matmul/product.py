@@ -75,7 +75,9 @@ def in_blocks(product: Product, block: BlockShape) -> BlockedProduct | None:
                 Axis(columns, b=b_column * item, c=sum_item),
             }
             if inner.issubset(product.axes):
-                rest = [axis for axis in product.axes if axis not in inner and axis.size != 1]
+                rest = [axis for axis in product.axes if axis.size != 1]
+                for axis in inner:
+                    rest.remove(axis)
                 return BlockedProduct(
                     product,
                     block,
