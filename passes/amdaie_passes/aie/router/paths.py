@@ -53,13 +53,11 @@ class _Router:
         self._links = links
         self._spare = [len(link.lanes) for link in links.all]
         self._history = [1] * len(links.all)
-        self._pressure = 1
 
     def overfull(self) -> list[int]:
         return [link for link, spare in enumerate(self._spare) if spare < 0]
 
     def raise_prices(self, overfull: list[int]) -> None:
-        self._pressure += 1
         for link in overfull:
             self._history[link] -= self._spare[link]
 
@@ -80,7 +78,7 @@ class _Router:
         return tree
 
     def _price(self, link: int) -> int:
-        return self._history[link] * (1 + self._pressure * max(0, 1 - self._spare[link]))
+        return self._history[link] * (1 + max(0, 1 - self._spare[link]))
 
     def _search(self, stream: Stream, known: Mapping[tuple[Terminal, Terminal], Path]) -> Path:
         """A* search. It may branch off a path from its source, or join one to its destination."""
