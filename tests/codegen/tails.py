@@ -67,7 +67,8 @@ def run_generic(target, body, inputs, results, maps, **options):
     elements = [type.rsplit("x", 1)[1][:-1] for type in types]
 
     def operands(indices):
-        return f"({', '.join(f'%memory{i}' for i in indices)} : {', '.join(types[i] for i in indices)})"
+        values = ", ".join(f"%memory{index}" for index in indices)
+        return f"({values} : {', '.join(types[index] for index in indices)})"
 
     parameters = ", ".join(f"%memory{index}: {type}" for index, type in enumerate(types))
     arguments = ", ".join(f"%{name}: {type}" for name, type in zip(names, elements, strict=True))

@@ -73,6 +73,7 @@ class _Values:
         return (floats if value.type == bf16 else floats.to_f32()).bits.packed
 
     def compute(self, op: Operation, demand: Demand) -> None:
+        result: Floats | Integer | Mask
         if op.name == "arith.select":
             result = self._select(*op.operands)
         elif isinstance(op.results[0].type, IntegerType):

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 
 from amdaie_flow.codegen.elementwise.vector_math import arithmetic, functions, ieee, rounding
 from amdaie_flow.codegen.elementwise.vector_math.arithmetic import Precision
@@ -45,7 +46,7 @@ def _ignoring_nan(pick: Callable[[Floats, Floats], Floats]) -> Callable[[Floats,
 
 def _copy_sign(size: Floats, sign: Floats) -> Floats:
     size, sign = same_width(size, sign)
-    return Floats(size.magnitude | sign.sign, size.bound, size.is_whole)
+    return replace(size, bits=size.magnitude | sign.sign)
 
 
 EXACT: dict[str, Callable[..., Floats]] = {

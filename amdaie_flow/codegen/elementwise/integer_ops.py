@@ -82,11 +82,11 @@ def compare(predicate: str, left: Integer, right: Integer) -> Mask:
     signed = predicate[0] != "u"
     a, b = left.extended(signed=signed).words, right.extended(signed=signed).words
     relation = predicate[-2:]
-    mask: Mask
     if relation in ("eq", "ne"):
         mask = a.equals(b)
     else:
         mask = a.less(b, signed=signed) if relation in ("lt", "ge") else b.less(a, signed=signed)
+    assert isinstance(mask, Mask)
     return ~mask if relation in ("ne", "ge", "le") else mask
 
 

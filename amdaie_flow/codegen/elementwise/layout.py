@@ -147,10 +147,12 @@ def _memref_type(generic: linalg.ops.GenericOp, index: int) -> MemRefType[FixedB
     type = generic.operands[index].type
     if not isa(type, MemRefType[FixedBitwidthType]) or not type.has_static_shape():
         raise OpError(generic, f"operand {index} of the tail must be a memref of static shape")
-    shape = type.get_shape()
-    for axis, stride in enumerate(type.get_strides()):
-        if shape[axis] > 1 and stride != math.prod(shape[axis + 1 :]):
-            raise OpError(generic, f"operand {index} of the tail must be contiguous")
+    shape, strides = type.get_shape(), type.get_strides()
+    if strides is None or any(
+        size > 1 and stride != math.prod(shape[axis + 1 :])
+        for axis, (size, stride) in enumerate(zip(shape, strides, strict=True))
+    ):
+        raise OpError(generic, f"operand {index} of the tail must be contiguous")
     if str(type.element_type) not in _ELEMENT_TYPES:
         raise OpError(generic, f"a tail cannot load or store {type.element_type}")
     return type

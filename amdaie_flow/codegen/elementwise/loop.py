@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from xdsl.dialects import linalg
+from xdsl.dialects.builtin import bf16
 
-from amdaie_flow.codegen.elementwise import support
 from amdaie_flow.codegen.elementwise.body import evaluate, scalar_ops
 from amdaie_flow.codegen.elementwise.layout import read_layout
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes
@@ -18,8 +18,11 @@ from amdaie_passes.target.tail_costs import tail_lanes
 def emit(builder: Builder, generic: linalg.ops.GenericOp, addresses: Sequence[Address]) -> None:
     """Emit an elementwise `generic`, given the address of each input and then of each result."""
     layout = read_layout(generic)
-    instructions = sum(map(support.instructions, scalar_ops(generic)))
-    block = layout.block_near(tail_lanes(builder.target, instructions))
+    ops = [op for op in scalar_ops(generic) if not op.folds]
+    is_exact = any(op.feeds_integer for op in ops)
+    is_narrow = all(old.type == bf16 for old in generic.body.block.args[len(generic.inputs) :])
+    lanes = tail_lanes(builder.target, [op.name for op in ops], is_exact, is_narrow)
+    block = layout.block_near(lanes)
     if block is None:
         raise OpError(generic, "the tail's tile cannot be cut into whole vectors")
     with grid_loop(builder, layout.columns // block.columns, layout.rows // block.rows) as grid:

@@ -4,10 +4,9 @@ Ops and types are named as MLIR prints them, so that a caller needs no xDSL obje
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from amdaie_flow.codegen.elementwise import float_ops, integer_ops
-from amdaie_passes.target.tail_costs import BYTES_PER_INSTRUCTION, op_instructions
+from amdaie_passes.target.tail_costs import Cost, op_cost
 
 FOLDED_CASTS = ("arith.truncf", "arith.extf", "arith.trunci", "arith.extsi")
 
@@ -47,10 +46,6 @@ class ScalarOp:
         return self.constants[operand] if self.constants else None
 
 
-class Cost(NamedTuple):
-    program_bytes: int
-
-
 def refusal(op: ScalarOp) -> str | None:
     """Why the cores cannot run `op`, or None if they can."""
     if op.folds:
@@ -70,14 +65,9 @@ def refusal(op: ScalarOp) -> str | None:
     return None
 
 
-def instructions(op: ScalarOp) -> int:
-    """An estimate for 16 elements."""
-    return 0 if op.folds else op_instructions(op.name, op.feeds_integer)
-
-
 def cost(op: ScalarOp) -> Cost:
     """An estimate for an op that `refusal` lets through."""
-    return Cost(instructions(op) * BYTES_PER_INSTRUCTION)
+    return op_cost("arith.constant" if op.folds else op.name, op.feeds_integer)
 
 
 def _is_simple_exponent(exponent: float | None) -> bool:

@@ -1,53 +1,95 @@
 """Rough sizes and speeds of elementwise tails, for planning before any code exists."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from amdaie_passes.target.description import Target
 
-BYTES_PER_INSTRUCTION = 6
 
-# Vector instructions for 16 elements. Other ops take `_SIMPLE`.
-_SIMPLE = 3
-_INSTRUCTIONS = {
-    "arith.constant": 0,
-    **dict.fromkeys(("arith.shli", "arith.shrsi", "arith.shrui"), 10),
-    **dict.fromkeys(("arith.maximumf", "arith.minimumf", "arith.maxnumf", "arith.minnumf"), 6),
-    **dict.fromkeys(("arith.sitofp", "arith.uitofp", "arith.fptosi", "arith.fptoui"), 20),
-    **dict.fromkeys(("math.round", "math.roundeven", "math.floor", "math.ceil", "math.trunc"), 16),
-    "arith.muli": 10,
-    "arith.mulf": 12,
-    "arith.divf": 40,
-    "math.fma": 18,
-    "math.exp": 60,
-    "math.exp2": 60,
-    "math.tanh": 90,
-    "math.erf": 90,
-    "math.log": 80,
-    "math.sqrt": 60,
-    "math.rsqrt": 50,
-    "math.fpowi": 30,
-    "math.powf": 30,
+class Cost(NamedTuple):
+    program_bytes: int
+    cycles: float
+    """Modelled, for 16 elements."""
+
+
+_LOOP = Cost(150, 1)
+_SIMPLE = Cost(40, 0.5)
+
+# On 16 lanes. Sizes are for an f32 result, which takes the most code, and cycles for a bf16 one.
+_ON_THE_MULTIPLIER = {
+    "arith.mulf": Cost(170, 2),
+    "arith.divf": Cost(330, 10),
+    "math.fma": Cost(210, 4),
+    "math.fpowi": Cost(500, 6),
+    "math.powf": Cost(500, 6),
+    "math.exp": Cost(550, 12),
+    "math.exp2": Cost(550, 12),
+    "math.tanh": Cost(780, 20),
+    "math.erf": Cost(960, 18),
+    "math.log": Cost(640, 21),
+    "math.sqrt": Cost(560, 22),
+    "math.rsqrt": Cost(500, 20),
 }
-_CORRECTLY_ROUNDED = {"arith.addf": 60, "arith.subf": 60, "arith.mulf": 50, "arith.divf": 110}
-_LOOP_INSTRUCTIONS = 12
+_CORRECTLY_ROUNDED = {
+    "arith.addf": Cost(480, 40),
+    "arith.subf": Cost(480, 40),
+    "arith.mulf": Cost(370, 20),
+    "arith.divf": Cost(860, 70),
+}
+_OTHERS = {
+    "arith.constant": Cost(0, 0),
+    "arith.muli": Cost(120, 4),
+    **dict.fromkeys(("arith.shli", "arith.shrsi", "arith.shrui"), Cost(250, 3)),
+    **dict.fromkeys(("arith.cmpf", "arith.maximumf", "arith.minimumf"), Cost(90, 2)),
+    **dict.fromkeys(("arith.maxnumf", "arith.minnumf"), Cost(130, 4)),
+    **dict.fromkeys(("arith.sitofp", "arith.uitofp"), Cost(90, 10)),
+    **dict.fromkeys(("arith.fptosi", "arith.fptoui"), Cost(150, 6)),
+    **dict.fromkeys(("math.round", "math.floor", "math.ceil", "math.trunc"), Cost(130, 16)),
+    "math.roundeven": Cost(60, 5),
+}
+
+_SHORT_TAIL_BYTES = 400
+_MOST_WIDE_BYTES = 4096
+_NARROW_SHARE = 0.45
+"""Of the code of an op on the multiplier, when only bf16 results depend on it."""
+_WIDE_GROWTH = 1 / 3
+"""Of an op on aie2p's multiplier, for each further 16 lanes: only the moves around it repeat."""
 
 
-def op_instructions(name: str, exact: bool) -> int:
-    """For 16 elements. An `exact` float op must round as IEEE says."""
-    return (_INSTRUCTIONS | _CORRECTLY_ROUNDED if exact else _INSTRUCTIONS).get(name, _SIMPLE)
+def op_cost(name: str, exact: bool) -> Cost:
+    """On 16 lanes. An `exact` float op must round as IEEE says."""
+    return (_CORRECTLY_ROUNDED if exact else _ON_THE_MULTIPLIER).get(name) or _OTHERS.get(
+        name, _SIMPLE
+    )
 
 
-def tail_lanes(target: Target, instructions: int) -> int:
-    """How many elements a tail of that many instructions best takes at once."""
-    if target.isa == "aie2":
-        return 32 if instructions <= 24 else 16
-    return 64
+def tail_cost(target: Target, op_names: Sequence[str], exact: bool, narrow: bool = False) -> Cost:
+    """Of a whole tail, with its loop, loads and stores. A `narrow` one has only bf16 results."""
+    return _best(target, op_names, exact, narrow)[1]
 
 
-def tail_cost(target: Target, op_names: Sequence[str], exact: bool) -> tuple[int, float]:
-    """Bytes of program, and modelled cycles for each 16 elements."""
-    instructions = sum(op_instructions(name, exact) for name in op_names)
-    copies = tail_lanes(target, instructions) // 16
-    return (
-        instructions + _LOOP_INSTRUCTIONS
-    ) * copies * BYTES_PER_INSTRUCTION, 2 + instructions / 3
+def tail_lanes(target: Target, op_names: Sequence[str], exact: bool, narrow: bool) -> int:
+    """How many elements a tail best takes at once. More lanes need more code."""
+    return _best(target, op_names, exact, narrow)[0]
+
+
+def _best(target: Target, names: Sequence[str], exact: bool, narrow: bool) -> tuple[int, Cost]:
+    multiplying = set() if exact else set(names) & set(_ON_THE_MULTIPLIER)
+    wide = multiplying if target.isa == "aie2p" else set()
+
+    def cost_on(lanes: int) -> Cost:
+        copies = lanes // 16
+        size, cycles = float(_LOOP.program_bytes * copies), _LOOP.cycles
+        for name in names:
+            cost = op_cost(name, exact)
+            growth = 1 + (copies - 1) * _WIDE_GROWTH if name in wide else copies
+            share = _NARROW_SHARE if narrow and name in multiplying else 1
+            size += cost.program_bytes * growth * share
+            cycles += cost.cycles * growth / copies
+        return Cost(round(size), cycles)
+
+    for lanes in (64, 32) if wide else ():
+        if cost_on(lanes).program_bytes <= _MOST_WIDE_BYTES:
+            return lanes, cost_on(lanes)
+    lanes = 32 if cost_on(16).program_bytes <= _SHORT_TAIL_BYTES else 16  # 32 bf16 fill a register.
+    return lanes, cost_on(lanes)

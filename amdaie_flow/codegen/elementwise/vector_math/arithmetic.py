@@ -6,9 +6,13 @@ from dataclasses import replace
 from enum import IntEnum
 
 from amdaie_flow.codegen.elementwise.vector_math.comparison import is_finite
-from amdaie_flow.codegen.elementwise.vector_math.floats import Floats, Product, dot
-
-_SAFELY_FINITE = 1e38
+from amdaie_flow.codegen.elementwise.vector_math.floats import (
+    ROUNDING_SLACK,
+    SAFELY_FINITE,
+    Floats,
+    Product,
+    dot,
+)
 
 # Bit patterns of a bf16.
 _SMALLEST_NORMAL, _LARGEST_DIVISOR, _INFINITY = 0x0080, 0x7E00, 0x7F80
@@ -33,21 +37,21 @@ def multiply_add(left: Floats, right: Floats, start: Floats | None, parts: int) 
 def multiply(left: Floats, right: Floats | float, precision: Precision) -> Floats:
     right = left.like(right)
     *minor, major = _products(left, right, precision)
-    bound = left.bound * right.bound
+    bound = left.bound * right.bound * ROUNDING_SLACK
     scales_bf16 = any(a.is_bf16 and b.known is not None for a, b in ((left, right), (right, left)))
-    if minor and not scales_bf16 and not max(bound, left.bound, right.bound) < _SAFELY_FINITE:
+    if minor and not scales_bf16 and not max(bound, left.bound, right.bound) < SAFELY_FINITE:
         # Where the major product is infinite the minor ones are NaN, and must not count.
         minor = _terms(_if_finite(dot(minor).parts(precision - 1)))
     return replace(
         dot([*minor, major]),
-        bound=math.inf if math.isnan(bound) else bound,
+        bound=bound if bound < SAFELY_FINITE else math.inf,
         most_parts=3 if minor else 2,
     )
 
 
 def divide(dividend: Floats, divisor: Floats, precision: Precision) -> Floats:
     """A divisor past 2 ** 125 counts as infinite, and a denormal one as zero."""
-    if (value := divisor.known) is not None and 1 / _SAFELY_FINITE < abs(value) < _SAFELY_FINITE:
+    if (value := divisor.known) is not None and 2**-125 < abs(value) < 2**125:
         return multiply(dividend, 1 / value, precision)
     head = divisor.to_bf16()
     magnitude = head.magnitude
@@ -55,14 +59,15 @@ def divide(dividend: Floats, divisor: Floats, precision: Precision) -> Floats:
     is_huge = magnitude.within(_LARGEST_DIVISOR + 1, _INFINITY)
     extreme = Floats(head.sign.where(is_tiny, head.sign | _INFINITY))
     reciprocal = _reciprocal(head).where(is_tiny | is_huge, extreme)
-    first, *rest = _quotient_digits(dividend, divisor, reciprocal, precision)
-    return dot(_terms([*reversed(_if_finite(rest)), first]))
+    (first, *rest), last = _long_division(dividend, divisor, reciprocal, precision)
+    corrections = _if_finite([*rest, dot([last]).to_bf16()])
+    return dot(_terms([*reversed(corrections), first]))
 
 
 def divide_ordinary(dividend: Floats, divisor: Floats, precision: Precision) -> Floats:
     """A cheaper `divide`, for operands that are far from overflow and a divisor far from zero."""
-    digits = _quotient_digits(dividend, divisor, _reciprocal(divisor.to_bf16()), precision)
-    return dot(_terms(digits[::-1]))
+    digits, last = _long_division(dividend, divisor, _reciprocal(divisor.to_bf16()), precision)
+    return dot([last, *_terms(digits[::-1])])
 
 
 def power(x: Floats, exponent: int, precision: Precision) -> Floats:
@@ -119,14 +124,14 @@ def _reciprocal(x: Floats) -> Floats:
     return dot([(seed, shortfall)], seed).to_bf16()
 
 
-def _quotient_digits(
+def _long_division(
     dividend: Floats, divisor: Floats, reciprocal: Floats, precision: Precision
-) -> list[Floats]:
-    """Long division. Each digit is a bf16, and adds nearly 7 bits."""
-    digits: list[Floats] = []
-    for place in range(2 if precision is Precision.COARSE else 4):
-        if digits:
-            parts = divisor.parts(min(precision, Precision.FINE + 1 - place))
-            dividend = dot([(digits[-1], part) for part in parts], dividend, subtract=True)
-        digits.append(dot([(dividend.to_bf16(), reciprocal)]).to_bf16())
-    return digits
+) -> tuple[list[Floats], Product]:
+    """Digits that add up to the quotient, each a bf16 of nearly 7 bits. The last is a product."""
+    digits = []
+    for place in range(1 if precision is Precision.COARSE else 3):
+        is_one = dividend.known == 1
+        digits.append(reciprocal if is_one else dot([(dividend.to_bf16(), reciprocal)]).to_bf16())
+        parts = divisor.parts(min(precision, Precision.FINE - place))
+        dividend = dot([(digits[-1], part) for part in parts], dividend, subtract=True)
+    return digits, (dividend.to_bf16(), reciprocal)

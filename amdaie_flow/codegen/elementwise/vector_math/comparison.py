@@ -10,7 +10,9 @@ from amdaie_flow.codegen.elementwise.vector_math.packed import weave
 
 
 def is_nan(x: Floats) -> Mask:
-    if x.is_bf16 and x.known is None:
+    if not x.may_be_nan:
+        return Mask(x.lanes, False)
+    if x.is_bf16:
         return ~x.bits.mask_from("vgebf16", x.bits)
     return _infinity(x).less(x.magnitude, signed=False)
 

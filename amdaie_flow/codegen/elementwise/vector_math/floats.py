@@ -25,6 +25,11 @@ NAN = 0x7FC00000
 ROUNDER = 1.5 * 2**23
 """Its last place is 1, so adding it rounds anything under 2 ** 22 to a whole number."""
 
+SAFELY_FINITE = 1e38
+"""A bound under this rules out infinities, even after rounding to bf16."""
+ROUNDING_SLACK = 1 + 2**-12
+"""What the errors of one op can add to a bound."""
+
 # Configuration words.
 _LANE_WISE_FLOATS = 60
 _AIE2_FLOAT_ADD = 28
@@ -39,6 +44,7 @@ class Floats:
     """No lane has a greater magnitude, though one may be NaN."""
     is_whole: bool = False
     """No lane has a fraction."""
+    may_be_nan: bool = True
     most_parts: int = 3
     """How many bf16 values it takes to hold a lane exactly."""
 
@@ -49,7 +55,9 @@ class Floats:
             single = np.float32(value)
         word = int(single.view(np.uint32))
         bits = Ints(lanes, 32, word) if word & 0xFFFF else Ints(lanes, 16, word >> 16)
-        return Floats(bits, math.inf if math.isnan(value) else abs(value), single.is_integer())
+        if math.isnan(value):
+            return Floats(bits)
+        return Floats(bits, abs(float(single)), single.is_integer(), may_be_nan=False)
 
     @property
     def lanes(self) -> Lanes:
@@ -65,6 +73,10 @@ class Floats:
         if (word := self.bits.known()) is None:
             return None
         return float(np.uint32(word << 32 - self.bits.width).view(np.float32))
+
+    @property
+    def is_surely_finite(self) -> bool:
+        return self.bound < SAFELY_FINITE and not self.may_be_nan
 
     @property
     def sign_bit(self) -> int:
@@ -118,7 +130,7 @@ class Floats:
         """These lanes, with `replacement` where the mask is set."""
         own, other = same_width(self, self.like(replacement))
         bits = own.bits.where(mask, other.bits)
-        return Floats(bits, max(own.bound, other.bound), own.is_whole and other.is_whole)
+        return own._merged(other, bits, max(own.bound, other.bound))
 
     def __neg__(self) -> "Floats":
         return replace(self, bits=self.bits + self.sign_bit)
@@ -128,7 +140,8 @@ class Floats:
 
     def __add__(self, other: "Floats | float") -> "Floats":
         other = self.like(other)
-        return self._sum(other, subtract=False) if other.is_bf16 else other._sum(self, False)
+        first, second = (self, other) if other.is_bf16 else (other, self)
+        return first._sum(second, subtract=False)
 
     def __sub__(self, other: "Floats | float") -> "Floats":
         return self._sum(self.like(other), subtract=True)
@@ -136,7 +149,7 @@ class Floats:
     def __rsub__(self, other: float) -> "Floats":
         return self.like(other) - self
 
-    def _sum(self, other: "Floats", subtract: bool) -> "Floats":
+    def _sum(self, other: "Floats", *, subtract: bool) -> "Floats":
         lanes = self.lanes
         if other.is_bf16:  # A product by one saves converting it.
             bits = dot([(other, self.like(-1.0 if subtract else 1.0))], self).bits
@@ -149,7 +162,12 @@ class Floats:
             )
             pairs = zip(self.to_f32().bits.cut(size), other.bits.cut(size), strict=True)
             bits = Ints.of(lanes, 32, (lanes.builder.intrinsic(name, *two, conf) for two in pairs))
-        return Floats(bits, self.bound + other.bound, self.is_whole and other.is_whole)
+        total = self._merged(other, bits, (self.bound + other.bound) * ROUNDING_SLACK)
+        return total if total.bound < SAFELY_FINITE else Floats(bits, is_whole=total.is_whole)
+
+    def _merged(self, other: "Floats", bits: Ints, bound: float) -> "Floats":
+        is_whole = self.is_whole and other.is_whole
+        return Floats(bits, bound, is_whole, self.may_be_nan or other.may_be_nan)
 
     def _converted(self, intrinsic: str, width: int) -> Ints:
         group = min(self.lanes.native_floats, 32)
@@ -161,7 +179,9 @@ class Floats:
 Product = tuple[Floats, Floats]
 
 
-def dot(products: Sequence[Product], start: Floats | None = None, subtract: bool = False) -> Floats:
+def dot(
+    products: Sequence[Product], start: Floats | None = None, *, subtract: bool = False
+) -> Floats:
     """`start` plus or minus each product of two bf16 values, in order."""
     lanes = products[0][0].lanes
     if start is not None and start.is_bf16 and not subtract:

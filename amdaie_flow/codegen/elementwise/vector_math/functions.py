@@ -73,7 +73,7 @@ class _Exponential(NamedTuple):
 
 def exp(x: Floats, precision: Precision) -> Floats:
     """Results under 2 ** -124 may be 0."""
-    return _natural(clamp(x, -87.0, 89.0), precision).value()
+    return _natural(clamp(x, -87.0, 89.0), precision, estimate_parts=2).value()
 
 
 def exp2(x: Floats, precision: Precision) -> Floats:
@@ -88,7 +88,7 @@ def exp2(x: Floats, precision: Precision) -> Floats:
 def tanh(x: Floats, precision: Precision) -> Floats:
     """(1 - u) / (1 + u), for u = exp(-2 |x|)."""
     size = minimum(abs(x), 10.0)
-    exponent = dot([(size, x.like(-2.0))]) if size.is_bf16 else 0.0 - (size + size)
+    exponent = dot([(size, x.like(-2.0))]).to_bf16() if size.is_bf16 else 0.0 - (size + size)
     u = _natural(exponent, precision)
     denominator = multiply_add(u.scale(), u.excess, u.scale() + 1.0, precision)
     quotient = divide_ordinary(_signed_complement(u, x, precision), denominator, precision)
@@ -126,9 +126,12 @@ def sqrt(x: Floats, precision: Precision) -> Floats:
     return _on_positive(x, root, at_zero=0.0, at_infinity=math.inf)
 
 
-def _natural(x: Floats, precision: Precision) -> _Exponential:
-    """e ** x, for -87 <= x <= 89."""
-    shifted = multiply_add(x, x.like(1 / _LN_2), None, Precision.COARSE) + ROUNDER
+def _natural(x: Floats, precision: Precision, estimate_parts: int = 1) -> _Exponential:
+    """e ** x, for -87 <= x <= 89.
+
+    Estimating the doublings from one part of x costs accuracy only where |x| is large.
+    """
+    shifted = multiply_add(x, x.like(1 / _LN_2), None, estimate_parts) + ROUNDER
     doublings = (shifted - ROUNDER).to_bf16()
     first, *others = (
         (doublings, x.like(part)) for part in constant_parts(-_LN_2, 2 * precision - 2)

@@ -1,13 +1,17 @@
 """Correctly rounded f32 arithmetic, from integer ops. A denormal counts as zero."""
 
 import math
+from dataclasses import replace
 
 from amdaie_flow.codegen.elementwise.vector_math import arithmetic, products
+from amdaie_flow.codegen.elementwise.vector_math.comparison import is_nan
 from amdaie_flow.codegen.elementwise.vector_math.floats import (
     FRACTION_BITS,
     INFINITY,
     NAN,
     ONE,
+    ROUNDING_SLACK,
+    SAFELY_FINITE,
     SMALLEST_NORMAL,
     Floats,
 )
@@ -17,11 +21,11 @@ from amdaie_flow.codegen.elementwise.vector_math.rounding import bf16_to_ints
 
 _LEADING_ONE = _EXPONENT_STEP = SMALLEST_NORMAL
 _SIGN = 1 << 31
+_SAFELY_NORMAL = 2.0**-125
 _GUARD_BITS = 30
 """Below the larger term of a sum. A term that is smaller still cannot change its rounding."""
 _ESTIMATE_ERROR = 8
 """In last places: more than the error of `arithmetic.divide_ordinary`."""
-_ROUNDING_SLACK = 1 + 2**-22
 
 
 def add(left: Floats, right: Floats) -> Floats:
@@ -45,8 +49,8 @@ def add(left: Floats, right: Floats) -> Floats:
     magnitude = magnitude.where(finest.less(_LEADING_ONE, signed=True), normal)
 
     bits = _in_range(magnitude).where(finest.equals(0) | _is_zero(big), 0) | big.sign
-    bound = (left.bound + right.bound) * _ROUNDING_SLACK
-    return _finish(bits.where(_is_infinite_or_nan(big), (left + right).bits), bound)
+    rough = left + right
+    return replace(rough, bits=bits.where(_is_infinite_or_nan(big), rough.bits))
 
 
 def multiply(left: Floats, right: Floats) -> Floats:
@@ -56,8 +60,8 @@ def multiply(left: Floats, right: Floats) -> Floats:
     magnitude = _round_product(product, range(FRACTION_BITS, FRACTION_BITS + 2), exponent)
     vanishes = _is_zero(left) | _is_zero(right)
     explodes = _is_infinite_or_nan(left) | _is_infinite_or_nan(right)
-    bits = _with_specials(left, right, magnitude, vanishes, explodes)
-    return _finish(bits, left.bound * right.bound * _ROUNDING_SLACK)
+    span = _least(left) * _least(right), left.bound * right.bound
+    return _finish(left, right, magnitude, span, vanishes, explodes)
 
 
 def divide(dividend: Floats, divisor: Floats) -> Floats:
@@ -83,9 +87,10 @@ def divide(dividend: Floats, divisor: Floats) -> Floats:
     magnitude = _exponent(dividend) - (_exponent(divisor) - as_one) - doubling + quotient
     vanishes = _is_zero(dividend) | _is_infinite_or_nan(divisor)
     explodes = _is_infinite_or_nan(dividend) | _is_zero(divisor)
-    bits = _with_specials(dividend, divisor, magnitude, vanishes, explodes)
-    bound = dividend.bound / abs(divisor.known) if divisor.known else math.inf
-    return _finish(bits, bound * _ROUNDING_SLACK)
+    span = 0.0, math.inf
+    if (size := abs(divisor.known or 0)) > _SAFELY_NORMAL:
+        span = _least(dividend) / size, dividend.bound / size
+    return _finish(dividend, divisor, magnitude, span, vanishes, explodes)
 
 
 def _exponent(x: Floats) -> Ints:
@@ -101,7 +106,14 @@ def _is_zero(x: Floats) -> Mask:
     return _exponent(x).equals(0)
 
 
+def _least(x: Floats) -> float:
+    """No lane but a zero has a smaller magnitude."""
+    return abs(x.known) if x.known is not None else 1.0 if x.is_whole else 0.0
+
+
 def _is_infinite_or_nan(x: Floats) -> Mask:
+    if x.is_surely_finite:
+        return Mask(x.lanes, False)
     return ~_exponent(x).less(INFINITY, signed=True)
 
 
@@ -122,16 +134,23 @@ def _in_range(magnitude: Ints) -> Ints:
     return magnitude.minimum(INFINITY, signed=False).where(underflows, 0)
 
 
-def _with_specials(
-    left: Floats, right: Floats, magnitude: Ints, vanishes: Mask, explodes: Mask
-) -> Ints:
-    """The bits of a product or quotient."""
-    has_nan = magnitude.like(INFINITY).less(
-        left.magnitude.maximum(right.magnitude, signed=True), signed=True
-    )
-    magnitude = _in_range(magnitude).where(vanishes, 0).where(explodes, INFINITY)
-    return magnitude.where(has_nan | vanishes & explodes, NAN) | (left.bits + right.sign) & _SIGN
-
-
-def _finish(bits: Ints, bound: float) -> Floats:
-    return Floats(bits, bound if bound < 2.0**127 else math.inf)
+def _finish(
+    left: Floats,
+    right: Floats,
+    magnitude: Ints,
+    span: tuple[float, float],
+    vanishes: Mask,
+    explodes: Mask,
+) -> Floats:
+    """A product or quotient. Unless it is zero or NaN, its exact magnitude lies in `span`."""
+    least, most = span
+    is_bounded = most < SAFELY_FINITE
+    if not (is_bounded and least > _SAFELY_NORMAL):
+        magnitude = _in_range(magnitude)
+    magnitude = magnitude.where(vanishes, 0).where(explodes, INFINITY)
+    magnitude = magnitude.where(is_nan(left) | is_nan(right) | vanishes & explodes, NAN)
+    bits = magnitude | (left.bits + right.sign) & _SIGN
+    if not is_bounded:
+        return Floats(bits)
+    may_be_nan = not (left.is_surely_finite and right.is_surely_finite)
+    return Floats(bits, most * ROUNDING_SLACK, may_be_nan=may_be_nan)

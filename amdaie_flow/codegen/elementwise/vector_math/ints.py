@@ -100,7 +100,7 @@ class Ints:
         if (value := self.known(signed=signed)) is not None:
             return self.like(value >> count)
         # With the lost bits cleared, the accumulator's rounding has nothing to do.
-        return (self & -(2**count))._through_accumulator(0, count, signed=signed)
+        return (self & -1 << count)._through_accumulator(0, count, signed=signed)
 
     def less(self, other: "Ints | int", *, signed: bool) -> Mask:
         other = self.like(other)

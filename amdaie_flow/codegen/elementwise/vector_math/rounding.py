@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from amdaie_flow.codegen.elementwise.vector_math.comparison import less
-from amdaie_flow.codegen.elementwise.vector_math.floats import ROUNDER, Floats
+from amdaie_flow.codegen.elementwise.vector_math.floats import ROUNDER, ROUNDING_SLACK, Floats
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Mask
 
@@ -63,14 +63,15 @@ def bf16_to_ints(x: Floats) -> Ints:
 def from_ints(x: Ints, bound: int, *, signed: bool) -> Floats:
     """Rounded to nearest even. No lane's magnitude is past `bound`."""
     if bound < _SMALL:
-        return replace(_counted(x, ROUNDER), bound=bound, is_whole=True)
+        return Floats(_counted(x, ROUNDER).bits, bound, is_whole=True, may_be_nan=False)
     is_negative = x.less(0, signed=True) if signed else Mask(x.lanes, False)
     size = x.negated_where(is_negative)
     # Both halves convert exactly, and their sum has the exponent of the high one, so the
     # hardware's rounding of the low one is the only rounding.
     high = _counted(size.shift_right(16, signed=False), ROUNDER * 2**16)
     total = high + _counted(size & 0xFFFF, ROUNDER)
-    return Floats(total.bits | x & total.sign_bit if signed else total.bits, bound, is_whole=True)
+    bits = total.bits | x & total.sign_bit if signed else total.bits
+    return Floats(bits, bound * ROUNDING_SLACK, is_whole=True, may_be_nan=False)
 
 
 def _counted(count: Ints, origin: float) -> Floats:
@@ -103,4 +104,4 @@ def _with_magnitude(x: Floats, rounded: Floats) -> Floats:
     bits = rounded.bits | x.sign
     if x.bound >= _ALL_WHOLE:
         bits = x.bits.where(x.magnitude.less(_f32_bits(x.like(_ALL_WHOLE)), signed=True), bits)
-    return Floats(bits, x.bound + 1, is_whole=True)
+    return Floats(bits, x.bound + 1, is_whole=True, may_be_nan=x.may_be_nan)
