@@ -5,6 +5,7 @@ Ops that iree-amd-aie has too are spelled as there.
 
 from xdsl.ir import Dialect
 
+from amdaie_passes.dialects.amdaie.attention import AttentionOp, LoopRole, YieldScoreOp
 from amdaie_passes.dialects.amdaie.attributes import (
     Access,
     AccessAttr,
@@ -52,8 +53,17 @@ from amdaie_passes.dialects.amdaie.resources import (
     LockOp,
     UseLockOp,
 )
+from amdaie_passes.dialects.amdaie.softmax import (
+    SoftmaxInvertOp,
+    SoftmaxMergeOp,
+    SoftmaxNormalizeOp,
+    SoftmaxResetOp,
+    SoftmaxSendOp,
+    SoftmaxStepOp,
+)
 from amdaie_passes.dialects.amdaie.structure import (
     AwaitStartOp,
+    CascadeFlowOp,
     ControlCodeOp,
     CoreOp,
     EndOp,
@@ -70,8 +80,10 @@ __all__ = [
     "AccessAttr",
     "AccessOp",
     "AcquireOp",
+    "AttentionOp",
     "AwaitStartOp",
     "BufferOp",
+    "CascadeFlowOp",
     "ChannelDirection",
     "ChannelDirectionAttr",
     "ChannelOp",
@@ -91,6 +103,7 @@ __all__ = [
     "LockAction",
     "LockActionAttr",
     "LockOp",
+    "LoopRole",
     "NpuCircularDmaCopyOp",
     "NpuDmaCopyOp",
     "ObjectFifoType",
@@ -102,6 +115,12 @@ __all__ = [
     "PortAttr",
     "ReadParameterOp",
     "ReleaseOp",
+    "SoftmaxInvertOp",
+    "SoftmaxMergeOp",
+    "SoftmaxNormalizeOp",
+    "SoftmaxResetOp",
+    "SoftmaxSendOp",
+    "SoftmaxStepOp",
     "StageOp",
     "StartOp",
     "SubmissionsOp",
@@ -109,6 +128,7 @@ __all__ = [
     "TransferOp",
     "UseLockOp",
     "WorkgroupOp",
+    "YieldScoreOp",
     "connection_of",
     "fifo_type",
     "tile_of",
@@ -119,8 +139,10 @@ AMDAIE = Dialect(
     [
         AccessOp,
         AcquireOp,
+        AttentionOp,
         AwaitStartOp,
         BufferOp,
+        CascadeFlowOp,
         ChannelOp,
         CircularDmaCopyOp,
         ConnectionOp,
@@ -140,6 +162,12 @@ AMDAIE = Dialect(
         PlaceholderOp,
         ReadParameterOp,
         ReleaseOp,
+        SoftmaxInvertOp,
+        SoftmaxMergeOp,
+        SoftmaxNormalizeOp,
+        SoftmaxResetOp,
+        SoftmaxSendOp,
+        SoftmaxStepOp,
         StageOp,
         StartOp,
         SubmissionsOp,
@@ -147,6 +175,7 @@ AMDAIE = Dialect(
         TransferOp,
         UseLockOp,
         WorkgroupOp,
+        YieldScoreOp,
     ],
     [
         AccessAttr,

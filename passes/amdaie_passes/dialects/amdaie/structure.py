@@ -54,6 +54,25 @@ def tile_of(value: SSAValue) -> Tile:
 
 
 @irdl_op_definition
+class CascadeFlowOp(IRDLOperation):
+    """Join one core's cascade output to the input of its neighbour."""
+
+    name = "amdaie.cascade_flow"
+
+    source = operand_def(IndexType)
+    target = operand_def(IndexType)
+
+    assembly_format = "`(` $source `->` $target `)` attr-dict"
+
+    def __init__(self, source: SSAValue, target: SSAValue) -> None:
+        super().__init__(operands=[source, target])
+
+    def verify_(self) -> None:
+        tile_of(self.source)
+        tile_of(self.target)
+
+
+@irdl_op_definition
 class EndOp(IRDLOperation):
     name = "amdaie.end"
 
