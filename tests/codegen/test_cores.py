@@ -378,3 +378,19 @@ def test_amds_cascade_design_compiles(target):
     programs = compile_device(path.read_text())
     assert programs.keys() == {Tile(0, 3), Tile(1, 3), Tile(1, 2)}
     assert not any(unlisted_ops(program.ir) for program in programs.values())
+
+
+def test_a_body_may_stand_in_an_alloca_scope_as_in_exported_designs():
+    body = """
+        "memref.alloca_scope"() ({
+          %slot = memref.alloca() : memref<1xi32>
+          scf.for %i = %c3 to %c4 step %c1 {
+            %word = arith.index_cast %i : index to i32
+            memref.store %word, %slot[%c0] : memref<1xi32>
+          }
+          memref.copy %slot, %out : memref<1xi32> to memref<1xi32>
+          "memref.alloca_scope.return"() : () -> ()
+        }) : () -> ()"""
+    out = _words(0)
+    run_body("npu1", body, {"out": out})
+    assert out[0] == 3

@@ -137,6 +137,8 @@ def _for(scope: Scope, op: scf.ForOp) -> list[Lowered]:
     trips = None if upper is None else _known_trips(lower, upper, step)
     if trips == 0:
         return carried
+    if trips == 1:
+        return scope.lower(op.body.block, [lower, *carried])
     if trips or is_endless:
         builder.jump(body.arrive([lower, *carried]))
     else:

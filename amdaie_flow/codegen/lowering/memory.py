@@ -145,6 +145,7 @@ def _cast(scope: Scope, op: Operation) -> list[MemRef]:
 
 LOWERINGS: dict[type[Operation], Lowering] = {
     memref.AllocaOp: _alloca,
+    memref.AllocaScopeOp: lambda scope, op: scope.lower(op.scope.block),
     memref.CastOp: _cast,
     memref.CollapseShapeOp: _reshape,
     memref.ExpandShapeOp: _reshape,

@@ -10,8 +10,6 @@ from amdaie_flow.codegen.matmul.multiplier import Costs, Multiplier, Slots
 
 _LOOP_LATENCY = 25
 """Cycles to set up, fill and drain a pipelined loop."""
-_MAC_INTERVAL = 4
-"""Cycles between two MACs on one accumulator."""
 _POINTER_STEPS = Slots(loads=3)
 _BUNDLES_FOR_DOUBLE_TIME = 4000
 """The price of program memory: 40 bundles more must save 1% of the time."""
@@ -97,4 +95,4 @@ def _trip_cycles(costs: Costs, group: Group) -> int:
         (1, _POINTER_STEPS),
     )
     slots = Slots(*(sum(n * each[slot] for n, each in counted) for slot in range(len(Slots()))))
-    return max(slots.cycles, group.depth * costs.chained_macs * _MAC_INTERVAL)
+    return max(slots.cycles, group.depth * costs.wait)

@@ -6,7 +6,13 @@ from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.movement import join, split, transpose
 from amdaie_flow.codegen.llvm.types import BF16, Value, bytes_of, constant, vector
-from amdaie_flow.codegen.matmul.multiplier import Costs, Multiplier, Registers, Slots
+from amdaie_flow.codegen.matmul.multiplier import (
+    FLOAT_MAC_INTERVAL,
+    Costs,
+    Multiplier,
+    Registers,
+    Slots,
+)
 from amdaie_flow.codegen.matmul.product import BlockedProduct, BlockShape
 from amdaie_flow.codegen.matmul.sums import load_sums, store_sums
 
@@ -33,7 +39,7 @@ class BlockFloatMultiplier(Multiplier):
             b=by_mac if self.blocked.b_is_transposed else shuffled,
             c=self._sum_slots(),
             macs=1,
-            chained_macs=1,
+            wait=FLOAT_MAC_INTERVAL,
             max_sums=4,
             max_operands=5,
         )
@@ -85,7 +91,7 @@ class OuterProductMultiplier(Multiplier):
             b=Slots(loads=4, moves=16 + 2 * self.blocked.b_is_transposed),
             c=self._sum_slots(),
             macs=8,
-            chained_macs=8,
+            wait=8 * FLOAT_MAC_INTERVAL,
             max_sums=4,
             max_operands=4,
         )

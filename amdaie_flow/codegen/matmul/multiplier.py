@@ -14,6 +14,10 @@ from amdaie_flow.codegen.matmul.sums import load_sums, store_sums
 Registers: TypeAlias = Sequence[Value]
 """An operand, or a block of sums, which some multipliers keep in several parts."""
 
+FLOAT_MAC_INTERVAL = 4
+INTEGER_MAC_INTERVAL = 3
+"""Cycles between two MACs on one accumulator, on the slower of the two ISAs."""
+
 
 class Slots(NamedTuple):
     """Operations for each issue slot of a bundle. Loads have two slots."""
@@ -37,8 +41,8 @@ class Costs(NamedTuple):
     b: Slots
     c: Slots
     macs: int
-    chained_macs: int
-    """Those that wait for one another."""
+    wait: int
+    """Cycles until the next block can be added to the same sums."""
     max_sums: int
     """Blocks of C that the accumulators hold."""
     max_operands: int

@@ -18,7 +18,14 @@ from amdaie_flow.codegen.llvm.types import (
     vector,
     vector_of_bits,
 )
-from amdaie_flow.codegen.matmul.multiplier import Costs, Multiplier, Registers, Slots
+from amdaie_flow.codegen.matmul.multiplier import (
+    FLOAT_MAC_INTERVAL,
+    INTEGER_MAC_INTERVAL,
+    Costs,
+    Multiplier,
+    Registers,
+    Slots,
+)
 from amdaie_flow.codegen.matmul.product import BlockShape
 
 _A_IS_SIGNED = 1 << 9
@@ -53,12 +60,13 @@ class NativeMultiplier(Multiplier):
     def _costs(self) -> Costs:
         blocked, item = self.blocked, bytes_of(self.blocked.product.operand_type)
         rows, depth, columns = blocked.block
+        is_float = blocked.product.operand_type == BF16
         return Costs(
             a=Slots(loads=self._accesses(rows * depth * item), moves=blocked.a_is_transposed),
             b=Slots(loads=self._accesses(depth * columns * item), moves=blocked.b_is_transposed),
             c=self._sum_slots(),
             macs=1,
-            chained_macs=1,
+            wait=FLOAT_MAC_INTERVAL if is_float else INTEGER_MAC_INTERVAL,
             max_sums=self._mac.accumulators,
             max_operands=8 * VECTOR_BITS // self._mac.operand_bits,
         )
@@ -103,7 +111,7 @@ class SplitMultiplier(NativeMultiplier):
             b=whole.b._replace(moves=2 + 2 * whole.b.moves),
             c=whole.c._replace(macs=3),
             macs=3,
-            chained_macs=2,
+            wait=2 * whole.wait,
             max_sums=whole.max_sums // 2,
             max_operands=max(3, whole.max_operands // 2),
         )
