@@ -41,7 +41,9 @@ def _stored_resources(source: Source) -> set[str] | None:
 
 
 def _missing_weight(attribute: ir.Attribute, stored: set[str] | None) -> str | None:
-    if not isinstance(attribute, ir.DenseResourceElementsAttr):
+    try:
+        ir.DenseResourceElementsAttr(attribute)  # The bindings do not downcast to it by themselves.
+    except ValueError:
         return None
     name = re.sub(r'^dense_resource<"?|"?> : .*$', "", str(attribute))
     is_escaped = "\\" in name

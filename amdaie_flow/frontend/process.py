@@ -30,7 +30,7 @@ class Worker:
         try:
             answer = pickle.load(self.process.stdout)
         except (EOFError, pickle.UnpicklingError):
-            raise Error(f"{self.name}: error: {self._cause_of_death()}") from None
+            raise self._death() from None
         if isinstance(answer, Exception):
             raise answer
         assert isinstance(answer, kind)
@@ -41,9 +41,15 @@ class Worker:
         self.log.seek(0)
         return self.log.read().decode(errors="replace")
 
-    def _cause_of_death(self) -> str:
+    def _death(self) -> Error:
         status = self.process.wait()
-        lines = [line.strip()[:_MAX_CAUSE_LENGTH] for line in self.output().strip().splitlines()]
+        lines = [line.strip() for line in self.output().strip().splitlines()]
+        if diagnostics := [line for line in lines if line.startswith(f"{self.name}:")]:
+            return Error(diagnostics[0])
+        return Error(f"{self.name}: error: {self._cause(status, lines)[:_MAX_CAUSE_LENGTH]}")
+
+    @staticmethod
+    def _cause(status: int, lines: list[str]) -> str:
         if status >= 0 and lines:
             return lines[-1 if lines[0].startswith("Traceback") else 0]
         if status == -signal.SIGKILL:

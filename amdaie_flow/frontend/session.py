@@ -1,6 +1,7 @@
 """IREE's compiler, in this process: one module, taken from phase to phase."""
 
 import ctypes
+import sys
 from collections.abc import Sequence
 
 from iree.compiler import ir
@@ -9,6 +10,7 @@ from iree.compiler.api import Session as IreeSession
 
 from amdaie_flow.frontend.diagnostics import error_at, parse_error, shorten
 from amdaie_flow.frontend.source import Source
+from amdaie_passes.errors import Error
 
 _DEFAULT_FLAGS = (
     "--iree-hal-target-device=local",
@@ -31,7 +33,7 @@ class Session:
         """`content` is MLIR, as text or bytecode, that stands for `source`."""
         self._source = source
         self._session = IreeSession()
-        self._errors: list[tuple[str, str]] = []
+        self._errors: list[Error] = []
         self.context = self._session.context
         self.context.allow_unregistered_dialects = True  # Exporters leave attributes of their own.
         try:
@@ -78,10 +80,11 @@ class Session:
 
     def _keep_error(self, diagnostic: ir.Diagnostic) -> bool:
         if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
-            self._errors.append((str(diagnostic.location), diagnostic.message))
+            error = error_at(self._source, diagnostic.location, shorten(diagnostic.message))
+            self._errors.append(error)
+            print(error, file=sys.stderr, flush=True)  # IREE may crash before it returns.
         return True
 
     def _check(self, succeeded: bool) -> None:
         if not succeeded:
-            location, message = self._errors[0] if self._errors else ("", "IREE cannot compile it")
-            raise error_at(self._source, location, shorten(message))
+            raise next(iter(self._errors), error_at(self._source, "", "IREE cannot compile it"))

@@ -10,14 +10,14 @@ from dataclasses import replace
 from amdaie_flow.frontend.checks import check_module
 from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
+from amdaie_flow.frontend.parameters import import_flags, respell_parameters
 from amdaie_flow.frontend.partition import cpu, placement
 from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import declared_signatures, with_size_constraints
+from amdaie_flow.frontend.signedness import remove_shields, shield_unsigned_operands
 from amdaie_flow.frontend.source import Source
-from amdaie_flow.options import Options
-from amdaie_flow.runtime.parameters import scoped_archives
 from amdaie_passes.errors import Error
 
 _LINALG = "preprocessing"
@@ -27,16 +27,19 @@ _DISPATCHES = "flow"
 
 def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
     source, options = request.source, request.options
-    set_flags([*options.iree_flags, *_parameter_flags(options)])
+    set_flags([*options.iree_flags, *import_flags(options.parameters)])
     session = Session(source, import_onnx(source) if source.format == "onnx" else source.content)
     module = session.module
-    with session.context:
+    with session.context, module.location:
         check_module(source, module)
         signatures = declared_signatures(source, module)
         types = [each for function in signatures for each in (*function.inputs, *function.outputs)]
         if any("f64" in each.element_type for each in types):
             session.keep_f64()
+        respell_parameters(module)
+        shield_unsigned_operands(module)
         session.run_phases("start", _LINALG)
+        remove_shields(module)
         session.run_passes(placement.SIMPLIFY)
         signatures = [with_size_constraints(each, module) for each in signatures]
         calls = Calls(module)
@@ -47,14 +50,6 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         dispatches = tuple(calls.table())
     host = HostModule(session.bytecode(), options.iree_flags, dispatches, tuple(signatures))
     yield _finished(host, source) if request.finish else host
-
-
-def _parameter_flags(options: Options) -> list[str]:
-    flags = [
-        f"--iree-parameter-import={scope}={path}" if scope else f"--iree-parameter-import={path}"
-        for scope, path in scoped_archives(options.parameters)
-    ]
-    return flags and [*flags, f"--iree-parameter-import-maximum-size={sys.maxsize}"]
 
 
 def _wrap(request: Wrap, source: Source) -> HostModule:

@@ -3,7 +3,7 @@
 import math
 import operator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from xdsl.dialects import func, linalg
@@ -59,7 +59,10 @@ class Model:
             self.host = worker.receive(HostModule)
         self.kernels = {op.sym_name.data: op for op in self.module.ops}
         self.signatures = {signature.name: signature for signature in self.host.signatures}
-        self.loaded = Host(self.host.content, self.host.dispatches)
+
+    @cached_property
+    def loaded(self):
+        return Host(self.host.content, self.host.dispatches)
 
     def run(self, function, *inputs):
         """The outputs, and a row for each dispatch that ran."""

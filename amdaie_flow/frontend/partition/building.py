@@ -1,12 +1,12 @@
 """Makes ops in the host module, at the current insertion point and location."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from iree.compiler import ir
 
 from amdaie_flow.frontend.reading.extent import Extent, Symbol, sizes_of
-from amdaie_flow.frontend.reading.structured import Loops, element_type, integer_width
+from amdaie_flow.frontend.reading.structured import Loops, Structured, element_type, integer_width
 
 Body = Callable[..., ir.Value]
 """Gets an element of each operand, and gives the one to yield."""
@@ -51,9 +51,10 @@ def index(extent: Extent) -> ir.Value:
 
 
 def _symbol(symbol: Symbol) -> ir.Value:
-    if symbol.dimension is None:
-        return symbol.value
-    return make("tensor.dim", "index", symbol.value, number(symbol.dimension))
+    if symbol.dimension is not None:
+        return make("tensor.dim", "index", symbol.value, number(symbol.dimension))
+    is_index = str(symbol.value.type) == "index"
+    return symbol.value if is_index else make("arith.index_cast", "index", symbol.value)
 
 
 def dynamic_sizes(shape: Sequence[int | None], sizes: Sequence[Extent]) -> list[ir.Value]:
@@ -143,14 +144,19 @@ def cast(scalar: ir.Value, type_name: str, *, signed: bool = True) -> ir.Value:
     return make("arith.extf" if width > source_width else "arith.truncf", type_name, scalar)
 
 
-def copy_of(
-    ops: Iterable[ir.Operation], result: ir.Value, mapping: Mapping[ir.Value, ir.Value]
+def add(left: ir.Value, right: ir.Value) -> ir.Value:
+    name = "arith.addf" if integer_width(str(left.type)) is None else "arith.addi"
+    return make(name, left.type, left, right)
+
+
+def recompute(
+    op: Structured, value: ir.Value, operands: Iterable[int], elements: Iterable[ir.Value]
 ) -> ir.Value:
-    """Clone scalar ops, with `mapping` applied to their operands. Gives the clone of `result`."""
-    values = dict(mapping)
-    for op in ops:
-        clone = op.clone()
-        for place, operand in enumerate(op.operands):
+    """A `value` of the op's body once more, with `elements` for those of its `operands`."""
+    values = dict(zip((op.body.arguments[each] for each in operands), elements, strict=True))
+    for scalar in op.ops_behind(value):
+        clone = scalar.clone()
+        for place, operand in enumerate(scalar.operands):
             clone.operands[place] = values.get(operand, operand)
-        values.update(zip(op.results, clone.results, strict=True))
-    return values.get(result, result)
+        values.update(zip(scalar.results, clone.results, strict=True))
+    return values.get(value, value)

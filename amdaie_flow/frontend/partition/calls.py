@@ -116,7 +116,7 @@ def plain_name(function: str) -> str:
 def export(root: ir.Value) -> ir.Value:
     if not is_tensor(root):
         scalar_type = building.tensor_type((), element_type(root))
-        root = building.make("tensor.from_elements", scalar_type, root)
+        root = building.make("flow.tensor.splat", scalar_type, root)
     sizes = building.dynamic_sizes(shape_of(root), sizes_of(root))
     encoding = ir.TypeAttr.get(root.type)
     return building.make("hal.tensor.export", "!hal.buffer", root, *sizes, source_encoding=encoding)

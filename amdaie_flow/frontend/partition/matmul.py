@@ -42,7 +42,7 @@ def _kernels(op: Structured, operands: Sequence[View], is_kernel: IsKernel) -> I
         factors = tail.computed[0].views
         kept = loop_nest([*factors, *(read.view for read in tail.reads)])
         if kept is not None and all(
-            ZERO != loop[0].stride or ZERO != loop[1].stride for loop in kept
+            loop[0].stride != ZERO or loop[1].stride != ZERO for loop in kept
         ):
             yield _kernel(op, tail, kept, summed or [(Run(ONE, ONE),) * 2])
 

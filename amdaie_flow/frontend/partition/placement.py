@@ -5,7 +5,7 @@ from itertools import count
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.partition import cpu, products
+from amdaie_flow.frontend.partition import cpu, products, sums
 from amdaie_flow.frontend.partition.calls import Calls, plain_name
 from amdaie_flow.frontend.partition.matmul import matmul_kernel
 from amdaie_flow.frontend.reading.contraction import Sum
@@ -15,7 +15,7 @@ from amdaie_flow.options import Options
 RunPasses = Callable[[str], None]
 
 SIMPLIFY = (
-    "inline, util.func(iree-global-opt-quantized-matmul-to-matmul, "
+    "inline, util.func(iree-global-opt-quantized-matmul-to-matmul, convert-elementwise-to-linalg, "
     "resolve-shaped-type-result-dims, canonicalize, cse)"
 )
 # IREE's fused CPU attention is silently wrong for heads wider than 128.
@@ -29,6 +29,9 @@ _HOST_CONTROL_FLOW = ("scf.for", "scf.while", "scf.if", "scf.index_switch", "scf
 def place(
     module: ir.Operation, calls: Calls, run_passes: RunPasses, options: Options, *, use_npu: bool
 ) -> None:
+    for _, op in list(_host_ops(module)):
+        if (structured := Structured.of(op)) is not None and not sums.drop_if_empty(structured):
+            sums.separate_sums(structured)
     _normalize(module, calls, options, use_npu)
     run_passes("util.func(cse)")
     for function, op in [each for each in _host_ops(module) if _is_kernel(each[1])]:
@@ -48,7 +51,7 @@ def _normalize(module: ir.Operation, calls: Calls, options: Options, use_npu: bo
         elif (total := Sum.of(op)) is None:
             continue
         elif total.multiplication is None:
-            products.accumulate_in_f32(total)
+            sums.accumulate_in_f32(total)
         else:
             try:
                 if not use_npu:
@@ -57,9 +60,7 @@ def _normalize(module: ir.Operation, calls: Calls, options: Options, use_npu: bo
             except products.Refusal as refusal:
                 kind, macs = _kind_of(total.op), [products.macs_of(total.op)]
                 name = f"{prefix}_{'matmul' if kind == 'matmul' else 'window'}_{next(numbers)}"
-                cpu.note_op(
-                    calls, name, products.accumulate_in_f32(total), kind, str(refusal), macs
-                )
+                cpu.note_op(calls, name, sums.accumulate_in_f32(total), kind, str(refusal), macs)
 
 
 def _kind_of(op: Structured) -> cpu.Kind:

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from amdaie_flow.frontend.partition import building
+from amdaie_flow.frontend.partition.sums import replace_by_sums
 from amdaie_flow.frontend.reading.contraction import Sum
 from amdaie_flow.frontend.reading.extent import Extent, loop_sizes, product
-from amdaie_flow.frontend.reading.formula import Constant
 from amdaie_flow.frontend.reading.ranges import Range, fits_bf16, range_of
 from amdaie_flow.frontend.reading.structured import (
     Loops,
@@ -56,7 +56,7 @@ def normalize_product(total: Sum, options: Options) -> None:
     assert multiplication is not None
     _check_loops(op, options)
     with building.before(op.op):
-        factors = [_isolate(total, factor) for factor in multiplication.operands]
+        factors = [_isolate(op, factor) for factor in multiplication.operands]
         _check_factors(op, factors)
         if multiplication.name == "arith.mulf":
             _check_floats(op, factors, options)
@@ -71,32 +71,14 @@ def normalize_product(total: Sum, options: Options) -> None:
         def body(left: ir.Value, right: ir.Value, partial: ir.Value) -> ir.Value:
             left = building.cast(left, sum_type, signed=signs[0])
             right = building.cast(right, sum_type, signed=signs[1])
-            return _add(partial, building.make(multiplication.name, sum_type, left, right))
+            return building.add(partial, building.make(multiplication.name, sum_type, left, right))
 
         inputs = [_converted(factor.tensor, operand_type) for factor in factors]
         maps = [building.indexing_map(op.loop_count, factor.loops) for factor in factors]
         zeros = building.zeros_like(op.operands[-1], sum_type)
         sums = building.generic([*inputs, zeros], [*maps, op.maps[-1]], body, op.reduction_loops)
         sums.owner.attributes[MARK] = ir.UnitAttr.get()
-        _replace(op, sums)
-
-
-def accumulate_in_f32(total: Sum) -> ir.Operation:
-    """For a sum that stays on the CPU, where IREE would round it after every term."""
-    op = total.op
-    if element_type(op.op.result) not in ("bf16", "f16"):
-        return op.op
-
-    def body(*elements: ir.Value) -> ir.Value:
-        inputs = dict(zip(list(op.body.arguments)[:-1], elements[:-1], strict=True))
-        term = building.copy_of(total.ops_behind(total.term), total.term, inputs)
-        return _add(elements[-1], building.cast(term, "f32"))
-
-    with building.before(op.op):
-        operands = [*op.operands[:-1], building.zeros_like(op.operands[-1], "f32")]
-        sums = building.generic(operands, op.maps, body, op.reduction_loops)
-        _replace(op, sums)
-    return sums.owner.operation
+        replace_by_sums(op, sums)
 
 
 def macs_of(op: Structured) -> Extent:
@@ -109,11 +91,9 @@ def _check_loops(op: Structured, options: Options) -> None:
             "convolutions and other windowed sums are not mapped to the NPU; "
             "write it as a matmul (unfold the input, or use a linear layer for a 1x1 filter)"
         )
-    if any(scalar.name == "linalg.index" or len(scalar.regions) for scalar in ops_in(op.body)):
-        raise Refusal("its body uses indices or control flow; compute those in a separate op")
+    if any(scalar.name == "linalg.index" for scalar in ops_in(op.body)):
+        raise Refusal("its body uses the loops' indices; compute those values in a separate op")
     macs = macs_of(op).static
-    if macs == 0:
-        raise Refusal("an operand has no elements, so there is nothing to multiply")
     if macs is not None and macs < options.min_macs:
         raise Refusal(f"its {macs} MACs are fewer than --min-macs {options.min_macs}")
 
@@ -133,7 +113,8 @@ def _check_floats(op: Structured, factors: list[_Factor], options: Options) -> N
         raise Refusal(f"it sums in {element_type(op.op.result)}; the NPU sums in f32, so use that")
     inexact = [factor.tensor for factor in factors if not fits_bf16(factor.tensor)]
     if inexact and options.precision != "fast":
-        source = Tracer(_is_cast).trace(inexact[0]).steps[0].type
+        steps = Tracer(_is_cast).trace(inexact[0]).steps
+        source = next(step.type for step in steps if integer_width(step.type) is None)
         raise Refusal(
             f"the NPU multiplies bf16, which would round its {source} operands; "
             "allow that with --precision fast, or export the model in bf16"
@@ -149,7 +130,7 @@ def _check_integers(total: Sum, multiplication: ir.Operation, ranges: list[Range
     if width is None or product_width is None:
         raise Refusal("it sums values of type index; use i32")
     largest = ranges[0].magnitude * ranges[1].magnitude
-    widenings = total.ops_behind(total.term)[len(total.ops_behind(multiplication.result)) :]
+    widenings = op.ops_behind(total.term)[len(op.ops_behind(multiplication.result)) :]
     if product_width < width:
         may_wrap = not Range(0, largest).fits(product_width)
         is_unsigned = any(each.name == "arith.extui" for each in widenings)
@@ -183,9 +164,9 @@ def _uses_low_bits_only(value: ir.Value) -> bool:
     return all(map(truncates, users(value)))
 
 
-def _isolate(total: Sum, factor: ir.Value) -> _Factor:
+def _isolate(op: Structured, factor: ir.Value) -> _Factor:
     """A tensor of the factor's values, over just the loops that it depends on."""
-    op, inputs = total.op, total.inputs_behind(factor)
+    inputs = op.operands_behind(factor)
     if op.operand_behind(factor) is not None and is_tensor(op.operands[inputs[0]]):
         return _Factor(op.operands[inputs[0]], op.loops_of_operand(inputs[0]))
     indexed = sorted((op.loops_of_operand(each) for each in inputs), key=len, reverse=True)
@@ -198,9 +179,7 @@ def _isolate(total: Sum, factor: ir.Value) -> _Factor:
     ]
 
     def body(*elements: ir.Value) -> ir.Value:
-        arguments = [op.body.arguments[each] for each in inputs]
-        mapping = dict(zip(arguments, elements[:-1], strict=True))
-        return building.copy_of(total.ops_behind(factor), factor, mapping)
+        return building.recompute(op, factor, inputs, elements[:-1])
 
     output = building.empty([loop_sizes(op)[loop] for loop in loops], str(factor.type))
     tensor = building.generic([*(op.operands[each] for each in inputs), output], maps, body)
@@ -246,29 +225,3 @@ def _converted(tensor: ir.Value, type_name: str, *, signed: bool = True) -> ir.V
 def _moved(op: Structured, source: ir.Value) -> ir.Value:
     output = building.empty_like(op.operands[-1], element_type(source))
     return building.generic([source, output], op.maps, lambda element, _: element)
-
-
-def _replace(op: Structured, sums: ir.Value) -> None:
-    """Let `sums`, started from zero and perhaps in another type, stand for the op's result."""
-    start, type_name = op.operands[-1], element_type(op.op.result)
-    first = Tracer(lambda _: False).trace(start).steps[-1]
-    is_undefined = (source := producer(start)) is not None and source.name == "tensor.empty"
-
-    def finish(total: ir.Value, *addend: ir.Value) -> ir.Value:
-        if addend and integer_width(type_name) is None:
-            total = _add(total, building.cast(addend[0], "f32"))
-        elif addend:
-            total = _add(building.cast(total, type_name), addend[0])
-        return building.cast(total, type_name)
-
-    if not is_undefined and not (isinstance(first, Constant) and first.value == 0):
-        sums = building.elementwise([sums, start], type_name, finish)
-    elif element_type(sums) != type_name:
-        sums = building.elementwise([sums], type_name, finish)
-    op.op.result.replace_all_uses_with(sums)
-    op.op.erase()
-
-
-def _add(left: ir.Value, right: ir.Value) -> ir.Value:
-    name = "arith.addf" if integer_width(str(left.type)) is None else "arith.addi"
-    return building.make(name, left.type, left, right)

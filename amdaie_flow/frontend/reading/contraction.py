@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from amdaie_flow.frontend.reading.formula import WIDENING
-from amdaie_flow.frontend.reading.structured import Structured, ops_in, producer
+from amdaie_flow.frontend.reading.structured import Structured, producer
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,6 @@ class Sum:
             return None
         return Sum(op, next(term for term in addition.operands if term != total))
 
-    def ops_behind(self, value: ir.Value) -> list[ir.Operation]:
-        """The ops of the body that `value` needs, in order."""
-        needed, ops = {value}, []
-        for op in reversed(ops_in(self.op.body)):
-            if needed.intersection(op.results):
-                needed.update(op.operands)
-                ops.append(op)
-        return ops[::-1]
-
-    def inputs_behind(self, value: ir.Value) -> list[int]:
-        needed = [value, *(operand for op in self.ops_behind(value) for operand in op.operands)]
-        return sorted({self.op.operand_behind(each) for each in needed} - {None})  # type: ignore[type-var, arg-type]
-
     @property
     def multiplication(self) -> ir.Operation | None:
         """The product that the term is, perhaps widened, if each factor has inputs of its own."""
@@ -52,5 +39,5 @@ class Sum:
             op = producer(op.operands[0])
         if op is None or op.name not in ("arith.mulf", "arith.muli"):
             return None
-        left, right = (set(self.inputs_behind(factor)) for factor in op.operands)
+        left, right = (set(self.op.operands_behind(factor)) for factor in op.operands)
         return op if left and right and left.isdisjoint(right) else None

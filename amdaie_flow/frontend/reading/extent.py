@@ -17,7 +17,7 @@ _FIRST_SIZE_OPERAND = {"tensor.empty": 0, "hal.tensor.import": 1}
 
 
 class Symbol(NamedTuple):
-    """An index value, or one dimension of a tensor."""
+    """An integer value, or one dimension of a tensor."""
 
     value: ir.Value
     dimension: int | None = None
@@ -86,7 +86,23 @@ def extent_of(index: ir.Value) -> Extent:
     if op is not None and op.name == "tensor.dim":
         if (dimension := extent_of(op.operands[1]).static) is not None:
             return size_of(op.operands[0], dimension)
+    if op is not None and op.name == "arith.index_cast" and _is_lossless(op):
+        return extent_of(op.operands[0])
     return Extent(Fraction(1), ((Symbol(index), 1),))
+
+
+def _is_lossless(cast: ir.Operation) -> bool:
+    return {str(cast.operands[0].type), str(cast.result.type)} == {"index", "i64"}
+
+
+def reshaped_sizes(op: ir.Operation) -> list[Extent] | None:
+    """Of the result of an op that is given its shape."""
+    if op.name == "tensor.expand_shape":
+        return mixed_extents(op.attributes["static_output_shape"], list(op.operands)[1:])
+    shape = producer(op.operands[1]) if op.name == "tensor.reshape" else None
+    if shape is not None and shape.name == "tensor.from_elements":
+        return [extent_of(size) for size in shape.operands]
+    return None
 
 
 def size_of(tensor: ir.Value, dimension: int) -> Extent:
@@ -96,6 +112,8 @@ def size_of(tensor: ir.Value, dimension: int) -> Extent:
         if op is not None and op.name in _FIRST_SIZE_OPERAND:
             place = _FIRST_SIZE_OPERAND[op.name] + shape_of(tensor)[:dimension].count(None)
             return extent_of(op.operands[place])
+        if op is not None and (sizes := reshaped_sizes(op)) is not None:
+            return sizes[dimension]
         if (structured := Structured.of(op)) is None:
             return Extent(Fraction(1), ((Symbol(tensor, dimension), 1),))
         tensor = structured.operands[structured.input_count + tensor.result_number]

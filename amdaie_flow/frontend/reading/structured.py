@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from iree.compiler import ir
@@ -64,7 +64,10 @@ def loops_of(indexing_map: ir.AffineMap) -> Loops | None:
 
 @dataclass(frozen=True)
 class Structured:
-    """A linalg op on tensors. Its operands are its inputs, then one output for each result."""
+    """A linalg op on tensors, with a body of straight-line code.
+
+    Its operands are its inputs, then one output for each result.
+    """
 
     op: ir.Operation
     maps: tuple[ir.AffineMap, ...]
@@ -78,7 +81,8 @@ class Structured:
         if not len(op.regions) or (attribute := linalg.get_indexing_maps(op)) is None:
             return None
         maps = tuple(each.value for each in attribute)
-        return Structured(op, maps, tuple(map(loops_of, maps)))
+        is_flat = not any(len(scalar.regions) for scalar in op.regions[0].blocks[0].operations)
+        return Structured(op, maps, tuple(map(loops_of, maps))) if is_flat else None
 
     @property
     def operands(self) -> list[ir.Value]:
@@ -134,6 +138,24 @@ class Structured:
         """The operand whose element `value` is, if it is an argument of the body."""
         arguments = list(self.body.arguments)
         return arguments.index(value) if value in arguments else None
+
+    def ops_behind(self, value: ir.Value) -> list[ir.Operation]:
+        """The ops of the body that `value` needs, in order."""
+        needed, ops = {value}, []
+        for op in reversed(ops_in(self.body)):
+            if needed.intersection(op.results):
+                needed.update(op.operands)
+                ops.append(op)
+        return ops[::-1]
+
+    def operands_behind(self, value: ir.Value) -> list[int]:
+        needed = {value, *(operand for op in self.ops_behind(value) for operand in op.operands)}
+        return [place for place, argument in enumerate(self.body.arguments) if argument in needed]
+
+    def replace_by(self, values: Sequence[ir.Value]) -> None:
+        for result, value in zip(self.op.results, values, strict=True):
+            result.replace_all_uses_with(value)
+        self.op.erase()
 
     def bounds(self, loop: int) -> list[tuple[ir.Value, int]]:
         """The operands and dimensions whose size is that of `loop`; static ones first."""

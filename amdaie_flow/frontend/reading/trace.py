@@ -5,18 +5,25 @@ from functools import partial
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.reading.extent import ONE, Extent, loop_sizes, mixed_extents
+from amdaie_flow.frontend.reading.extent import (
+    ONE,
+    Extent,
+    loop_sizes,
+    mixed_extents,
+    reshaped_sizes,
+)
 from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Read, Steps
 from amdaie_flow.frontend.reading.structured import (
     Structured,
     element_type,
+    is_tensor,
     ops_in,
     producer,
     shape_of,
 )
 from amdaie_flow.frontend.reading.view import View
 
-RESHAPES = ("tensor.collapse_shape", "tensor.expand_shape", "tensor.cast")
+RESHAPES = ("tensor.collapse_shape", "tensor.expand_shape", "tensor.reshape", "tensor.cast")
 SLICE = "tensor.extract_slice"
 
 
@@ -65,7 +72,7 @@ class Tracer:
         if op.name == "tensor.extract" and len(op.operands) == 1:
             return self.trace(op.operands[0])
         if op.name in (*RESHAPES, SLICE):
-            if not isinstance(op.operands[0].type, ir.RankedTensorType):
+            if not is_tensor(op.operands[0]) or not is_tensor(result):
                 return None
             return self.trace(op.operands[0]).map_views(partial(_rearranged, op))
         if (structured := Structured.of(op)) is not None and structured.is_elementwise:
@@ -113,19 +120,25 @@ def _splat(attribute: ir.Attribute) -> Formula | None:
 def _rearranged(op: ir.Operation, view: View) -> View | None:
     if op.name == "tensor.cast":
         return view
-    dynamic = iter(list(op.operands)[1:])
-
-    def extents(name: str) -> list[Extent]:
-        return mixed_extents(op.attributes[name], dynamic)
-
     if op.name == SLICE:
-        offsets, sizes, steps = map(extents, ("static_offsets", "static_sizes", "static_strides"))
+        dynamic = iter(list(op.operands)[1:])
+        offsets, sizes, steps = (
+            mixed_extents(op.attributes[f"static_{name}"], dynamic)
+            for name in ("offsets", "sizes", "strides")
+        )
         sliced = view.slice(offsets, sizes, steps)
         return sliced and sliced.select(_kept_dimensions(sizes, shape_of(op.result)))
-    groups = [[index.value for index in group] for group in op.attributes["reassociation"]]
     if op.name == "tensor.collapse_shape":
-        return view.collapse(groups)
-    return view.expand(groups, extents("static_output_shape"))
+        return view.collapse(_groups(op))
+    if not (shape := reshaped_sizes(op)):
+        return None
+    if op.name == "tensor.expand_shape":
+        return view.expand(_groups(op), shape)
+    return view.collapse([range(len(view.dimensions))]).expand([range(len(shape))], shape)
+
+
+def _groups(reshape: ir.Operation) -> list[list[int]]:
+    return [[index.value for index in group] for group in reshape.attributes["reassociation"]]
 
 
 def _kept_dimensions(sizes: Iterable[Extent], shape: tuple[int | None, ...]) -> list[int]:
