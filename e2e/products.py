@@ -83,9 +83,10 @@ class Product:
             )
             lines += [
                 f"%axis_{index} = arith.constant {indices.index(index)} : index",
-                f"%{index} = tensor.dim %in{number}, %axis_{index} : {self._type(indices, element)}",
+                f"%size_{index} = tensor.dim %in{number}, %axis_{index}",
+                f": {self._type(indices, element)}",
             ]
-        sizes = ", ".join(f"%{index}" for index in out if index in self.dynamic)
+        sizes = ", ".join(f"%size_{index}" for index in out if index in self.dynamic)
         kind, zero = ("f", "0.0") if sums == "f32" else ("i", "0")
         lines += [
             f"%zero = arith.constant {zero} : {sums}",

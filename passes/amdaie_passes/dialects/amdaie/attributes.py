@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from enum import IntEnum, StrEnum
 
 from xdsl.dialects.builtin import IntAttr, IntegerAttr, MemRefType
+from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import (
     Attribute,
-    EnumAttribute,
     ParametrizedAttribute,
     SpacedOpaqueSyntaxAttribute,
     SSAValue,
