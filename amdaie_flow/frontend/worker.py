@@ -58,8 +58,8 @@ def _wrap(request: Wrap, source: Source) -> HostModule:
     with session.context, session.module.location:
         calls = Calls(session.module)
         signatures = tuple(call_kernels(session.module, calls, request.kernels))
-        session.run_phases("start", _DISPATCHES)
         dispatches = tuple(calls.table())
+        session.run_phases("start", _DISPATCHES)
     host = HostModule(session.bytecode(), request.iree_flags, dispatches, signatures)
     return _finished(host, source)
 

@@ -77,7 +77,7 @@ class Calls:
         """Give the calls their ordinals, in the order of the program."""
         ordinals: dict[int, int] = {}
         for op in nested_ops(self._module):
-            if op.name == "util.call" and _ROW in op.attributes:
+            if op.name == "util.call" and op.attributes["callee"].value in _IMPORTS:
                 ordinal = ordinals.setdefault(op.attributes[_ROW].value, len(ordinals))
                 with building.before(op):
                     op.operands[0] = building.number(ordinal, "i64")
@@ -91,8 +91,7 @@ class Calls:
             _ROW: ir.IntegerAttr.get(ir.IndexType.get(), len(self._rows)),
         }
         self._rows.append(row)
-        # No row has this ordinal: a call that `table` missed would fail, not run the wrong one.
-        operands = [building.number(-1, "i64"), *operands]
+        operands = [building.number(0, "i64"), *operands]  # `table` sets the ordinal.
         return ir.Operation.create("util.call", function_type.results, operands, attributes)
 
     def _declare(self, name: str, function_type: ir.Type) -> None:

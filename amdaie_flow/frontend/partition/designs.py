@@ -21,6 +21,8 @@ def call_kernels(
     module: ir.Operation, calls: Calls, kernels: Mapping[str, Sequence[DesignArgument]]
 ) -> list[Signature]:
     """The function for an only kernel is `main`; otherwise each has its kernel's name."""
+    for dialect in ("arith", "hal", "tensor", "util"):
+        module.context.get_dialect_descriptor(dialect)  # Loads it; no parser or pass has yet.
     signatures = []
     for kernel, arguments in kernels.items():
         signature = Signature(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.reading.structured import Structured, producer, shape_of
+from amdaie_flow.frontend.reading.structured import Structured, is_tensor, producer, shape_of
 
 _TYPICAL_SIZE = 1024
 _FIRST_SIZE_OPERAND = {"tensor.empty": 0, "hal.tensor.import": 1}
@@ -25,7 +25,7 @@ class Symbol(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Extent:
-    """A number times powers of symbols. Splitting a dimension divides, so powers may be negative."""
+    """A number times powers of symbols. Splitting a dimension can make a power negative."""
 
     coefficient: Fraction
     powers: tuple[tuple[Symbol, int], ...] = ()
@@ -84,7 +84,8 @@ def extent_of(index: ir.Value) -> Extent:
     if op is not None and op.name == "arith.constant":
         return constant(op.attributes["value"].value)
     if op is not None and op.name == "tensor.dim":
-        if (dimension := extent_of(op.operands[1]).static) is not None:
+        dimension = extent_of(op.operands[1]).static
+        if dimension is not None and is_tensor(op.operands[0]):
             return size_of(op.operands[0], dimension)
     if op is not None and op.name == "arith.index_cast" and _is_lossless(op):
         return extent_of(op.operands[0])
