@@ -149,6 +149,7 @@ class StagedOuterProductMultiplier(OuterProductMultiplier):
         )
 
     def stage(self, b: Address, offsets: list[int]) -> tuple[Address, list[int]]:
+        """Spread the blocks at `offsets` from `b`, and say where `b_operands` finds them."""
         scratch = self.builder.scratch(len(offsets) * _STAGED_BYTES)
         starts = [index * _STAGED_BYTES for index in range(len(offsets))]
         for offset, start in zip(offsets, starts, strict=True):

@@ -15,6 +15,7 @@ from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.loops import Loop, counted_loop, grid_loop
 from amdaie_flow.codegen.llvm.types import I32, Value, constant, known_integer
 from amdaie_flow.codegen.matmul.blocking import Blocking, Group, Run, choose_blocking, runs
+from amdaie_flow.codegen.matmul.emulated_bf16 import StagedOuterProductMultiplier
 from amdaie_flow.codegen.matmul.multiplier import Multiplier, Registers
 from amdaie_flow.codegen.matmul.product import Axis
 
@@ -77,7 +78,7 @@ class _Kernel:
             step * blocked.depth.b + column * blocked.columns.b
             for step, column in itertools.product(range(group.depth), range(group.columns))
         ]
-        if self._multiplier.costs.max_staged is None:
+        if not isinstance(self._multiplier, StagedOuterProductMultiplier):
             with grid_loop(builder, columns.trips, rows.trips) as grid:
                 here = Operands(*map(grid.walk, start, across.strides, down.strides))
                 self._sum_up(group, here, b_offsets, clear)

@@ -48,7 +48,7 @@ class Costs(NamedTuple):
     max_operands: int
     """Blocks of A and of B, together, that the vector registers hold."""
     max_staged: int | None = None
-    """Blocks of B that `stage` has room for, if the multiplier wants them staged."""
+    """Blocks of B that the stack has room for, if the multiplier stages them there."""
     staging: Slots = Slots()
 
 
@@ -77,10 +77,6 @@ class Multiplier(ABC):
     @abstractmethod
     def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
         """Add a product to `sums` or, if the i32 `clear` is 1, replace them by it."""
-
-    def stage(self, b: Address, offsets: list[int]) -> tuple[Address, list[int]]:
-        """Where `b_operands` is to read these blocks of B, for all the rows of a pass."""
-        return b, offsets
 
     def load_sums(self, address: Address) -> Registers:
         lanes = self.blocked.block.rows * self.blocked.block.columns

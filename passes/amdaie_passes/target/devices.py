@@ -82,7 +82,7 @@ _NPU2 = Target(
         "bfp16": MacShape(8, 8, 8, macs_per_cycle=341),  # Converting takes the rest of 512.
         "i8": MacShape(8, 8, 8, macs_per_cycle=512),
         "i16": MacShape(8, 2, 8, macs_per_cycle=128),
-        "i32": MacShape(8, 2, 8, macs_per_cycle=40),  # Three i16 products.
+        "i32": MacShape(8, 2, 8, macs_per_cycle=41),  # Three i16 products.
     },
     vector_alignment=64,
     clock_hz=1_800_000_000,
