@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,9 @@ from amdaie_flow.emulator.timeline import Timeline
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Tile, TileKind, target_named
 from amdaie_passes.target.timing import Timing, timing_of
+
+_TAKING_TURNS = threading.Lock()
+"""All emulators share the caches of compiled cores, where a race would free code that is in use."""
 
 
 class Emulator:
@@ -70,7 +74,7 @@ class Emulator:
         if simulation.timeline and simulation.timeline.end:
             self._clock = (simulation.timeline.end + timing.configuration_change_cycles) * CYCLE
         self._array = array = Array(simulation, programs)
-        with self._lost_on_failure():
+        with _TAKING_TURNS, self._lost_on_failure():
             simulation.scheduler.reseed()
             for write in writes:
                 array.apply(write, self._clock, configuring=True)
@@ -90,7 +94,7 @@ class Emulator:
         launched = self._clock + simulation.timing.launch_cycles * CYCLE
         start = complex(math.ceil(launched.real), math.ceil(launched.imag))
         array.host.attach(buffers, start)
-        with self._lost_on_failure():
+        with _TAKING_TURNS, self._lost_on_failure():
             simulation.scheduler.reseed()
             self._clock = Firmware(array, decoded, start).run()
         array.host.detach()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import Thread, current_thread
 from typing import Any
 
 from numpy.typing import NDArray
@@ -31,15 +32,16 @@ class EmulatedDevice:
             hardware_floats=emulation.hardware_floats,
             _timeline=emulation.timeline,
         )
-        self._loaded: str | None = None
+        self._loaded: tuple[str, Thread] | None = None
 
     def execute(
         self, configuration: Configuration, instructions: bytes, buffers: Sequence[NDArray[Any]]
     ) -> Counters:
+        wanted = configuration.hash, current_thread()  # Cores run only where they were started.
         # A submission that fails leaves the array in no known state.
         loaded, self._loaded = self._loaded, None
-        if loaded != configuration.hash:
+        if loaded != wanted:
             self._emulator.configure(configuration.pdi, configuration.cores)
         counters = self._emulator.execute(instructions, buffers)
-        self._loaded = configuration.hash
+        self._loaded = wanted
         return counters

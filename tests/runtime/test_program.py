@@ -2,6 +2,7 @@ import gc
 import json
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -110,6 +111,16 @@ def test_a_failed_run_leaves_the_program_usable(program, monkeypatch, mishap):
         patch.setattr(Emulator, "execute", wreck)
         with pytest.raises(type(mishap)):
             run(program)
+    np.testing.assert_array_equal(run(program).outputs[0], product(A, B))
+
+
+def test_threads_may_share_programs(program):
+    programs = [program, amdaie_flow.Program(compiled_model())]
+    run(program)
+    with ThreadPoolExecutor(3) as pool:
+        results = pool.map(lambda n: run(programs[n % 2], inputs=[A[:n], B]), range(1, 10))
+    for rows, result in enumerate(results, 1):
+        np.testing.assert_array_equal(result.outputs[0], product(A[:rows], B))
     np.testing.assert_array_equal(run(program).outputs[0], product(A, B))
 
 

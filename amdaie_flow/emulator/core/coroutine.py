@@ -2,6 +2,8 @@
 
 import ctypes
 import weakref
+from collections import deque
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,11 +15,18 @@ from amdaie_passes.errors import Error
 
 _Switch = ctypes.PYFUNCTYPE(None)
 
+_orphans: deque[tuple[Any, ...]] = deque()
+"""Coroutines that were stopped from the wrong thread, kept whole until their own can end them.
+
+Were one dropped, greenlet would resume it on its own thread, with its code and its state freed.
+"""
+
 
 class Coroutine:
     """No Python runs on its stack, where ctypes would swallow an exception such as Ctrl-C."""
 
     def __init__(self, state: State, links: int, keep_alive: object) -> None:
+        _stop_orphans()
         self._state = state
         self._greenlet = greenlet.greenlet(
             partial(jit.entry_point(), ctypes.addressof(state), links)
@@ -43,9 +52,17 @@ class Coroutine:
 
 def _stop(running: Any, state: State, *keep_alive: object) -> None:
     state.stopping = 1
-    if running:
-        try:
-            running.parent = greenlet.getcurrent()
-        except ValueError:
-            return  # It belongs to another thread, whose end frees it.
+    if not running or running.dead:
+        return
+    try:
+        running.parent = greenlet.getcurrent()
+    except ValueError:
+        _orphans.append((running, state, *keep_alive))
+    else:
         running.switch()
+
+
+def _stop_orphans() -> None:
+    with suppress(IndexError):  # Another thread may be taking them too.
+        for _ in range(len(_orphans)):
+            _stop(*_orphans.popleft())
