@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
 def run_code(target, buffers, emit, *, hardware_floats=True):
     """`emit(builder, addresses)` writes the program. The buffers are updated in place."""
     builder = Builder(target_named(target), "main")
-    modes.set_rounding(builder, modes.Rounding.NEAREST_EVEN)
+    modes.set_modes(builder)
     named = {f"buffer{index}": array for index, array in enumerate(buffers)}
     emit(builder, [builder.external(name, array.nbytes, 64) for name, array in named.items()])
     ir = program_text(builder.target, [builder.finish()])

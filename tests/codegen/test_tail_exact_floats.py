@@ -101,6 +101,53 @@ def test_every_step_to_an_integer_is_rounded(target, type):
     assert_same(result, np.trunc(expected.astype(np.float64)))
 
 
+def test_quantising_and_back_picks_the_same_level(target):
+    scale = np.float32(0.0371)
+    ties = ((np.arange(SIZE) // 4 + 0.5) * scale).astype(np.float32)
+    a = (ties.view(np.int32) + np.arange(SIZE, dtype=np.int32) % 4 - 2).view(np.float32)
+    body = """%scale = arith.constant 0.0371 : f32
+    %0 = arith.divf %a, %scale : f32
+    %1 = math.roundeven %0 : f32
+    %r0 = arith.mulf %1, %scale : f32"""
+    (result,) = run_flat(target, body, [a], "f32").results
+    np.testing.assert_allclose(result, np.rint(a / scale) * scale, rtol=1e-6)
+
+
+BINARY = {
+    "arith.addf": np.add,
+    "arith.subf": np.subtract,
+    "arith.mulf": np.multiply,
+    "arith.divf": np.divide,
+    "arith.maximumf": np.maximum,
+    "arith.minnumf": np.fmin,
+}
+UNARY = {"math.roundeven": np.rint, "math.floor": np.floor, "arith.negf": np.negative}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_chains(target, seed):
+    """What is known of a value lets later ops skip work, which must not change a result."""
+    rng = np.random.default_rng([seed, TARGETS.index(target)])
+    a = rng.integers(-(2**31), 2**31, SIZE, np.int32) >> rng.integers(0, 31, SIZE, np.int32)
+    b = rng.integers(-128, 128, SIZE, np.int8)
+    lines = ["%v0 = arith.sitofp %a : i32 to f32", "%v1 = arith.sitofp %b : i8 to f32"]
+    values = [a.astype(np.float32), b.astype(np.float32)]
+    for constant in np.float32([rng.normal() * 2.0 ** rng.integers(-14, 8), rng.integers(1, 200)]):
+        lines.append(f"%v{len(values)} = arith.constant {constant:.9e} : f32")
+        values.append(np.full(SIZE, constant))
+    last = rng.integers(2)
+    for name in rng.choice([*BINARY, *UNARY], 5):
+        operands = [last] if name in UNARY else [last, rng.integers(4)]
+        last = len(values)
+        lines.append(f"%v{last} = {name} {', '.join(f'%v{n}' for n in operands)} : f32")
+        values.append((BINARY | UNARY)[name](*(values[n] for n in operands)))
+    lines += ["%low = arith.constant -2.0e9 : f32", "%high = arith.constant 2.0e9 : f32"]
+    lines += [f"%x = arith.maxnumf %v{last}, %low : f32", "%y = arith.minimumf %x, %high : f32"]
+    lines += ["%r0 = arith.fptosi %y : f32 to i32"]
+    (result,) = run_flat(target, "\n".join(lines), [a, b], "i32").results
+    assert_same(result, np.trunc(np.minimum(np.fmax(values[last], -2e9), 2e9)))
+
+
 @either_rule
 def test_integers_convert_to_nearest_even(target, hardware_floats):
     rng = np.random.default_rng(4)

@@ -118,7 +118,7 @@ class _Values:
             return float_ops.power(self._floats(first), exponent, precision)
         if op.name in float_ops.EXACT:
             return float_ops.EXACT[op.name](*map(self._floats, op.operands))
-        if demand is Demand.EXACT:
+        if demand >= Demand.QUANTISED and op.name in float_ops.CORRECTLY_ROUNDED:
             return float_ops.CORRECTLY_ROUNDED[op.name](*map(self._floats, op.operands))
         read = self._unrounded if op.name in ("arith.addf", "arith.subf") else self._floats
         return float_ops.APPROXIMATE[op.name](*map(read, op.operands), precision)

@@ -6,19 +6,23 @@ from enum import IntEnum
 from xdsl.dialects.builtin import IntegerType, bf16
 from xdsl.ir import Block, Operation, SSAValue
 
-# A small error in an operand of these can be a large one in the result.
-_DISCONTINUOUS = (
-    *("arith.cmpf", "arith.fptosi", "arith.fptoui"),
-    *("math.round", "math.roundeven", "math.floor", "math.ceil", "math.trunc"),
-)
-
 
 class Demand(IntEnum):
     BF16 = 0
     """Only bf16 values depend on it."""
     F32 = 1
-    EXACT = 2
+    QUANTISED = 2
+    """It is later rounded to a whole number, so it is correctly rounded if it can be."""
+    EXACT = 3
     """An integer result depends on it."""
+
+
+# A small error in an operand of these can be a large one in the result.
+_OF_OPERANDS = {
+    "arith.cmpf": Demand.F32,
+    **dict.fromkeys(("arith.fptosi", "arith.fptoui", "math.trunc"), Demand.QUANTISED),
+    **dict.fromkeys(("math.round", "math.roundeven", "math.floor", "math.ceil"), Demand.QUANTISED),
+}
 
 
 def demands(body: Block) -> dict[Operation, Demand]:
@@ -33,8 +37,6 @@ def demands(body: Block) -> dict[Operation, Demand]:
         if demand is Demand.F32 and op.results[0].type == bf16:
             demand = Demand.BF16
         found[op] = demand
-        if op.name in _DISCONTINUOUS:
-            demand = max(demand, Demand.F32)
         for operand in op.operands:
-            needed[operand] = max(needed[operand], demand)
+            needed[operand] = max(needed[operand], demand, _OF_OPERANDS.get(op.name, demand))
     return {op: found[op] for op in ops}

@@ -12,7 +12,8 @@ class Cost(NamedTuple):
     """Modelled, for 16 elements."""
 
 
-_LOOP = Cost(150, 1)
+_LOOP_BYTES = 100
+_LOADS_AND_STORES = Cost(50, 1)
 _SIMPLE = Cost(40, 0.5)
 
 # On 16 lanes. Sizes are for an f32 result, which takes the most code, and cycles for a bf16 one.
@@ -58,9 +59,9 @@ _WIDE_GROWTH = 1 / 3
 
 def op_cost(name: str, exact: bool) -> Cost:
     """On 16 lanes. An `exact` float op must round as IEEE says."""
-    return (_CORRECTLY_ROUNDED if exact else _ON_THE_MULTIPLIER).get(name) or _OTHERS.get(
-        name, _SIMPLE
-    )
+    if exact and name in _CORRECTLY_ROUNDED:
+        return _CORRECTLY_ROUNDED[name]
+    return (_ON_THE_MULTIPLIER | _OTHERS).get(name, _SIMPLE)
 
 
 def tail_cost(target: Target, op_names: Sequence[str], exact: bool, narrow: bool = False) -> Cost:
@@ -79,14 +80,14 @@ def _best(target: Target, names: Sequence[str], exact: bool, narrow: bool) -> tu
 
     def cost_on(lanes: int) -> Cost:
         copies = lanes // 16
-        size, cycles = float(_LOOP.program_bytes * copies), _LOOP.cycles
+        size, cycles = float(_LOADS_AND_STORES.program_bytes * copies), _LOADS_AND_STORES.cycles
         for name in names:
             cost = op_cost(name, exact)
             growth = 1 + (copies - 1) * _WIDE_GROWTH if name in wide else copies
             share = _NARROW_SHARE if narrow and name in multiplying else 1
             size += cost.program_bytes * growth * share
             cycles += cost.cycles * growth / copies
-        return Cost(round(size), cycles)
+        return Cost(_LOOP_BYTES + round(size), cycles)
 
     for lanes in (64, 32) if wide else ():
         if cost_on(lanes).program_bytes <= _MOST_WIDE_BYTES:
