@@ -10,7 +10,14 @@ from amdaie_flow.binary.core_program import ENTRY, CoreProgram
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.routine import Routine, program_text
 from amdaie_flow.codegen.llvm.types import Type
-from amdaie_flow.codegen.lowering import arithmetic, array, control_flow, memory, structured
+from amdaie_flow.codegen.lowering import (
+    arithmetic,
+    array,
+    control_flow,
+    memory,
+    softmax,
+    structured,
+)
 from amdaie_flow.codegen.lowering.calls import Calls, parameter_types, routine_name
 from amdaie_flow.codegen.lowering.scope import Lowered, Scope, UnsupportedError
 from amdaie_flow.codegen.modes import set_modes
@@ -22,7 +29,7 @@ from amdaie_passes.target import Tile
 
 _LOWERINGS = {
     kind: lowering
-    for family in (arithmetic, array, control_flow, memory, structured)
+    for family in (arithmetic, array, control_flow, memory, softmax, structured)
     for kind, lowering in family.LOWERINGS.items()
 }
 _FRAME_BYTES = 768

@@ -1,4 +1,4 @@
-"""Counted loops, in the form that Peano turns into pipelined hardware loops."""
+"""Counted loops, in the form that Peano turns into pipelined hardware loops, and branches."""
 
 import math
 from collections.abc import Iterator
@@ -77,14 +77,14 @@ class Grid:
     """Two nested loops as one, so that the pipeline drains once and not after each inner loop."""
 
     def __init__(self, builder: Builder, loop: Loop, outer_trips: int, inner_trips: int) -> None:
-        self._builder, self._loop = builder, loop
+        self._builder, self.loop = builder, loop
         self._outer_trips, self._inner_trips = outer_trips, inner_trips
         position = loop.carry(constant(I32, 0))
         self._wraps = builder.compare("eq", position, inner_trips - 1)
         loop.update(position, builder.select(self._wraps, 0, builder.binary("add", position, 1)))
 
     def walk(self, start: Address, outer_stride: int, inner_stride: int) -> Address:
-        builder, loop = self._builder, self._loop
+        builder, loop = self._builder, self.loop
         step_back = outer_stride - (self._inner_trips - 1) * inner_stride
         if self._inner_trips == 1:
             return loop.walk(start, outer_stride)
@@ -102,3 +102,14 @@ class Grid:
 def grid_loop(builder: Builder, outer_trips: int, inner_trips: int) -> Iterator[Grid]:
     with counted_loop(builder, outer_trips * inner_trips) as loop:
         yield Grid(builder, loop, outer_trips, inner_trips)
+
+
+@contextmanager
+def only_if(builder: Builder, condition: Value) -> Iterator[None]:
+    """The values emitted inside cannot be used after it."""
+    then, after = builder.new_block("then"), builder.new_block("after")
+    builder.branch(condition, then, after)
+    builder.enter(then)
+    yield
+    builder.jump(after)
+    builder.enter(after)

@@ -142,6 +142,7 @@ INTRINSICS = (
               AIE2P, _INTRINSICS),
     Intrinsic("I1024.I1024.ACC2048.bf.msc.conf", "64xbf16, 64xbf16, 64xf32, i32 -> 64xf32",
               AIE2P, _INTRINSICS),
+    Intrinsic("exp2", "16xf32 -> 16xbf16", AIE2P, _INTRINSICS),
     Intrinsic("vgebf16", "32xbf16, 32xbf16 -> i32", BOTH, _INTRINSICS),
     Intrinsic("vmax.ltbf16", "32xbf16, 32xbf16 -> 32xbf16, i32", BOTH, _VENDOR_OUTPUT),
     Intrinsic("vmin.gebf16", "32xbf16, 32xbf16 -> 32xbf16, i32", BOTH, _INTRINSICS),
@@ -159,6 +160,8 @@ INTRINSICS = (
     Intrinsic("vmin.ge32", "16xi32, 16xi32, i32 -> 16xi32, i32", BOTH, _INTRINSICS),
     Intrinsic("I512.I512.ACC1024.acc64.mac.conf", "64xi8, 16xi32, 16xi64, i32 -> 16xi64",
               AIE2, _VENDOR_OUTPUT),
+    Intrinsic("I512.I512.acc32.mul.conf", "64xi8, 16xi32, i32 -> 16xi64", AIE2, _INTRINSICS),
+    Intrinsic("I1024.I1024.ACC2048.mul.conf", "32xi32, 64xi16, i32 -> 32xi64", AIE2P, _INTRINSICS),
     Intrinsic("add.acc", "16xi64, 16xi64, i32 -> 16xi64", AIE2, _PATTERNS),
     Intrinsic("ACC2048.add.conf", "32xi64, 32xi64, i32 -> 32xi64", AIE2P, _INTRINSICS),
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes, Mask
 from amdaie_flow.codegen.elementwise.vector_math.packed import Packed
+from amdaie_flow.codegen.llvm.loops import Loop
 from amdaie_flow.codegen.llvm.movement import VECTOR_BITS
 from amdaie_flow.codegen.llvm.types import I16, I32, Value, constant, vector_of_bits
 
@@ -52,6 +53,16 @@ class Ints:
         word = self.source * (0xFFFFFFFF // (2**self.width - 1))
         splat = constant(vector_of_bits(size, I32), word)
         return [splat] * -(-self.lanes.count * self.width // size)
+
+    def carried_by(self, loop: Loop) -> "Ints":
+        """These lanes in the first trip, and then what `update` last gave them."""
+        with loop.before():
+            initial = self.cut()
+        return self._of(map(loop.carry, initial))
+
+    def update(self, loop: Loop, value: "Ints") -> None:
+        for carried, new in zip(self.cut(), value.cut(), strict=True):
+            loop.update(carried, self.lanes.builder.bitcast(new, carried.type))
 
     def halves(self) -> tuple["Ints", "Ints"]:
         """The low and the high half of each lane."""

@@ -1,6 +1,7 @@
 """How many elements each op handles, and masks with a bit for each."""
 
 from dataclasses import dataclass
+from functools import partial, reduce
 
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.types import Value
@@ -47,6 +48,14 @@ class Mask:
             binary("or", binary("and", low, 0xFFFF), binary("shl", high, 16))
             for low, high in zip(words[::2], words[1::2], strict=True)
         ]
+
+    def any(self) -> Value:
+        """An i1: whether some lane is set."""
+        builder = self.lanes.builder
+        union = reduce(partial(builder.binary, "or"), self.words(self.per_word))
+        if (used := min(self.per_word, self.lanes.count)) < 32:
+            union = builder.binary("and", union, 2**used - 1)
+        return builder.compare("ne", union, 0)
 
     def __invert__(self) -> "Mask":
         if isinstance(self.source, bool):

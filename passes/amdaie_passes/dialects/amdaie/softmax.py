@@ -50,6 +50,11 @@ class SoftmaxMergeOp(_PartialOp):
 
     name = "amdaie.softmax.merge"
 
+    scale = prop_def(FloatAttr[Float32Type])
+    """That of the steps on both cores."""
+
+    irdl_options = (ParsePropInAttrDict(),)
+
 
 @irdl_op_definition
 class SoftmaxStepOp(IRDLOperation):

@@ -1,0 +1,1 @@
+"""The online softmax between attention's two products: the `amdaie.softmax` ops."""

@@ -1,0 +1,100 @@
+"""Attention's tiles in a core's memory, and moving their blocks to and from registers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from amdaie_flow.codegen.elementwise.vector_math.floats import Floats
+from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
+from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes
+from amdaie_flow.codegen.elementwise.vector_math.packed import Packed
+from amdaie_flow.codegen.llvm.address import Address
+from amdaie_flow.codegen.llvm.builder import Builder
+from amdaie_flow.codegen.llvm.loops import Grid, Loop
+from amdaie_flow.codegen.llvm.movement import join
+from amdaie_flow.codegen.llvm.types import BF16, F32, Type, bytes_of, vector
+from amdaie_flow.codegen.matmul.sums import load_sums, store_sums
+
+
+@dataclass(frozen=True)
+class Strips:
+    """`count` strips of `rows` by `width` elements. A block is a MAC's rows of one strip."""
+
+    builder: Builder
+    address: Address
+    element: Type
+    count: int
+    rows: int
+    width: int
+
+    @property
+    def row_blocks(self) -> int:
+        return self.rows // self.builder.target.mac_shapes["bf16"].m
+
+    @property
+    def lanes(self) -> Lanes:
+        """Of a block."""
+        return Lanes(self.builder, self.rows // self.row_blocks * self.width)
+
+    @property
+    def block_bytes(self) -> int:
+        return self.lanes.count * bytes_of(self.element)
+
+    @property
+    def strip_bytes(self) -> int:
+        return self.row_blocks * self.block_bytes
+
+    def strip(self, index: int) -> "Strips":
+        return replace(self, address=self.address + index * self.strip_bytes, count=1)
+
+    def down(self, loop: Loop) -> "Strips":
+        """Starting a block further down with each trip."""
+        return replace(self, address=loop.walk(self.address, self.block_bytes))
+
+    def across(self, loop: Loop) -> "Strips":
+        """Starting a strip further on with each trip."""
+        return replace(self, address=loop.walk(self.address, self.strip_bytes))
+
+    def over(self, grid: Grid, strips: int) -> "Strips":
+        """Down the rows in the inner loop, and `strips` further on in the outer one."""
+        address = grid.walk(self.address, strips * self.strip_bytes, self.block_bytes)
+        return replace(self, address=address)
+
+    def load(self) -> Floats:
+        """The first block."""
+        lanes = self.lanes
+        if self.element == BF16:
+            block = self.builder.load(vector(lanes.count, BF16), self.address)
+            return Floats(Ints.of(lanes, 16, [block]))
+        return Floats(Ints.of(lanes, 32, [load_sums(self.builder, self.address, F32, lanes.count)]))
+
+    def load_bits(self) -> Ints:
+        """The first block of f32, into vector registers instead of an accumulator."""
+        return Ints(self.lanes, 32, Packed.load(self.builder, self.address, self.block_bytes * 8))
+
+    def store(self, block: Floats) -> None:
+        if block.is_bf16 and self.element == BF16:
+            block.bits.packed.store(self.address)
+            return
+        sums = join(self.builder, block.to_f32().bits.cut(self.lanes.count * 32))
+        store_sums(self.builder, sums, self.address, self.element)
+
+
+class Partial(NamedTuple):
+    """The attention over some of the keys, in which a score has the weight e ** (score - peak)."""
+
+    sums: Strips
+    peaks: Strips
+    """In every lane of a row: one of its scores, unscaled, and not far under the greatest."""
+    totals: Strips
+    """The sum of a row's weights. On aie2 each lane has all of it, on aie2p a share."""
+
+    def down(self, loop: Loop) -> "Partial":
+        return Partial(*(strips.down(loop) for strips in self))
+
+
+def side_by_side(blocks: Sequence[Floats]) -> Floats:
+    """The lanes of the first of some f32 blocks, then those of the next."""
+    lanes = blocks[0].lanes
+    values = (value for block in blocks for value in block.bits.packed.values)
+    return Floats(Ints.of(Lanes(lanes.builder, len(blocks) * lanes.count), 32, values))

@@ -1,0 +1,109 @@
+"""The `amdaie.softmax` ops: checks their tiles, and hands them to `codegen.attention`."""
+
+from xdsl.ir import Operation, SSAValue
+
+from amdaie_flow.codegen.attention.band import Band, hide_unseen
+from amdaie_flow.codegen.attention.cascade import emit_merge, emit_send
+from amdaie_flow.codegen.attention.ends import emit_invert, emit_normalize, emit_reset
+from amdaie_flow.codegen.attention.exponential import Exponential
+from amdaie_flow.codegen.attention.step import emit_step
+from amdaie_flow.codegen.attention.tiles import Partial, Strips
+from amdaie_flow.codegen.llvm.types import BF16, F32, Type
+from amdaie_flow.codegen.lowering.scope import Lowering, Scope, UnsupportedError
+from amdaie_passes.dialects.amdaie.softmax import (
+    SoftmaxInvertOp,
+    SoftmaxMergeOp,
+    SoftmaxNormalizeOp,
+    SoftmaxResetOp,
+    SoftmaxSendOp,
+    SoftmaxStepOp,
+)
+
+_SCALE_RANGE = 2.0**100
+"""Past this either way, the exponential's constants leave the range of bf16."""
+
+
+def _reset(scope: Scope, op: SoftmaxResetOp) -> None:
+    emit_reset(_partial(scope, op.sums, op.rows))
+
+
+def _step(scope: Scope, op: SoftmaxStepOp) -> None:
+    partial, shape = _partial(scope, op.sums, op.rows), scope.builder.target.mac_shapes["bf16"]
+    scores = _strips(scope, op.scores, "scores", partial.sums.rows)
+    weights = _strips(scope, op.weights, "weights", scores.rows, (BF16,), shape.k)
+    if weights.count * weights.width != scores.count * scores.width:
+        raise UnsupportedError("the scores and the weights must have the same number of keys")
+    hide_unseen(scores, Band(*map(scope.value, (op.lowest, op.highest, op.keys))))
+    emit_step(scores, weights, partial, Exponential(_scale(op), is_fast=op.fast is not None))
+
+
+def _send(scope: Scope, op: SoftmaxSendOp) -> None:
+    emit_send(_partial(scope, op.sums, op.rows))
+
+
+def _merge(scope: Scope, op: SoftmaxMergeOp) -> None:
+    emit_merge(_partial(scope, op.sums, op.rows), _scale(op))
+
+
+def _invert(scope: Scope, op: SoftmaxInvertOp) -> None:
+    _, totals = _peaks_and_totals(scope, op.rows)
+    emit_invert(totals, nan_if_empty=op.nan_if_empty is not None)
+
+
+def _normalize(scope: Scope, op: SoftmaxNormalizeOp) -> None:
+    sums, _, factors = _partial(scope, op.sums, op.rows)
+    output = _strips(scope, op.output, "output", sums.rows, (BF16, F32))
+    if output.count != sums.count:
+        raise UnsupportedError("the sums and the output must have the same number of strips")
+    emit_normalize(sums, factors, output)
+
+
+def _scale(op: SoftmaxStepOp | SoftmaxMergeOp) -> float:
+    if not 1 / _SCALE_RANGE <= (scale := op.scale.value.data) <= _SCALE_RANGE:
+        raise UnsupportedError(f"the scale must be from 2^-100 to 2^100, not {scale:g}")
+    return scale
+
+
+def _partial(scope: Scope, sums: SSAValue, rows: SSAValue) -> Partial:
+    peaks, totals = _peaks_and_totals(scope, rows)
+    return Partial(_strips(scope, sums, "sums", peaks.rows), peaks, totals)
+
+
+def _peaks_and_totals(scope: Scope, rows: SSAValue) -> tuple[Strips, Strips]:
+    both = _strips(scope, rows, "rows")
+    if both.count != 2:
+        raise UnsupportedError(f"the rows must have two strips, not {both.count}")
+    return both.strip(0), both.strip(1)
+
+
+def _strips(
+    scope: Scope,
+    value: SSAValue,
+    name: str,
+    rows: int | None = None,
+    elements: tuple[Type, ...] = (F32,),
+    width: int | None = None,
+) -> Strips:
+    """By default of any whole number of blocks of rows, and as wide as a block of sums."""
+    view, shape = scope.memref(value), scope.builder.target.mac_shapes["bf16"]
+    width = width or shape.n
+    if view.element not in elements:
+        raise UnsupportedError(f"the {name} cannot have the element type of {value.type}")
+    if len(view.sizes) != 3 or view.sizes[2] != width or not view.size_bytes:
+        raise UnsupportedError(f"the {name} must be strips of {width} columns, not {value.type}")
+    if not view.is_contiguous:
+        raise UnsupportedError(f"the {name} must be contiguous, not {value.type}")
+    if view.sizes[1] % shape.m or rows not in (None, view.sizes[1]):
+        wanted = rows or f"a multiple of {shape.m}"
+        raise UnsupportedError(f"the {name} must have {wanted} rows, not {view.sizes[1]}")
+    return Strips(scope.builder, view.address, view.element, *view.sizes)
+
+
+LOWERINGS: dict[type[Operation], Lowering] = {
+    SoftmaxInvertOp: _invert,
+    SoftmaxMergeOp: _merge,
+    SoftmaxNormalizeOp: _normalize,
+    SoftmaxResetOp: _reset,
+    SoftmaxSendOp: _send,
+    SoftmaxStepOp: _step,
+}

@@ -1,0 +1,108 @@
+"""Runs attention's softmax ops on one core, with NumPy doing the two products around them."""
+
+from functools import cache
+
+import numpy as np
+from ml_dtypes import bfloat16
+
+from amdaie_flow.emulator.core import RequestKind
+from amdaie_passes.target import target_named
+from tests.codegen.one_core import compile_body, memref
+from tests.emulator.core.harness import run_core
+
+FAR = 2**30
+OPS = {
+    "reset": ("sums", "rows"),
+    "step": ("scores", "weights", "sums", "rows"),
+    "send": ("sums", "rows"),
+    "merge": ("sums", "rows"),
+    "invert": ("rows",),
+    "normalize": ("sums", "rows", "output"),
+}
+
+
+def to_strips(matrix, width):
+    return matrix.reshape(len(matrix), -1, width).transpose(1, 0, 2)
+
+
+def from_strips(strips):
+    return strips.transpose(1, 0, 2).reshape(strips.shape[1], -1)
+
+
+def _buffers(target, queries, keys, width, output):
+    columns = target_named(target).mac_shapes["bf16"].n
+    return {
+        "scores": np.full((keys // columns, queries, columns), np.nan, np.float32),
+        "weights": np.full((keys // 8, queries, 8), np.nan, bfloat16),
+        "sums": np.full((width // columns, queries, columns), np.nan, np.float32),
+        "rows": np.full((2, queries, columns), np.nan, np.float32),
+        "output": np.full((width // columns, queries, columns), np.nan, output),
+        "band": np.zeros(3, np.int32),
+    }
+
+
+@cache
+def compile_op(op, attributes, target, *tile):
+    """A core that calls a function with just `op`, and the names of its buffers."""
+    buffers = _buffers(target, *tile)
+    names = [f"%{name}" for name in OPS[op]]
+    types = [memref(buffers[name]) for name in OPS[op]]
+    line = f"amdaie.softmax.{op} ({', '.join(names)}) BAND {{{attributes}}} : {', '.join(types)}"
+    line = line.replace("BAND", "band(%i0, %i1) keys(%i2)" if op == "step" else "")
+    body = ""
+    for index in range(3 if op == "step" else 0):
+        body += f"%w{index} = memref.load %band[%c{index}] : memref<3xi32>\n"
+        body += f"%i{index} = arith.index_cast %w{index} : i32 to index\n"
+        names.append(f"%i{index}")
+        types.append("index")
+    parameters = ", ".join(f"{name}: {type}" for name, type in zip(names, types, strict=True))
+    function = f"func.func private @{op}({parameters}) {{\n{line}\nfunc.return\n}}"
+    body += f"func.call @{op}({', '.join(names)}) : ({', '.join(types)}) -> ()"
+    program, used = compile_body(
+        target, body, buffers, before=function.replace("%", "%in_"), stack=2048
+    )
+    names = {id(array): name for name, array in buffers.items()}
+    return program, {symbol: names[id(array)] for symbol, array in used.items()}
+
+
+class SoftmaxCore:
+    """Each method runs one op. `cycles` has the modelled cycles of each op's last run."""
+
+    def __init__(
+        self, target, queries, keys, width, *, scale=1.0, fast=False, output=np.float32, **options
+    ):
+        self._shape = (target, queries, keys, width, output)
+        self._scale = f"scale = {scale:.9e} : f32"
+        self._fast, self._options = fast, options
+        self.buffers = _buffers(*self._shape)
+        self.cycles, self.programs = {}, {}
+        self._run("reset")
+
+    def step(self, scores, values=None, lowest=-FAR, highest=FAR, keys=FAR):
+        """Returns the weights, and adds their product with `values` to the sums."""
+        columns = self.buffers["scores"].shape[2]
+        self.buffers["scores"][...] = to_strips(scores, columns)
+        self.buffers["band"][...] = lowest, highest, keys
+        self._run("step", self._scale + ", fast" * self._fast)
+        weights = from_strips(self.buffers["weights"]).astype(np.float32)
+        if values is not None:
+            self.buffers["sums"] += to_strips(weights @ values, columns)
+        return weights
+
+    def merge(self, other):
+        puts = other._run("send").requests
+        words = [put.data for put in puts if put.kind is RequestKind.CASCADE_PUT]
+        gets = self._run("merge", self._scale, cascade=words).requests
+        assert sum(get.kind is RequestKind.CASCADE_GET for get in gets) == len(words)
+
+    def finish(self, nan_if_empty=False):
+        self._run("invert", "nan_if_empty" * nan_if_empty)
+        self._run("normalize")
+        return from_strips(self.buffers["output"]).astype(np.float64)
+
+    def _run(self, op, attributes="", **options):
+        program, names = compile_op(op, attributes, *self._shape)
+        buffers = {symbol: self.buffers[name] for symbol, name in names.items()}
+        run = run_core(self._shape[0], program, buffers, **self._options, **options)
+        self.cycles[op], self.programs[op] = run.cycles, program
+        return run
