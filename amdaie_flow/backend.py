@@ -8,10 +8,10 @@ from amdaie_flow.runtime.executable import Configuration, Executable, Kernel
 from amdaie_passes.aie.expand_sequence import static_schedule
 from amdaie_passes.aie.transfer_program import transfer_program
 from amdaie_passes.aie.translate import configuration, is_static
-from amdaie_passes.connect.combine import CONNECTIONS
 from amdaie_passes.control.verify import Verifier
 from amdaie_passes.dialects import aie
 from amdaie_passes.dialects.hal import target_of
+from amdaie_passes.distribute.settings import CONNECTIONS
 from amdaie_passes.editing import ops_in
 
 

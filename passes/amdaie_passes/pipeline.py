@@ -19,22 +19,28 @@ from amdaie_passes.connect.create_workgroup import CreateWorkgroup
 from amdaie_passes.connect.flatten import FlattenObjectFifos
 from amdaie_passes.connect.place import PlaceObjectFifos
 from amdaie_passes.connect.placeholders import InsertPlaceholders
+from amdaie_passes.connect.send_packets import SendPackets
 from amdaie_passes.connect.share_configurations import ShareConfigurations
 from amdaie_passes.connect.split_for_reuse import SplitForReuse
 from amdaie_passes.connect.split_objectfifos import SplitObjectFifos
 from amdaie_passes.dialects import aie, amdaie
+from amdaie_passes.distribute.distribute_attention import DistributeAttention
 from amdaie_passes.distribute.distribute_matmul import DistributeMatmul
+from amdaie_passes.distribute.plan_attention import PlanAttention
 from amdaie_passes.distribute.plan_matmul import PlanMatmul
 from amdaie_passes.runner import AfterPass, run_passes
 
 STAGES: Mapping[str, Sequence[type[ModulePass]]] = {
     "distribute": (
         PlanMatmul,
+        PlanAttention,
         DistributeMatmul,
+        DistributeAttention,
     ),
     "connect": (
         SplitForReuse,
         SplitObjectFifos,
+        SendPackets,
         CombineObjectFifos,
         PlaceObjectFifos,
         InsertPlaceholders,

@@ -10,7 +10,6 @@ amdaie.controlcode                   aie.runtime_sequence
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import count
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -19,12 +18,13 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from amdaie_passes.aie.lowering.chains import End, chain
+from amdaie_passes.aie.lowering.chains import End, PacketIds, chain, receivers
 from amdaie_passes.aie.lowering.sequence import lower_control_code
 from amdaie_passes.building import Writer, type_of
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import aie, amdaie
 from amdaie_passes.dialects.amdaie import tile_of
+from amdaie_passes.dialects.amdaie.queries import cargoes_beside, tiles_of
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import Importer, made_by, ops_in
 from amdaie_passes.target import Direction, Tile, TileKind
@@ -64,7 +64,6 @@ class _Lowering:
         self._lowered: dict[SSAValue, SSAValue] = {}
         self._tasks: dict[Tile, list[aie.DmaTask]] = defaultdict(list)
         self._shim_channels: dict[SSAValue, str] = {}
-        self._packet_ids = count()
 
     def device(self) -> aie.DeviceOp:
         workgroups = ops_in(self._kernel, amdaie.WorkgroupOp)
@@ -80,6 +79,9 @@ class _Lowering:
         self._resources()
         for connection in ops_in(workgroup, amdaie.ConnectionOp):
             self._connection(connection)
+        for cascade in ops_in(workgroup, amdaie.CascadeFlowOp):
+            source, target = (self._tiles[tile_of(tile)] for tile in cascade.operands)
+            self._add(aie.CascadeFlowOp.build(operands=[source, target]), cascade)
         for tile in sorted(self._tasks):
             self._add(aie.DmaProgramOp.of(self._tiles[tile], self._tasks[tile]), workgroup)
         calls = ops_in(workgroup, func.CallOp)
@@ -125,27 +127,25 @@ class _Lowering:
         if connection.flow is None or len(connection.source_channels) != 1:
             raise OpError(connection, "needs a flow and its channels; run amdaie-assign-channels")
         flow = made_by(connection.flow, amdaie.FlowOp, connection)
-        packet_id = next(self._packet_ids) if flow.is_packet_flow.value.data else None
-        source = self._end(
-            End(connection, Direction.MM2S), connection.source_channels[0], packet_id
-        )
-        arriving = End(connection, Direction.S2MM)
-        targets = [self._end(arriving, channel, None) for channel in connection.target_channels]
-        if packet_id is not None:
-            self._add(aie.PacketFlowOp(packet_id, source, targets), flow)
-            return
-        for target in targets:
+        packet_ids = _packet_ids(connection) if flow.is_packet_flow.value.data else {}
+        sending, arriving = End(connection, Direction.MM2S), End(connection, Direction.S2MM)
+        source = self._end(sending, connection.source_channels[0], packet_ids)
+        targets = [self._end(arriving, channel, {}) for channel in connection.target_channels]
+        for tiles, packet_id in packet_ids.items():
+            ends = [target for target in targets if target.tile.position in tiles]
+            self._add(aie.PacketFlowOp(packet_id, source, ends), flow)
+        for target in () if packet_ids else targets:
             self._add(aie.FlowOp(source, target), flow)
 
-    def _end(self, end: End, channel: SSAValue, packet_id: int | None) -> aie.Endpoint:
+    def _end(self, end: End, channel: SSAValue, packet_ids: PacketIds) -> aie.Endpoint:
         op = made_by(channel, amdaie.ChannelOp, end.connection)
         position, number = tile_of(op.tile), op.number.value.data
         if op.direction.data.value != end.direction.name:
             raise OpError(op, f"this end of the connection needs an {end.direction.name} channel")
         if position.kind is not TileKind.SHIM:
-            bds = list(chain(end, position, self._lowered, packet_id))
+            bds = list(chain(end, position, self._lowered, packet_ids))
             self._tasks[position].append(aie.DmaTask(end.direction, number, bds))
-        elif packet_id is not None:
+        elif packet_ids:
             raise OpError(end.connection, "a connection from the host is a circuit")
         else:
             way = "in" if end.direction is Direction.MM2S else "out"
@@ -173,3 +173,15 @@ class _Lowering:
         if core.link_with is not None:
             lowered.attributes["link_with"] = core.link_with
         self._add(lowered, core)
+
+
+def _packet_ids(connection: amdaie.ConnectionOp) -> PacketIds:
+    """A sender's packets have their lanes to themselves, so each sender counts from 0."""
+    everyone = receivers(tiles_of(connection.target))
+    cargoes = (op for op in cargoes_beside(connection.source) if op.carrier is connection.result)
+    groups = []
+    for packet in (packet for cargo in cargoes for packet in cargo.packets):
+        groups.append(receivers(packet.tiles))
+        if not groups[-1] <= everyone:
+            raise OpError(packet, "goes to a tile that its carrier does not reach")
+    return {group: number for number, group in enumerate(dict.fromkeys([*groups, everyone]))}

@@ -22,7 +22,7 @@ from amdaie_passes.building import Writer
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import Level, fifo_type
-from amdaie_passes.dialects.amdaie.queries import core_around, describe_fifo
+from amdaie_passes.dialects.amdaie.queries import core_around, describe_fifo, is_private
 from amdaie_passes.editing import erase_with_operands, ops_in, users
 
 
@@ -41,10 +41,10 @@ class AssignBuffers(ModulePass):
                 if not fifo.tiles:
                     raise OpError(fifo, f"{describe_fifo(fifo.result)} is on no tile")
                 writer = Writer(workgroup.body.block, InsertPoint.before(fifo))
-                if users(fifo.result, amdaie.ConnectionOp):
-                    _make_ring(writer, fifo, locks)
-                else:
+                if is_private(fifo.result):
                     _make_private(writer, fifo)
+                else:
+                    _make_ring(writer, fifo, locks)
                 erase_with_operands([fifo])
 
 
@@ -56,7 +56,7 @@ def _make_ring(writer: Writer, fifo: amdaie.FromMemrefOp, locks: LockPool) -> No
     for tile in fifo.tiles:
         for _ in range(kind.depth.data):
             buffers.append(writer.value(amdaie.BufferOp(tile, kind.memref), name))
-        for _ in range(max(inputs, len(connections) - inputs)):
+        for _ in range(max(1, inputs, len(connections) - inputs)):
             free.append(writer.value(locks.take(tile, kind.depth.data, fifo), "free"))
             full.append(writer.value(locks.take(tile, 0, fifo), "full"))
     ring = writer.value(amdaie.FromBuffersOp(buffers, free, full, kind), fifo.result.name_hint)

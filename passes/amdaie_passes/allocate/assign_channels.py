@@ -19,9 +19,10 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from amdaie_passes.allocate.turns import turns
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
-from amdaie_passes.dialects.amdaie import ChannelDirection, ConnectionOp, fifo_type, tile_of
+from amdaie_passes.dialects.amdaie import ChannelDirection, ConnectionOp, tile_of
 from amdaie_passes.dialects.amdaie.queries import describe_fifo, tiles_of
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import ops_in, users
@@ -41,9 +42,13 @@ class _End:
 
     @property
     def bds(self) -> int:
-        """One for each buffer, and for each part of it that the fifo's other side moves."""
-        others = len(users(self.fifo, ConnectionOp)) - len(self._siblings)
-        return fifo_type(self.fifo).depth.data * max(1, others)
+        """One for each part of a buffer that the fifo's other side moves, or for each packet."""
+        parts = max(1, len(users(self.fifo, ConnectionOp)) - len(self._siblings))
+        is_input = self.direction is ChannelDirection.S2MM
+        return sum(
+            parts if isinstance(turn, int) else 1 if is_input else len(turn.packets)
+            for turn in turns(self.connection, is_input=is_input)
+        )
 
     @property
     def _siblings(self) -> list[ConnectionOp]:
@@ -126,6 +131,7 @@ def _wire(connection: ConnectionOp, numbers: dict[_End, int]) -> None:
     source, *targets = (channel.result for channel in channels)
     kind = connection.connection_type
     is_packet_flow = kind is not None and kind.data is amdaie.ConnectionType.PACKET
+    is_packet_flow |= bool(users(connection.result, amdaie.InterleaveOp))
     flow = amdaie.FlowOp([source], targets, is_packet_flow=is_packet_flow)
     flow.result.name_hint = "flow"
     Rewriter.insert_op([*channels, flow], InsertPoint.before(connection))

@@ -15,27 +15,21 @@ it fills whole objects, and is packed into them by the host if not.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.context import Context
-from xdsl.dialects import func, memref
-from xdsl.dialects.builtin import ModuleOp, StringAttr, i8
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import InsertPoint
 
-from amdaie_passes.building import Writer, element_bytes, memref_type, type_of
-from amdaie_passes.connect.combining.cargo import (
-    Cargo,
-    Consignment,
-    NotApplicable,
-    delivery,
-    load,
-)
-from amdaie_passes.connect.combining.unloading import COPY_BYTES, Unloading
+from amdaie_passes.building import Writer, element_bytes, memref_type
+from amdaie_passes.connect.reuse.cargo import Cargo, Consignment, load
+from amdaie_passes.connect.reuse.delivery import Crowd, Delivery, NotApplicable, cheapest
+from amdaie_passes.connect.reuse.unloading import Unloading
 from amdaie_passes.diagnostics import remark
 from amdaie_passes.dialects.amdaie import (
-    AccessOp,
-    CoreOp,
     DmaCopyOp,
     FromMemrefOp,
     Level,
@@ -44,16 +38,13 @@ from amdaie_passes.dialects.amdaie import (
     fifo_type,
 )
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.editing import erase_with_operands, ops_in
+from amdaie_passes.distribute.settings import Way
+from amdaie_passes.editing import ops_in
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Pattern, contiguous, stacked
 from amdaie_passes.patterns.units import in_units
-from amdaie_passes.target import TileKind
 from amdaie_passes.target.timing import timing_of
-
-CONNECTIONS = "amdaie.connections"
-"""On a kernel: how its cores get more inputs than they have channels."""
 
 
 @dataclass(frozen=True)
@@ -64,32 +55,19 @@ class CombineObjectFifos(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in ops_in(op, func.FuncOp):
-            channels = target_of(kernel).tiles[TileKind.CORE].dma.channels
-            cores = [core for core in ops_in(kernel, CoreOp) if len(core.inputs) > channels]
-            if not cores:
+            if (crowd := Crowd.of(kernel)) is None:
                 continue
             try:
-                operands = [
-                    _cheapest(cores, position, channels)
-                    for position in range(channels, max(len(core.inputs) for core in cores))
-                ]
+                operands = crowd.operands()
+                ways = [_cheapest(crowd, operand) for operand in operands]
             except NotApplicable as reason:
-                remark(cores[0], f"not combined: {reason}")
+                remark(crowd.cores[0], f"not combined: {reason}")
                 continue
-            _rewrite(kernel, cores, operands, channels)
+            _rewrite(crowd, operands, ways)
 
 
-def _cheapest(cores: Sequence[CoreOp], position: int, channels: int) -> list[Cargo]:
-    deliveries = [delivery(c, c.inputs[position]) for c in cores if position < len(c.inputs)]
-    timing = timing_of(target_of(cores[0]))
-    ways, reasons = [], []
-    for channel in reversed(range(channels)):
-        try:
-            ways.append(load(deliveries, channel))
-        except NotApplicable as reason:
-            reasons.append(reason)
-    if not ways:
-        raise reasons[0]
+def _cheapest(crowd: Crowd, operand: Sequence[Delivery]) -> list[Cargo]:
+    timing = timing_of(target_of(crowd.kernel))
 
     def cost(way: Sequence[Cargo]) -> tuple[bool, float, int]:
         ddr, streams = zip(*(cargo.cycles(timing) for cargo in way), strict=True)
@@ -97,46 +75,19 @@ def _cheapest(cores: Sequence[CoreOp], position: int, channels: int) -> list[Car
         needs_packing = any(cargo.direct(each) is None for cargo, each in consignments)
         return needs_packing, sum(ddr) + max(streams), max(len(c.tiles) for _, c in consignments)
 
-    return min(ways, key=cost)
+    return cheapest(reversed(range(crowd.channels)), partial(load, operand), cost)
 
 
-def _rewrite(
-    kernel: func.FuncOp, cores: Sequence[CoreOp], operands: Sequence[list[Cargo]], channels: int
-) -> None:
-    writer = Writer(kernel.body.block, InsertPoint.at_start(kernel.body.block))
-    sizes = [_scratch_bytes(operand) for operand in operands]
-    memory = writer.value(
-        memref.AllocOp([], [], memref_type(i8, [sum(sizes)], Level.L1)), "scratch"
-    )
-    scratch = {}
-    for core in cores:
-        with writer.at(InsertPoint.before(core)):
-            fifo = FromMemrefOp(memory, [core.tile], ObjectFifoType(type_of(memory)))
-            scratch[core] = writer.value(fifo, "scratch_fifo")
-
-    replaced: dict[DmaCopyOp, None] = {}
-    for position, operand in enumerate(operands):
-        deliveries = [d for cargo in operand for c in cargo.consignments for d in c.deliveries]
-        fetches = {each.fetch for each in deliveries}
-        last_fetch = [copy for copy in ops_in(kernel, DmaCopyOp) if copy in fetches][-1]
-        for cargo in operand:
-            with writer.at(InsertPoint.before(last_fetch)):
-                _send(writer, cargo)
+def _rewrite(crowd: Crowd, operands: Sequence[list[Delivery]], ways: Sequence[list[Cargo]]) -> None:
+    unloading = Unloading(crowd, operands)
+    for operand, way in zip(operands, ways, strict=True):
+        last_fetch = crowd.last_fetch(operand)
+        for cargo in way:
+            with unloading.writer.at(InsertPoint.before(last_fetch)):
+                _send(unloading.writer, cargo)
             for consignment in cargo.consignments:
-                _receive(writer, cargo, consignment, scratch, sum(sizes[:position]))
-        replaced |= dict.fromkeys(
-            copy for each in deliveries for copy in (each.forward, each.fetch)
-        )
-
-    for core in cores:
-        Rewriter.replace_op(core, core.with_copies(core.inputs[:channels], core.outputs))
-    erase_with_operands(replaced)
-    kernel.attributes[CONNECTIONS] = StringAttr("combine")
-
-
-def _scratch_bytes(operand: Sequence[Cargo]) -> int:
-    size = max(each.tiles[0].length for cargo in operand for each in cargo.consignments)
-    return -(-size // COPY_BYTES) * COPY_BYTES
+                _receive(unloading, cargo, consignment)
+    unloading.finish(Way.COMBINE)
 
 
 def _send(writer: Writer, cargo: Cargo) -> None:
@@ -177,18 +128,9 @@ def _source(
     return writer.value(fifo, "host"), whole
 
 
-def _receive(
-    writer: Writer,
-    cargo: Cargo,
-    consignment: Consignment,
-    scratch: dict[CoreOp, SSAValue],
-    offset: int,
-) -> None:
+def _receive(unloading: Unloading, cargo: Cargo, consignment: Consignment) -> None:
     arriving = cargo.objects * consignment.order.length // consignment.object_bytes
     for each in consignment.deliveries:
         before = consignment.tiles.index(each.tile) * consignment.objects_per_tile
         after = arriving - before - consignment.objects_per_tile
-        unloading = Unloading(consignment.carrier.target, scratch[each.core], offset, before, after)
-        for read in ops_in(each.core, AccessOp):
-            if read.fifo is each.forward.target:
-                unloading.replace(read, writer)
+        unloading.receive(each, consignment.carrier.target, before, after)

@@ -28,12 +28,12 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import is_side_effect_free
 
 from amdaie_passes.building import FOREVER, Writer, type_of
-from amdaie_passes.connect.combine import CONNECTIONS
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import Level, fifo_type, tile_of
 from amdaie_passes.dialects.amdaie.queries import walk_of
 from amdaie_passes.dialects.scf import ForallOp
+from amdaie_passes.distribute.settings import CONNECTIONS
 from amdaie_passes.editing import Importer, ops_in
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.target import Tile
@@ -73,6 +73,10 @@ class _Sorter:
         for op in self._kernel.walk():
             if isinstance(op, amdaie.CopyOp | amdaie.NpuCircularDmaCopyOp):
                 self._connect(op)
+            elif isinstance(op, amdaie.CascadeFlowOp):
+                self._array.copy(op)
+        for op in ops_in(self._kernel, amdaie.InterleaveOp):
+            self._array.copy(op)
         by_tile: dict[Tile, list[amdaie.CoreOp]] = {}
         for core in self._cores:
             by_tile.setdefault(tile_of(core.tile), []).append(core)

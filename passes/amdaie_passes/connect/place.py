@@ -18,12 +18,15 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from amdaie_passes.building import Writer, total_bytes
-from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.amdaie import CopyOp, FromMemrefOp, Level, TileOp, fifo_type, tile_of
-from amdaie_passes.dialects.amdaie.queries import describe_fifo, tiles_of
+from amdaie_passes.dialects.amdaie.queries import (
+    cargoes_beside,
+    carrier_fifo,
+    tiles_of,
+)
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.distribute.settings import array_of
-from amdaie_passes.editing import ops_in, users
+from amdaie_passes.editing import made_by, ops_in, users
 from amdaie_passes.target import Target, TileKind
 
 
@@ -53,7 +56,9 @@ class PlaceObjectFifos(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in ops_in(op, func.FuncOp):
             fifos = [
-                f for f in ops_in(kernel, FromMemrefOp) if fifo_type(f.result).level is Level.L2
+                fifo
+                for fifo in ops_in(kernel, FromMemrefOp)
+                if fifo_type(fifo.result).level is Level.L2 and not carrier_fifo(fifo.result)
             ]
             loads: dict[int, _Load] = defaultdict(_Load)
             # Those with the least choice go first.
@@ -61,25 +66,29 @@ class PlaceObjectFifos(ModulePass):
                 column = tile_of(fifo.tiles[0]).column if fifo.tiles else _choose(fifo, loads)
                 loads[column] = loads[column].plus(_load(fifo))
                 if not fifo.tiles:
-                    _move_to(fifo, column, kernel)
+                    for each in _with_cargoes(fifo):
+                        _move_to(each, column, kernel)
+
+
+def _with_cargoes(fifo: FromMemrefOp) -> list[FromMemrefOp]:
+    return [fifo, *(made_by(op.cargo, FromMemrefOp, op) for op in cargoes_beside(fifo.result))]
 
 
 def _choose(fifo: FromMemrefOp, loads: dict[int, _Load]) -> int:
     target, load, served = target_of(fifo), _load(fifo), _columns_served(fifo)
-    columns = [c for c in range(array_of(fifo)[1]) if loads[c].plus(load).fits(target)]
-    if not columns:
-        name = describe_fifo(fifo.result)
-        raise OpError(fifo, f"no memory tile has the memory and the channels left for {name}")
 
-    def preference(column: int) -> tuple[bool, int, float]:
+    def preference(column: int) -> tuple[bool, bool, int, float]:
+        # If it fits nowhere, the passes that hand out channels and memory will say what is short.
+        overflows = not loads[column].plus(load).fits(target)
         busy = loads[column].inputs + loads[column].outputs
-        return served != {column}, busy, abs(column - mean(served or [0]))
+        return overflows, served != {column}, busy, abs(column - mean(served or [0]))
 
-    return min(columns, key=preference)
+    return min(range(array_of(fifo)[1]), key=preference)
 
 
 def _load(fifo: FromMemrefOp) -> _Load:
-    copies, kind = users(fifo.result, CopyOp), fifo_type(fifo.result)
+    copies = users(fifo.result, CopyOp)
+    kinds = [fifo_type(each.result) for each in _with_cargoes(fifo)]
     sources = [fifo_type(copy.source).level for copy in copies if copy.target is fifo.result]
     targets = [fifo_type(copy.target).level for copy in copies if copy.source is fifo.result]
     # All transfers from the host share one connection, and so do all transfers to it.
@@ -89,7 +98,7 @@ def _load(fifo: FromMemrefOp) -> _Load:
         outputs=to_host + len(targets) - targets.count(Level.L3),
         from_host=from_host,
         to_host=to_host,
-        memory=kind.depth.data * total_bytes(kind.memref),
+        memory=sum(kind.depth.data * total_bytes(kind.memref) for kind in kinds),
     )
 
 

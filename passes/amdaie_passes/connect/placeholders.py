@@ -33,7 +33,7 @@ from amdaie_passes.dialects.amdaie import (
     fifo_type,
     tile_of,
 )
-from amdaie_passes.dialects.amdaie.queries import describe_fifo, walk_of
+from amdaie_passes.dialects.amdaie.queries import carrier_fifo, describe_fifo, walk_of
 from amdaie_passes.editing import made_by, ops_in
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Pattern
@@ -54,6 +54,8 @@ class InsertPlaceholders(ModulePass):
                     continue
                 ends = [(copy.target, copy.target_slice), (copy.source, copy.source_slice)]
                 host, (fifo, part) = ends if to_host else ends[::-1]
+                if carrier := carrier_fifo(fifo):
+                    fifo, part = carrier, Slice()
                 walk = walk_of(fifo, part, copy).coalesced()
                 if (fifo, to_host) not in connections:
                     owner = made_by(fifo, FromMemrefOp, copy)

@@ -27,7 +27,7 @@ from amdaie_passes.building import Writer, memref_type, type_of
 from amdaie_passes.diagnostics import remark
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import Level, fifo_type, tile_of
-from amdaie_passes.dialects.amdaie.queries import tiles_of
+from amdaie_passes.dialects.amdaie.queries import is_private, tiles_of
 from amdaie_passes.distribute.settings import CONFIGURATION
 from amdaie_passes.editing import Importer, ops_in, users
 from amdaie_passes.equivalence import fingerprint
@@ -62,6 +62,10 @@ def _place(fifo: SSAValue) -> Hashable:
     return fifo.type, tuple(map(tile_of, tiles_of(fifo)))
 
 
+def _packet(op: amdaie.PacketOp) -> object:
+    return op.pattern, list(map(tile_of, op.tiles))
+
+
 def _wiring(workgroup: amdaie.WorkgroupOp) -> object:
     numbers = {op: number for number, op in enumerate(_connections(workgroup))}
     return (
@@ -70,13 +74,18 @@ def _wiring(workgroup: amdaie.WorkgroupOp) -> object:
             (numbers[amdaie.connection_of(op.connection)], op.target_slice, op.source_slice)
             for op in ops_in(workgroup.control_codes[0], amdaie.NpuCircularDmaCopyOp)
         ],
+        [
+            (numbers[op.carrier], _place(op.cargo), op.properties, list(map(_packet, op.packets)))
+            for op in ops_in(workgroup, amdaie.InterleaveOp)
+        ],
+        [tuple(map(tile_of, op.operands)) for op in ops_in(workgroup, amdaie.CascadeFlowOp)],
         [(tile_of(core.tile), core.attributes) for core in workgroup.cores],
     )
 
 
 def _private_fifos(workgroup: amdaie.WorkgroupOp) -> list[amdaie.FromMemrefOp]:
     fifos = [op for op in workgroup.body.ops if isinstance(op, amdaie.FromMemrefOp)]
-    return [fifo for fifo in fifos if not users(fifo.result, amdaie.ConnectionOp)]
+    return [fifo for fifo in fifos if is_private(fifo.result)]
 
 
 def _merge(host: amdaie.WorkgroupOp, guests: Sequence[amdaie.WorkgroupOp]) -> None:

@@ -1,16 +1,68 @@
 """What the module's target attribute asks of the plans."""
 
 import re
+import warnings
 from collections.abc import Collection
+from enum import Enum
 
+from xdsl.dialects import func
 from xdsl.dialects.builtin import IntegerAttr, StringAttr
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 
-from amdaie_passes.diagnostics import OpError
+from amdaie_passes.diagnostics import OpError, describe, remark
 from amdaie_passes.dialects.hal import target_config, target_of
+
+ATTENTION_SCOPE = "attention."
 
 CONFIGURATION = "amdaie.configuration"
 """On a kernel: kernels with the same name here were planned to share one configuration."""
+
+CONNECTIONS = "amdaie.connections"
+"""On a kernel: the way that its plan was made for and, after stage `connect`, the way it took."""
+
+
+class Way(Enum):
+    """How a core gets more inputs than it has channels."""
+
+    COMBINE = "combine"
+    PACKET = "packet"
+    REPROGRAM = "reprogram"
+
+    def attach_to(self, kernel: Operation) -> None:
+        kernel.attributes[CONNECTIONS] = StringAttr(self.value)
+
+
+class ConnectionsWarning(UserWarning):
+    """The way that was asked for cannot apply, or is a risk on this target."""
+
+
+def asked_way(op: Operation) -> Way | None:
+    """None for `auto`."""
+    name = target_config(op).get("connections", StringAttr("auto"))
+    return None if name == StringAttr("auto") else _way_named(op, name)
+
+
+def way_of(kernel: func.FuncOp) -> Way:
+    if (name := kernel.attributes.get(CONNECTIONS)) is not None:
+        return _way_named(kernel, name)
+    return asked_way(kernel) or Way.COMBINE
+
+
+def _way_named(op: Operation, name: Attribute) -> Way:
+    for way in Way:
+        if name == StringAttr(way.value):
+            return way
+    raise OpError(op, f"connections are {', '.join(way.value for way in Way)} or auto, not {name}")
+
+
+def fall_back(kernel: func.FuncOp, way: Way, reason: str) -> None:
+    """Leave `kernel` to `combine`, and tell whoever asked for `way`."""
+    message = f"{kernel.sym_name.data} uses combine instead of {way.value}: {reason}"
+    if asked_way(kernel) is way:
+        warnings.warn(describe(kernel, "warning", message), ConnectionsWarning, 1)
+    else:
+        remark(kernel, message)
+    Way.COMBINE.attach_to(kernel)
 
 
 def array_of(op: Operation) -> tuple[int, int]:
@@ -25,12 +77,15 @@ def array_of(op: Operation) -> tuple[int, int]:
     return rows, columns
 
 
-def plan_overrides(op: Operation, names: Collection[str]) -> dict[str, int]:
-    """The numbers in a `plan` such as "m=64 k=32"."""
+def plan_overrides(op: Operation, names: Collection[str], scope: str = "") -> dict[str, int]:
+    """The numbers in a `plan` such as "m=64 k=32 attention.stages=4" that are in `scope`."""
     text = target_config(op).get("plan")
     overrides = {}
     for item in text.data.replace(",", " ").split() if isinstance(text, StringAttr) else ():
-        if not (match := re.fullmatch(r"(\w+)=(\d{1,6})", item)) or match[1] not in names:
+        if item.startswith(ATTENTION_SCOPE) != (scope == ATTENTION_SCOPE):
+            continue
+        match = re.fullmatch(r"(\w+)=(\d{1,6})", item.removeprefix(scope))
+        if not match or match[1] not in names:
             raise OpError(op, f"'{item}' in the plan is not NAME=NUMBER for {', '.join(names)}")
         overrides[match[1]] = int(match[2])
     return overrides

@@ -1,19 +1,23 @@
 """The ring of BDs that one end of a connection runs for ever."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
 from amdaie_passes.allocate.legalize_dma import descriptors
+from amdaie_passes.allocate.turns import turns
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import aie
-from amdaie_passes.dialects.amdaie import ConnectionOp, NpuCircularDmaCopyOp, fifo_type
-from amdaie_passes.dialects.amdaie.queries import describe_fifo, ring_on, walk_of
+from amdaie_passes.dialects.amdaie import ConnectionOp, NpuCircularDmaCopyOp, fifo_type, tile_of
+from amdaie_passes.dialects.amdaie.queries import describe_fifo, ring_on, tiles_of, walk_of
 from amdaie_passes.editing import users
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Pattern, contiguous, extent
 from amdaie_passes.target import Direction, Tile
+
+PacketIds = Mapping[frozenset[Tile], int]
+"""Of one sender, by the tiles that a packet goes to. Empty for a circuit or a receiver."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class End:
 
 
 def chain(
-    end: End, tile: Tile, lowered: Mapping[SSAValue, SSAValue], packet_id: int | None
+    end: End, tile: Tile, lowered: Mapping[SSAValue, SSAValue], packet_ids: PacketIds
 ) -> Iterator[list[Operation]]:
     """For each buffer in turn, a BD or a few for each part that this end moves."""
     ring, parts = ring_on(end.fifo, tile, end.connection), _parts(end)
@@ -56,19 +60,42 @@ def chain(
         name = describe_fifo(end.fifo)
         raise OpError(end.connection, f"{name} needs a pair of locks for each of its channels")
     is_input = end.direction is Direction.S2MM
-    waits, signals = (ring.free, ring.full) if is_input else (ring.full, ring.free)
-    for buffer in ring.buffers:
-        for number, walk in parts.items():
-            starts, each = descriptors(end.fifo, walk, end.connection)
+
+    def guarded(
+        fifo: SSAValue, buffer: int, lock: int, walks: Sequence[tuple[Pattern[int], int | None]]
+    ) -> list[list[Operation]]:
+        buffers, free, full = ring_on(fifo, tile, end.connection)
+        bds: list[list[Operation]] = []
+        for walk, packet_id in walks:
+            starts, each = descriptors(fifo, walk, end.connection)
             is_linear = each.coalesced() == contiguous(each.length).coalesced()
             dimensions = () if is_linear else each.dimensions
-            bds: list[list[Operation]] = [
-                [aie.DmaBdOp(lowered[buffer], start, each.length, dimensions, packet_id=packet_id)]
+            memory = lowered[buffers[buffer]]
+            bds += [
+                [aie.DmaBdOp(memory, start, each.length, dimensions, packet_id=packet_id)]
                 for start in starts.addresses()
             ]
-            bds[0].insert(0, aie.UseLockOp(lowered[waits[number]], aie.LockAction.ACQUIRE))
-            bds[-1].append(aie.UseLockOp(lowered[signals[number]], aie.LockAction.RELEASE))
-            yield from bds
+        waits, signals = (free, full) if is_input else (full, free)
+        bds[0].insert(0, aie.UseLockOp(lowered[waits[lock]], aie.LockAction.ACQUIRE))
+        bds[-1].append(aie.UseLockOp(lowered[signals[lock]], aie.LockAction.RELEASE))
+        return bds
+
+    own_id = packet_ids.get(receivers(tiles_of(end.connection.target)))
+    for turn in turns(end.connection, is_input=is_input):
+        if isinstance(turn, int):
+            for number, walk in parts.items():
+                yield from guarded(end.fifo, turn, number, [(walk, own_id)])
+        elif fifo_type(turn.cargo).depth.data != 1:
+            raise OpError(turn, "a cargo has one buffer")
+        elif is_input:
+            yield from guarded(turn.cargo, 0, 0, [(contiguous(turn.arriving.value.data), None)])
+        else:
+            packets = [(op.pattern, packet_ids[receivers(op.tiles)]) for op in turn.packets]
+            yield from guarded(turn.cargo, 0, 0, packets)
+
+
+def receivers(tiles: Iterable[SSAValue]) -> frozenset[Tile]:
+    return frozenset(map(tile_of, tiles))
 
 
 def _parts(end: End) -> dict[int, Pattern[int]]:

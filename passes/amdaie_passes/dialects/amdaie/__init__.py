@@ -53,6 +53,7 @@ from amdaie_passes.dialects.amdaie.resources import (
     LockOp,
     UseLockOp,
 )
+from amdaie_passes.dialects.amdaie.sharing import InterleaveOp, PacketOp
 from amdaie_passes.dialects.amdaie.softmax import (
     SoftmaxInvertOp,
     SoftmaxMergeOp,
@@ -99,6 +100,7 @@ __all__ = [
     "FlowOp",
     "FromBuffersOp",
     "FromMemrefOp",
+    "InterleaveOp",
     "Level",
     "LockAction",
     "LockActionAttr",
@@ -108,6 +110,7 @@ __all__ = [
     "NpuDmaCopyOp",
     "ObjectFifoType",
     "PackOp",
+    "PacketOp",
     "ParameterOp",
     "PassCyclesOp",
     "PlaceholderOp",
@@ -153,10 +156,12 @@ AMDAIE = Dialect(
         FlowOp,
         FromBuffersOp,
         FromMemrefOp,
+        InterleaveOp,
         LockOp,
         NpuCircularDmaCopyOp,
         NpuDmaCopyOp,
         PackOp,
+        PacketOp,
         ParameterOp,
         PassCyclesOp,
         PlaceholderOp,

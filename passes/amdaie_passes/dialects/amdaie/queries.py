@@ -7,8 +7,10 @@ from xdsl.ir import Operation, SSAValue
 
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.amdaie.attributes import fifo_type
+from amdaie_passes.dialects.amdaie.dma import ConnectionOp, CopyOp
 from amdaie_passes.dialects.amdaie.objectfifo import FromBuffersOp, FromMemrefOp, PlaceholderOp
 from amdaie_passes.dialects.amdaie.resources import BufferOp, LockOp
+from amdaie_passes.dialects.amdaie.sharing import InterleaveOp, stream_of
 from amdaie_passes.dialects.amdaie.structure import CoreOp, tile_of
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Pattern
@@ -25,6 +27,28 @@ def tiles_of(fifo: SSAValue) -> list[SSAValue]:
             tiles = (owner.tile for owner in owners if isinstance(owner, BufferOp))
             return list({tile_of(tile): tile for tile in tiles}.values())
     return []
+
+
+def cargoes_beside(fifo: SSAValue) -> list[InterleaveOp]:
+    """What shares the channels that fill and drain `fifo`, in the order of the ops."""
+    users = (use.operation for use in fifo.uses)
+    streams = (op for op in users if isinstance(op, CopyOp | ConnectionOp) and op.source is fifo)
+    ops = {use.operation for stream in streams for use in stream.result.uses}
+    found = (op for op in ops if isinstance(op, InterleaveOp))
+    return sorted(found, key=lambda op: op.parent.get_operation_index(op) if op.parent else 0)
+
+
+def carrier_fifo(fifo: SSAValue) -> SSAValue | None:
+    """For a cargo, the fifo whose channels it shares."""
+    users = (use.operation for use in fifo.uses)
+    return next(
+        (stream_of(op.carrier).source for op in users if isinstance(op, InterleaveOp)), None
+    )
+
+
+def is_private(fifo: SSAValue) -> bool:
+    """Whether no DMA of a workgroup touches it."""
+    return not any(isinstance(use.operation, ConnectionOp | InterleaveOp) for use in fifo.uses)
 
 
 def describe_fifo(fifo: SSAValue) -> str:

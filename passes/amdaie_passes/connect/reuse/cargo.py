@@ -12,33 +12,24 @@ from dataclasses import dataclass
 from xdsl.ir import SSAValue
 
 from amdaie_passes.building import element_bytes, total_bytes
-from amdaie_passes.dialects.amdaie import CoreOp, DmaCopyOp, Level, fifo_type
-from amdaie_passes.editing import users
+from amdaie_passes.connect.reuse.delivery import (
+    Delivery,
+    NotApplicable,
+    by_carrier,
+    bytes_of,
+    check_filled_in_order,
+    distinct_tiles,
+)
+from amdaie_passes.dialects.amdaie import DmaCopyOp, fifo_type
 from amdaie_passes.patterns.polynomial import Polynomial
-from amdaie_passes.patterns.slices import Slice
-from amdaie_passes.patterns.strided import Pattern, contiguous, inverse, run_length, stacked
-from amdaie_passes.patterns.units import in_bytes, in_units
+from amdaie_passes.patterns.strided import Pattern, inverse, run_length, stacked
+from amdaie_passes.patterns.units import in_units
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.timing import Timing
 
 _SHORTEST_RUN_BYTES = 16
 _MOST_DIMENSIONS = 4
 """Past these limits the shim is so slow that the host does better to pack the operand."""
-
-
-class NotApplicable(Exception):
-    """Why the operand cannot take this way."""
-
-
-@dataclass(frozen=True)
-class Delivery:
-    """One core's tile of an extra operand, as it travels before the pass."""
-
-    core: CoreOp
-    fetch: DmaCopyOp
-    forward: DmaCopyOp
-    tile: Pattern[Polynomial]
-    """The host's bytes, in the order in which they lie in the core's memory."""
 
 
 @dataclass(frozen=True)
@@ -104,59 +95,19 @@ class Cargo:
         return ddr, stream
 
 
-def delivery(core: CoreOp, copy: SSAValue) -> Delivery:
-    forward = copy.owner
-    if not isinstance(forward, DmaCopyOp) or fifo_type(forward.source).level is not Level.L2:
-        raise NotApplicable("the input does not come from a memory tile")
-    match _fetches(forward.source):
-        case [fetch]:
-            pass
-        case _:
-            raise NotApplicable("its memory tile's buffer is not filled by just one transfer")
-    if len(users(copy, CoreOp)) > 1:
-        raise NotApplicable("it is broadcast already")
-    unit = element_bytes(fifo_type(fetch.source).memref)
-    tile = fetch.source_slice.pattern(fifo_type(fetch.source).memref.element_count())
-    tile = tile and in_bytes(tile, unit)
-    for order in (
-        inverse(_bytes(fetch.target, fetch.target_slice)),
-        _bytes(forward.source, forward.source_slice),
-        inverse(_bytes(forward.target, forward.target_slice)),
-    ):
-        tile = tile.reordered(order) if tile and order else None
-    if tile is None or tile.length != total_bytes(fifo_type(forward.target).memref):
-        raise NotApplicable("its access patterns do not add up to one strided tile")
-    return Delivery(core, fetch, forward, tile)
-
-
 def load(deliveries: Sequence[Delivery], channel: int) -> list[Cargo]:
     """Put each delivery on the connection that is its core's input number `channel`."""
-    by_carrier: dict[SSAValue, list[Delivery]] = defaultdict(list)
-    for each in deliveries:
-        by_carrier[each.core.inputs[channel]].append(each)
-    if len({each.fetch.source for each in deliveries}) > 1:
-        raise NotApplicable("the cores take it from different operands")
-
     parts: dict[SSAValue, dict[int, Consignment]] = defaultdict(dict)
-    for copy, passengers in by_carrier.items():
-        carrier = copy.owner
-        if not isinstance(carrier, DmaCopyOp) or len(users(copy, CoreOp)) != len(passengers):
-            raise NotApplicable("the connection also reaches a core that has no such input")
-        read = _reading_order(carrier)
-        tiles = list(dict.fromkeys(each.tile for each in passengers))
-        if stacked(tiles) is None:
-            raise NotApplicable("the tiles of the connection's cores are not evenly spaced")
+    for carrier, passengers in by_carrier(deliveries, channel).items():
+        read, tiles = _reading_order(carrier), distinct_tiles(passengers)
         order = Pattern(0, read.dimensions)
         parts[carrier.source][read.offset] = Consignment(carrier, order, tiles, passengers)
     return [_cargo(fifo, consignments) for fifo, consignments in parts.items()]
 
 
 def _cargo(fifo: SSAValue, parts: Mapping[int, Consignment]) -> Cargo:
-    size = total_bytes(fifo_type(fifo).memref)
-    whole, fetches = contiguous(size).coalesced(), _fetches(fifo)
-    if not fetches or any(_bytes(fifo, fetch.target_slice) != whole for fetch in fetches):
-        raise NotApplicable("the host does not fill the connection's buffer from start to end")
-    position = 0
+    check_filled_in_order(fifo)
+    size, position = total_bytes(fifo_type(fifo).memref), 0
     for start in sorted(parts):
         position += parts[start].order.length if start == position else size + 1
     if position != size:
@@ -166,27 +117,13 @@ def _cargo(fifo: SSAValue, parts: Mapping[int, Consignment]) -> Cargo:
 
 def _reading_order(carrier: DmaCopyOp) -> Pattern[int]:
     """The bytes of the memory tile's buffer, in the order in which they lie in a core."""
-    read = _bytes(carrier.source, carrier.source_slice)
-    written = _bytes(carrier.target, carrier.target_slice)
+    read = bytes_of(carrier.source, carrier.source_slice)
+    written = bytes_of(carrier.target, carrier.target_slice)
     landing, objects = inverse(written), read.length // written.length
     order = landing and read.reordered(landing.repeated(objects, written.length))
     if order is None or order.length != read.length or not inverse(Pattern(0, order.dimensions)):
         raise NotApplicable("the connection does not permute whole objects")
     return order
-
-
-def _fetches(fifo: SSAValue) -> list[DmaCopyOp]:
-    copies = [copy for copy in users(fifo, DmaCopyOp) if copy.target is fifo]
-    if any(fifo_type(copy.source).level is not Level.L3 for copy in copies):
-        raise NotApplicable("its memory tile's buffer is not filled by the host")
-    return copies
-
-
-def _bytes(fifo: SSAValue, part: Slice) -> Pattern[int]:
-    objects = fifo_type(fifo).memref
-    if (pattern := part.static_pattern(objects.element_count())) is None:
-        raise NotApplicable("an access pattern on a tile is not constant")
-    return in_bytes(pattern, element_bytes(objects))
 
 
 def _is_aligned(pattern: Pattern[Polynomial]) -> bool:

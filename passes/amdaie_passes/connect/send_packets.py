@@ -1,0 +1,187 @@
+"""Send a core's third and later inputs as packets, over the channels of one of its first two.
+
+    scf.for 8 { dma_cpy_nd(%b_l2, %b) }    ->    scf.for 8 { dma_cpy_nd(%b_l2, %b) }
+    dma_cpy_nd(%c00_l2, %c)                      dma_cpy_nd(%cargo, %c)
+    dma_cpy_nd(%c10_l2, %c)                      interleave(%b_copy, %cargo) after 8 of 8 {
+                                                   packet from 0 ... to {%tile_00}
+                                                   packet from 4096 ... to {%tile_10}
+                                                 }
+    core(%tile_10, in : [%a, %b, %c10]) {        core(%tile_10, in : [%a, %b]) {
+      %c = access(%c10_l1, Read)                   memref.copy access(%b_l1, Read), %c
+    }                                            }
+
+No core gets another's tile, and the host sends no filler. One chain of BDs sends all the packets,
+which fixes their order. That chain holds a whole pass, so K becomes part of the configuration.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import lcm
+
+from xdsl.context import Context
+from xdsl.dialects import func, memref
+from xdsl.dialects.builtin import ModuleOp, i8
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint
+
+from amdaie_passes.building import memref_type, total_bytes, type_of
+from amdaie_passes.connect.reuse.delivery import (
+    Crowd,
+    Delivery,
+    NotApplicable,
+    by_carrier,
+    cheapest,
+    check_filled_in_order,
+    distinct_tiles,
+)
+from amdaie_passes.connect.reuse.freight import Freight
+from amdaie_passes.connect.reuse.timetable import Slot, slot_of
+from amdaie_passes.connect.reuse.unloading import Unloading
+from amdaie_passes.dialects.amdaie import (
+    DmaCopyOp,
+    FromMemrefOp,
+    InterleaveOp,
+    Level,
+    ObjectFifoType,
+    PacketOp,
+    fifo_type,
+    tile_of,
+)
+from amdaie_passes.dialects.amdaie.queries import tiles_of
+from amdaie_passes.dialects.hal import target_of
+from amdaie_passes.distribute.settings import Way, fall_back, way_of
+from amdaie_passes.editing import ops_in, users
+from amdaie_passes.patterns.fitting import fit
+from amdaie_passes.patterns.slices import Slice
+from amdaie_passes.patterns.strided import Dimension, Pattern, contiguous, extent
+from amdaie_passes.patterns.units import in_units
+from amdaie_passes.target import DmaLimits, TileKind
+from amdaie_passes.target.description import WORD_BYTES
+
+
+@dataclass(frozen=True)
+class SendPackets(ModulePass):
+    """Interleave extra operands, as packets for their cores, with the objects of a carrier."""
+
+    name = "amdaie-send-packets"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for kernel in ops_in(op, func.FuncOp):
+            if way_of(kernel) is Way.PACKET and (crowd := Crowd.of(kernel)):
+                try:
+                    operands = sorted(crowd.operands(), key=crowd.rank)
+                    ways = partial(_shipments, crowd, operands)
+                    shipments = cheapest(range(crowd.channels), ways, _cost)
+                except NotApplicable as reason:
+                    fall_back(kernel, Way.PACKET, str(reason))
+                    continue
+                _rewrite(crowd, operands, shipments)
+
+
+@dataclass(frozen=True)
+class _Shipment:
+    """All of one operand that leaves over one connection."""
+
+    carrier: DmaCopyOp
+    deliveries: Sequence[Delivery]
+    fetch: DmaCopyOp
+    """Where it stands in the host's program."""
+    slot: Slot
+    freight: Freight
+    walk: Pattern[int]
+    """Of the first tile's packet."""
+
+    @property
+    def packets(self) -> int:
+        return len(distinct_tiles(self.deliveries))
+
+
+def _shipments(crowd: Crowd, operands: Sequence[list[Delivery]], channel: int) -> list[_Shipment]:
+    limits = target_of(crowd.kernel).tiles[TileKind.MEMORY].dma
+    shipments = []
+    for operand in operands:
+        fetch, carriers = crowd.last_fetch(operand), by_carrier(operand, channel)
+        for carrier, deliveries in carriers.items():
+            check_filled_in_order(carrier.source)
+            slot = slot_of(fetch, carrier.source)
+            object_bytes = total_bytes(fifo_type(carrier.target).memref)
+            freight, walk = _freight(deliveries, object_bytes, limits)
+            shipments.append(_Shipment(carrier, deliveries, fetch, slot, freight, walk))
+    if (needed := _longest_chain(shipments)) > len(limits.bds_of(0)):
+        raise NotApplicable(
+            f"a pass needs a chain of {needed} BDs, and a memory tile's channel has"
+            f" {len(limits.bds_of(0))}"
+        )
+    return shipments
+
+
+def _freight(
+    deliveries: Sequence[Delivery], object_bytes: int, limits: DmaLimits
+) -> tuple[Freight, Pattern[int]]:
+    """A core takes only whole objects, so a packet runs on past its tile to the end of the last."""
+    host, tiles = deliveries[0].fetch.source, distinct_tiles(deliveries)
+    length = -(-tiles[0].length // object_bytes) * object_bytes
+    if freight := Freight.straight(host, tiles):
+        (size, stride), *inner = freight.order.dimensions
+        steps, rest = divmod(length * size, tiles[0].length)
+        walk = Pattern(0, (Dimension(steps, stride), *inner))
+        words = in_units(walk, WORD_BYTES)
+        if not rest and words and fit(words, limits)[0].length == 1:
+            return freight, walk
+    return Freight.packed(host, tiles), contiguous(length)
+
+
+def _longest_chain(shipments: Sequence[_Shipment]) -> int:
+    def chain(on: Sequence[_Shipment], per_object: int, is_input: bool) -> int:
+        objects = lcm(fifo_type(on[0].carrier.source).depth.data, *(s.slot.period for s in on))
+        cargo = sum(objects // s.slot.period * (1 if is_input else s.packets) for s in on)
+        return objects * per_object + cargo
+
+    lengths = []
+    for each in shipments:
+        fifo = each.carrier.source
+        parts = sum(copy.source is fifo for copy in users(fifo, DmaCopyOp))
+        lengths.append(chain([s for s in shipments if s.carrier is each.carrier], 1, False))
+        lengths.append(chain([s for s in shipments if s.carrier.source is fifo], parts, True))
+    return max(lengths)
+
+
+def _cost(shipments: Sequence[_Shipment]) -> tuple[int, int]:
+    """A switch tells only four ways apart, which is plenty for packets that stay in a column."""
+    columns = ({tile_of(each.core.tile).column for each in s.deliveries} for s in shipments)
+    return max(map(len, columns)), _longest_chain(shipments)
+
+
+def _rewrite(
+    crowd: Crowd, operands: Sequence[list[Delivery]], shipments: Sequence[_Shipment]
+) -> None:
+    unloading = Unloading(crowd, operands)
+    writer = unloading.writer
+    # Cargoes with the same slot take their turns in the order of their ops.
+    after_cores = InsertPoint.after(crowd.cores[-1])
+    for shipment in shipments:
+        carrier, freight = shipment.carrier, shipment.freight
+        tiles = distinct_tiles(shipment.deliveries)
+        packets = [
+            PacketOp(
+                Pattern(number * freight.order.length, shipment.walk.dimensions),
+                [each.core.tile for each in shipment.deliveries if each.tile == tile],
+            )
+            for number, tile in enumerate(tiles)
+        ]
+        memory = memref_type(i8, [extent(packets[-1].pattern).stop], Level.L2)
+        with writer.at(crowd.before(shipment.fetch)):
+            buffer = writer.value(memref.AllocOp([], [], memory), "cargo")
+            fifo = FromMemrefOp(buffer, tiles_of(carrier.source), ObjectFifoType(type_of(buffer)))
+            cargo = writer.value(fifo, "cargo_fifo")
+        with writer.at(InsertPoint.before(shipment.fetch)):
+            filled = Slice.of(contiguous(freight.total_bytes))
+            writer.add(DmaCopyOp(cargo, filled, *freight.source(writer)))
+        with writer.at(after_cores):
+            writer.add(
+                InterleaveOp(carrier.result, cargo, *shipment.slot, freight.total_bytes, packets)
+            )
+        for each in shipment.deliveries:
+            unloading.receive(each, carrier.target)
+    unloading.finish(Way.PACKET)
