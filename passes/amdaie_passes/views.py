@@ -1,12 +1,21 @@
 """Views of part of a buffer in a core's memory."""
 
+from collections.abc import Sequence
+
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import SSAValue
 
-from amdaie_passes.building import Writer
+from amdaie_passes.building import Writer, type_of
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.strided import row_major_strides
+
+
+def reshaped(writer: Writer, whole: SSAValue, shape: Sequence[int]) -> SSAValue:
+    flat = type_of(whole)
+    view = MemRefType(flat.element_type, shape, memory_space=flat.memory_space)
+    cast = memref.ReinterpretCastOp.from_dynamic(whole, [0], shape, row_major_strides(shape), view)
+    return writer.value(cast, whole.name_hint)
 
 
 def window_type(part: MemRefType) -> MemRefType:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from xdsl.dialects import func, memref
+from xdsl.dialects import arith, func, memref
 from xdsl.dialects.builtin import IntegerAttr, MemRefType, i32
 from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import InsertPoint
@@ -16,10 +16,12 @@ from amdaie_passes.dialects.amdaie import (
     ObjectFifoType,
     PassCyclesOp,
     TileOp,
+    fifo_type,
 )
 from amdaie_passes.dialects.scf import ForallOp
 from amdaie_passes.patterns.polynomial import Index, Polynomial
 from amdaie_passes.patterns.slices import Slice
+from amdaie_passes.patterns.strided import row_major_strides
 from amdaie_passes.target import Tile
 
 Axis = tuple[Index | Polynomial, int, Index | Polynomial]
@@ -62,6 +64,12 @@ class Fabric(Writer):
     def copy(self, target: SSAValue, into: Slice, source: SSAValue, out_of: Slice) -> SSAValue:
         return self.value(DmaCopyOp(target, into, source, out_of))
 
+    def count(self, size: Polynomial, step: int) -> Polynomial:
+        """How many steps make up `size`, which is a multiple of `step`."""
+        if size.constant is not None or step == 1:
+            return size // step
+        return Polynomial.of(self.value(arith.DivUIOp(self.index(size), self.index(step)), "count"))
+
     @contextmanager
     def passes(self, counts: Sequence[Polynomial], cycles: Polynomial) -> Iterator[list[SSAValue]]:
         """The loop over the array's passes, each of which takes about `cycles`."""
@@ -80,6 +88,16 @@ class Fabric(Writer):
         core.stack_size = IntegerAttr(stack_bytes, i32)
         with self.at(InsertPoint(core.body.block, core.body.block.last_op)):
             yield
+
+
+def part_of(fifo: SSAValue, *index: int) -> list[Axis]:
+    """The axes of what lies at `index` in an object: with no index, of all of it."""
+    shape = fifo_type(fifo).memref.get_shape()
+    whole = list(zip([0] * len(shape), shape, row_major_strides(shape), strict=True))
+    return [
+        *((at, 1, axis[2]) for at, axis in zip(index, whole, strict=False)),
+        *whole[len(index) :],
+    ]
 
 
 @contextmanager

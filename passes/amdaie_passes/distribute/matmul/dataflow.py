@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from itertools import product as combinations
 from typing import NamedTuple, TypeVar
 
-from xdsl.dialects import arith
 from xdsl.dialects.builtin import i8
 from xdsl.ir import SSAValue
 
 from amdaie_passes.building import memref_type, total_bytes
 from amdaie_passes.dialects.amdaie import Level, ParameterOp, fifo_type
-from amdaie_passes.distribute.fabric import Axis, Fabric
+from amdaie_passes.distribute.fabric import Axis, Fabric, part_of
 from amdaie_passes.distribute.library import Library
 from amdaie_passes.distribute.matmul import routines
 from amdaie_passes.distribute.matmul.core import CoreFifos, CoreProgram
@@ -26,7 +25,6 @@ from amdaie_passes.distribute.matmul.product import Extent, Factor, Product
 from amdaie_passes.distribute.operand import Operand, StagedOperand, loop_sizes, stage
 from amdaie_passes.patterns.polynomial import Index, Polynomial
 from amdaie_passes.patterns.slices import Slice
-from amdaie_passes.patterns.strided import row_major_strides
 from amdaie_passes.target import Tile
 
 _T = TypeVar("_T")
@@ -65,10 +63,12 @@ class Dataflow:
         extras = [self._stage_for_tail(extra, sizes) for extra in product.extras]
         results = [self._stage_for_tail(result, sizes) for result in product.results]
 
-        k_runs = self._count(lhs.sizes[2 if product.lhs.k_contiguous else 1], plan.k_run)
+        k_runs = self.fabric.count(lhs.sizes[2 if product.lhs.k_contiguous else 1], plan.k_run)
         k_steps = fabric.index(k_runs * (plan.k_run // plan.k))
         program = self._core_program(fabric.value(ParameterOp(k_steps), "k_steps"))
-        counts = [self._count(*pair) for pair in zip(results[0].sizes, plan.block, strict=True)]
+        counts = [
+            self.fabric.count(*pair) for pair in zip(results[0].sizes, plan.block, strict=True)
+        ]
 
         with fabric.passes(counts, k_runs * cycles_per_run) as steps:
             batch, row, column = (
@@ -109,12 +109,6 @@ class Dataflow:
         multiples = [step if group or is_result else 1 for group, step in pairs]
         return stage(self.fabric, operand, groups, multiples, sizes)
 
-    def _count(self, size: Polynomial, step: int) -> Polynomial:
-        if size.constant is not None or step == 1:
-            return size // step
-        quotient = arith.DivUIOp(self.fabric.index(size), self.fabric.index(step))
-        return Polynomial.of(self.fabric.value(quotient, "count"))
-
     # The factors.
 
     def _geometry(self, factor: Factor) -> tuple[int, int, int]:
@@ -147,7 +141,7 @@ class Dataflow:
             (row, rows, row_stride),
             (column, columns, 1),
         )
-        self.fabric.copy(fifo, self.fabric.slice(*_part_of(fifo)), staged.fifo, source)
+        self.fabric.copy(fifo, self.fabric.slice(*part_of(fifo)), staged.fifo, source)
 
     def _broadcast_factor(self, factor: Factor, fifo: SSAValue) -> dict[_Seat, _End]:
         plan, fabric = self.plan, self.fabric
@@ -170,7 +164,7 @@ class Dataflow:
         ends = {}
         for index, seats in receivers.items():
             l1 = fabric.fifo(memory, [self._tile(seat) for seat in seats])
-            source = fabric.slice(*_part_of(fifo, *index)[:2], *strips)
+            source = fabric.slice(*part_of(fifo, *index)[:2], *strips)
             ends.update(dict.fromkeys(seats, _End(l1, fabric.copy(l1, Slice(), fifo, source))))
         return ends
 
@@ -210,7 +204,7 @@ class Dataflow:
         groups = product.tail_groups(extra)
         strides = [s * bool(group) for s, group in zip(staged.strides, groups, strict=True)]
         source = self._tiles_in_host(strides, origin, rows, columns, extent is not Extent.COLUMN)
-        fabric.copy(l2, fabric.slice(*_part_of(l2)), staged.fifo, source)
+        fabric.copy(l2, fabric.slice(*part_of(l2)), staged.fifo, source)
 
         strips: dict[Extent, list[Axis]] = {
             Extent.TILE: [(0, plan.n // width, width), (0, plan.m, plan.n), (0, width, 1)],
@@ -221,7 +215,7 @@ class Dataflow:
         ends = {}
         for seat in self._seats:
             l1 = fabric.fifo(memory, [self._tile(seat)], depth=1)
-            source = fabric.slice(*_part_of(l2, *seat)[:3], *strips[extent])
+            source = fabric.slice(*part_of(l2, *seat)[:3], *strips[extent])
             ends[seat] = _End(l1, fabric.copy(l1, Slice(), l2, source))
         return ends
 
@@ -237,7 +231,7 @@ class Dataflow:
         ends = {}
         for seat in self._seats:
             l1 = fabric.fifo(memory, [self._tile(seat)])
-            target = fabric.slice(*_part_of(l2, *seat)[:3], *strips)
+            target = fabric.slice(*part_of(l2, *seat)[:3], *strips)
             ends[seat] = _End(l1, fabric.copy(l2, target, l1, Slice()))
         return l2, ends
 
@@ -250,7 +244,7 @@ class Dataflow:
         with self.fabric.repeat(objects) as part:
             start = (batch, row, column + Polynomial.of(part) * columns)
             target = self._tiles_in_host(staged.strides, start, self.plan.m, columns, True)
-            self.fabric.copy(staged.fifo, target, fifo, self.fabric.slice(*_part_of(fifo)))
+            self.fabric.copy(staged.fifo, target, fifo, self.fabric.slice(*part_of(fifo)))
 
     # The cores.
 
@@ -294,13 +288,3 @@ class Dataflow:
 def _oriented(factor: Factor, across: _T, along_k: _T) -> tuple[_T, _T]:
     """As rows and columns of the factor in DDR."""
     return (across, along_k) if factor.k_contiguous else (along_k, across)
-
-
-def _part_of(fifo: SSAValue, *index: int) -> list[Axis]:
-    """The axes of what lies at `index` in an object: with no index, of all of it."""
-    shape = fifo_type(fifo).memref.get_shape()
-    whole = list(zip([0] * len(shape), shape, row_major_strides(shape), strict=True))
-    return [
-        *((at, 1, axis[2]) for at, axis in zip(index, whole, strict=False)),
-        *whole[len(index) :],
-    ]

@@ -1,0 +1,107 @@
+"""What one core does in one pass: an online softmax over its key tiles, then the merge."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from xdsl.dialects import arith, func, scf
+from xdsl.ir import Block, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from amdaie_passes.building import Writer
+from amdaie_passes.dialects.amdaie import Access, AccessOp
+from amdaie_passes.distribute.attention.plan import Seat
+from amdaie_passes.distribute.attention.routines import Routines
+from amdaie_passes.distribute.attention.sweep import Bounds, Sweep
+from amdaie_passes.patterns.polynomial import Polynomial
+from amdaie_passes.views import window
+
+
+class KeyTiles(Protocol):
+    """Where a core's tiles come from. In each step it asks for these, in this order."""
+
+    def keys(self, writer: Writer) -> SSAValue: ...
+    def masks(self, writer: Writer) -> Sequence[SSAValue]: ...
+    def values(self, writer: Writer) -> SSAValue: ...
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The core's private fifos."""
+
+    scores: SSAValue
+    weights: SSAValue
+    sums: SSAValue
+    rows: SSAValue
+
+
+class CoreProgram:
+    """Written as `attend` to one source of keys or several, then `finish`."""
+
+    def __init__(
+        self, writer: Writer, routines: Routines, seat: Seat, space: Workspace, queries: SSAValue
+    ) -> None:
+        self._writer, self._routines, self._seat, self._space = writer, routines, seat, space
+        self._plan = routines.tiles.plan
+        self._sums, self._rows = self._own(space.sums, "sums"), self._own(space.rows, "rows")
+        self._call(routines.reset(), self._sums, self._rows)
+        self._queries = writer.value(AccessOp(queries, Access.READ), "queries")
+
+    def attend(self, sweep: Sweep, source: KeyTiles) -> None:
+        writer, routines, plan, seat = self._writer, self._routines, self._plan, self._seat
+        first_query = sweep.first_query + (0 if plan.sharers_take_heads else seat.sharer * plan.m)
+        with writer.loop(sweep.first, sweep.stop, "step") as step:
+            first_key = Polynomial.of(step) * plan.keys_per_step + seat.stage * plan.n
+            bounds = sweep.bounds.within(first_query, first_key)
+            # The tiles are broadcast, so a core takes even those that it has no use for.
+            is_seen = self._sees_any(bounds)
+
+            keys, scores = source.keys(writer), self._own(self._space.scores, "scores")
+            with self._if(is_seen):
+                self._call(routines.score(), self._queries, keys, scores)
+
+            masks, weights = source.masks(writer), self._own(self._space.weights, "weights")
+            with self._if(is_seen):
+                if routines.tiles.attention.changes_scores:
+                    self._call(routines.change(), scores, *masks)
+                limits = map(writer.index, (bounds.lowest, bounds.highest, bounds.keys))
+                self._call(routines.step(), scores, weights, self._sums, self._rows, *limits)
+
+            values = source.values(writer)
+            with self._if(is_seen):
+                self._call(routines.weigh(), weights, values, self._sums)
+
+    def finish(self, results: SSAValue | None) -> None:
+        """Only the last stage has a fifo of `results`."""
+        writer, routines, partial = self._writer, self._routines, (self._sums, self._rows)
+        if self._seat.stage > 0:
+            self._call(routines.merge(), *partial)
+        if results is None:
+            self._call(routines.send(), *partial)
+            return
+        self._call(routines.invert(), self._rows)
+        part = routines.tiles.result_sums
+        with writer.loop(0, routines.tiles.sums.columns // part.columns) as number:
+            start = Polynomial.of(number) * part.type.element_count()
+            sums = window(writer, self._sums, part.type, start)
+            out = writer.value(AccessOp(results, Access.WRITE), "out")
+            self._call(routines.normalize(), sums, self._rows, out)
+
+    def _sees_any(self, bounds: Bounds) -> SSAValue:
+        writer = self._writer
+        first, stop = bounds.seen_keys(writer, Polynomial.of(0), self._plan.m)
+        in_tile = writer.value(arith.MinSIOp(stop, writer.index(self._plan.n)))
+        return writer.value(arith.CmpiOp(first, in_tile, "slt"), "is_seen")
+
+    def _own(self, fifo: SSAValue, name: str) -> SSAValue:
+        return self._writer.value(AccessOp(fifo, Access.NONE), name)
+
+    def _call(self, function: func.FuncOp, *arguments: SSAValue) -> None:
+        self._writer.add(func.CallOp(function.sym_name.data, arguments, []))
+
+    @contextmanager
+    def _if(self, condition: SSAValue) -> Iterator[None]:
+        self._writer.add(scf.IfOp(condition, [], [Block([end := scf.YieldOp()])]))
+        with self._writer.at(InsertPoint.before(end)):
+            yield

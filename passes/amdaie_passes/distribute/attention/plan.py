@@ -1,0 +1,64 @@
+"""How an attention is cut up and laid over the array."""
+
+from dataclasses import dataclass
+from itertools import product as combinations
+from typing import NamedTuple
+
+from amdaie_passes.distribute.plan_attribute import PlanAttribute
+
+
+class Seat(NamedTuple):
+    """Which part of a pass a core takes."""
+
+    key_head: int
+    sharer: int
+    stage: int
+
+
+@dataclass(frozen=True)
+class Plan(PlanAttribute):
+    """Each core holds `m` queries, and attends to `n` keys at a time."""
+
+    m: int
+    n: int
+    key_heads: int
+    """How many the array works on side by side."""
+    stages: int
+    """Cores that hold the same queries. They take the key tiles in turn, and merge at the end."""
+    sharers: int
+    """Cores that get the same key tiles, and hold different queries."""
+    sharers_take_heads: int
+    """1 if each sharer takes another query head, 0 if each takes the next queries."""
+    rows: int
+    """Of cores in use."""
+    depth: int
+    """Tiles of K, and of V, in a core's memory."""
+
+    @property
+    def streams(self) -> int:
+        """Of K, and of V. Each pair takes both input channels of a shim."""
+        return self.key_heads * self.stages
+
+    @property
+    def cores(self) -> int:
+        return self.streams * self.sharers
+
+    @property
+    def block(self) -> tuple[int, int, int, int]:
+        """The batches, key heads, query heads and queries of one pass."""
+        heads = self.sharers if self.sharers_take_heads else 1
+        return 1, self.key_heads, heads, self.m * self.sharers // heads
+
+    @property
+    def keys_per_step(self) -> int:
+        return self.stages * self.n
+
+    @property
+    def seats(self) -> list[Seat]:
+        counts = (self.key_heads, self.sharers, self.stages)
+        return [Seat(*index) for index in combinations(*map(range, counts))]
+
+    def position(self, seat: Seat) -> tuple[int, int]:
+        """The column, and the row among the cores. Stages run east, as the cascade does."""
+        chains, row = divmod(seat.key_head * self.sharers + seat.sharer, self.rows)
+        return chains * self.stages + seat.stage, row

@@ -1,0 +1,83 @@
+"""Find the cheapest plan that a set of attentions can share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product as combinations
+
+from amdaie_passes.diagnostics import OpError
+from amdaie_passes.distribute.attention.cost import Estimate
+from amdaie_passes.distribute.attention.kernel import Attention
+from amdaie_passes.distribute.attention.plan import Plan
+from amdaie_passes.distribute.attention.tiles import Tiles
+from amdaie_passes.target import TileKind
+from amdaie_passes.target.timing import Timing
+
+_QUERY_TILES = (64, 32, 16, 8, 4)
+_KEY_TILES = (64, 32, 16)
+_STAGES = (1, 2, 4, 8)
+"""Powers of two, since a core divides by the keys of a step."""
+
+
+@dataclass(frozen=True)
+class Search:
+    rows: int
+    columns: int
+    """Of the cores that may be used."""
+    timing: Timing
+    overrides: Mapping[str, int]
+    """Fields of the plan that are not to be searched."""
+
+    def best(self, attentions: Sequence[Attention]) -> Plan:
+        """`attentions` have the same tiles under any plan."""
+        first = attentions[0]
+        plans = [
+            Plan(m=m, n=n, depth=depth, **grid)
+            for m, n, depth in self._tiles(first)
+            for grid in self._grids(attentions)
+        ]
+        if not plans:
+            widths = f"keys of width {first.key.width} and values of width {first.value.width}"
+            asked = "".join(f", {name}={value}" for name, value in self.overrides.items())
+            raise OpError(first.op, f"no plan for {widths}{asked} fits the array")
+        return min(plans, key=lambda plan: sum(self.cost(each, plan) for each in attentions))
+
+    def cost(self, attention: Attention, plan: Plan) -> float:
+        estimate = Estimate(attention, plan, self.timing)
+        return estimate.cycles + estimate.staging_cycles
+
+    def _tiles(self, attention: Attention) -> Iterator[tuple[int, int, int]]:
+        """Each size of tile that fits, with as many buffers as fit."""
+        room = attention.target.tiles[TileKind.CORE].memory_bytes
+        one_core = Plan(**dict.fromkeys(Plan.names(), 1))
+        for m, n in combinations(self._choices("m", _QUERY_TILES), self._choices("n", _KEY_TILES)):
+            for depth in self._choices("depth", (2, 1)):
+                tiles = Tiles(attention, replace(one_core, m=m, n=n, depth=depth))
+                if m % attention.mac.m == 0 and tiles.bytes <= room:
+                    yield m, n, depth
+                    break
+
+    def _grids(self, attentions: Sequence[Attention]) -> list[dict[str, int]]:
+        """The sharers of a stream fill whole columns."""
+        has_heads = any(attention.query_heads for attention in attentions)
+        spans = range(1, self.columns + 1)
+        return [
+            {
+                "key_heads": key_heads,
+                "stages": stages,
+                "sharers": sharers,
+                "sharers_take_heads": take_heads,
+                "rows": rows,
+            }
+            for key_heads, stages, rows in combinations(
+                self._choices("key_heads", spans),
+                self._choices("stages", _STAGES),
+                self._choices("rows", range(1, self.rows + 1)),
+            )
+            for sharers in self._choices("sharers", [rows * span for span in spans])
+            if key_heads * stages * sharers // rows <= self.columns
+            and (sharers == rows or rows == self.rows)
+            for take_heads in self._choices("sharers_take_heads", range(1 + has_heads))
+        ]
+
+    def _choices(self, name: str, choices: Sequence[int]) -> list[int]:
+        return [choice for choice in choices if self.overrides.get(name, choice) == choice]
