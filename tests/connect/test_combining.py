@@ -110,7 +110,8 @@ class Design:
             copy("yh", [(number, 1, m * n), (0, m * n, 1)], f"y{name}l2", [])
         body = "\n".join(lines)
         return f"""module attributes {{hal.executable.target =
-            #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {{target_device = "npu1"}}>}} {{
+            #hal.executable.target<"amd-aie", "amdaie-pdi-fb",
+            {{target_device = "npu1", num_cols = 4, connections = "combine"}}>}} {{
             func.func @main(%x: {filler}, %c: {operand}, %y: {result}) {{ {body}
             return }} }}"""
 

@@ -72,7 +72,7 @@ def loop_sizes(writer: Writer, operands: Sequence[Operand]) -> dict[int, Index]:
     for operand in operands:
         for axis, loop in enumerate(operand.loops):
             if loop not in sizes:
-                dim = memref.DimOp.from_source_and_index(operand.value, writer.index(axis))
+                dim = memref.DimOp(operand.value, writer.index(axis))
                 sizes[loop] = writer.value(dim, "size")
     return sizes
 
