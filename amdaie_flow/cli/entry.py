@@ -1,6 +1,8 @@
 """Starts a command, and turns whatever goes wrong in it into a short message."""
 
+import atexit
 import errno
+import gc
 import platform
 import shlex
 import shutil
@@ -19,6 +21,8 @@ from amdaie_passes.errors import Error
 
 _PACKAGES = ("amdaie-flow", "iree-base-compiler", "iree-base-runtime", "xdsl", "llvmlite", "numpy")
 _MAX_COPIED_BYTES = 64 << 20
+_OBJECTS_PER_COLLECTION = 200_000
+"""IR is many small objects that live long, which the usual 700 would scan again and again."""
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -31,6 +35,8 @@ def run_command(name: str, command: Callable[..., None], **settings: Any) -> Non
     )
     app.command(**settings)(command)
     warnings.formatwarning = lambda message, *_: _as_diagnostic("warning", message) + "\n"
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # Or leaving would collect all the IR first.
     try:
         app(prog_name=name)
     except Error as error:

@@ -9,8 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 from amdaie_flow.runtime.signature import DTYPES, Signature, ValueType
 from amdaie_passes.errors import Error
 
-_TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
-
 
 def checked_inputs(signature: Signature, inputs: Sequence[ArrayLike]) -> list[NDArray[Any]]:
     """The inputs as arrays of exactly the declared types. No value is converted."""
@@ -41,7 +39,8 @@ def check_count(signature: Signature, count: int) -> None:
 
 def type_of(array: NDArray[Any]) -> str:
     """As iree-run-module spells it: `4x128xbf16`."""
-    return "x".join((*map(str, array.shape), _TYPE_NAMES.get(array.dtype, str(array.dtype))))
+    names = (name for name, dtype in DTYPES.items() if dtype == array.dtype)
+    return "x".join((*map(str, array.shape), next(names, str(array.dtype))))
 
 
 def _name(signature: Signature, index: int) -> str:

@@ -1,27 +1,48 @@
 """What a function of the user's program takes and returns."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-DTYPES: dict[str, np.dtype[Any]] = {
-    name: np.dtype(dtype)
-    for name, dtype in {
-        "i1": np.bool_,
-        **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
-        **{f"ui{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-        **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-        "bf16": ml_dtypes.bfloat16,
-        "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-        "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-        "f8E5M2": ml_dtypes.float8_e5m2,
-        "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
-        "complex<f32>": np.complex64,
-        "complex<f64>": np.complex128,
-    }.items()
+_NUMPY_TYPES = {
+    "i1": "bool",
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"ui{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    "complex<f32>": "complex64",
+    "complex<f64>": "complex128",
 }
+_ML_TYPES = {
+    "bf16": "bfloat16",
+    "f8E4M3FN": "float8_e4m3fn",
+    "f8E4M3FNUZ": "float8_e4m3fnuz",
+    "f8E5M2": "float8_e5m2",
+    "f8E5M2FNUZ": "float8_e5m2fnuz",
+}
+
+
+class _Dtypes(Mapping[str, np.dtype[Any]]):
+    """Loading ml_dtypes takes as long as a small compile, which needs only the names."""
+
+    def __getitem__(self, name: str) -> np.dtype[Any]:
+        if name in _ML_TYPES:
+            return np.dtype(getattr(import_module("ml_dtypes"), _ML_TYPES[name]))
+        return np.dtype(_NUMPY_TYPES[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in _NUMPY_TYPES or name in _ML_TYPES
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*_NUMPY_TYPES, *_ML_TYPES])
+
+    def __len__(self) -> int:
+        return len(_NUMPY_TYPES) + len(_ML_TYPES)
+
+
+DTYPES = _Dtypes()
 """The element types that can cross between NumPy and a module, by their names in MLIR."""
 
 

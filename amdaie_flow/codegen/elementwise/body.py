@@ -1,6 +1,5 @@
 """The body of a tail, op by op, on lanes in place of scalars."""
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects import arith, linalg
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, IntegerType, bf16
@@ -15,6 +14,7 @@ from amdaie_flow.codegen.elementwise.vector_math.floats import Floats
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes, Mask
 from amdaie_flow.codegen.elementwise.vector_math.packed import Packed
+from amdaie_flow.codegen.llvm.types import nearest_bf16
 from amdaie_passes.diagnostics import OpError
 
 
@@ -162,6 +162,8 @@ def _as_type(value: float, type: Attribute) -> float:
     if isinstance(type, IntegerType):
         half = 1 << type.bitwidth - 1
         return (int(value) + half) % (2 * half) - half
-    scalars = {"bf16": ml_dtypes.bfloat16, "f16": np.float16, "f32": np.float32}
+    if str(type) == "bf16":
+        return nearest_bf16(value)
+    scalars = {"f16": np.float16, "f32": np.float32}
     with np.errstate(over="ignore"):
         return float(np.float64(value).astype(scalars.get(str(type), np.float64)))

@@ -4,12 +4,22 @@ import re
 from functools import cache
 from typing import TypeAlias
 
-import ml_dtypes
 import numpy as np
 from llvmlite import ir
 
 Type: TypeAlias = ir.Type
 Value: TypeAlias = ir.Value
+
+
+def nearest_bf16(value: float) -> float:
+    return float(np.uint32(_bf16_bits(value) << 16).view(np.float32))
+
+
+def _bf16_bits(value: float) -> int:
+    """Ties go to even. ml_dtypes would do this, but takes as long to load as a small compile."""
+    with np.errstate(over="ignore"):
+        bits = int(np.float32(value).view(np.uint32))
+    return bits >> 16 | 0x40 if np.isnan(value) else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
 
 
 class _BFloatType(ir.Type):  # type: ignore[misc]
@@ -25,7 +35,7 @@ class _BFloatType(ir.Type):  # type: ignore[misc]
         return hash(_BFloatType)
 
     def format_constant(self, value: float) -> str:
-        return f"0xR{int(np.array(value, ml_dtypes.bfloat16).view(np.uint16)):04X}"
+        return f"0xR{_bf16_bits(value):04X}"
 
 
 class Literal(ir.Constant):  # type: ignore[misc]

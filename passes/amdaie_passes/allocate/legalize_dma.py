@@ -22,12 +22,15 @@ from amdaie_passes.dialects.amdaie import Level, NpuCircularDmaCopyOp, connectio
 from amdaie_passes.dialects.amdaie.queries import describe_fifo, walk_of
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import ops_in
-from amdaie_passes.patterns.fitting import fit
+from amdaie_passes.patterns.fitting import fit, largest_divisor
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Dimension, Pattern, contiguous
 from amdaie_passes.patterns.units import in_bytes, in_units
 from amdaie_passes.target import TileKind
 from amdaie_passes.target.description import WORD_BYTES
+
+_LARGEST_SIZE_IN_MLIR_AIE = 512
+"""Its verifier refuses larger dimensions, the outermost too, though the hardware takes them."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ def descriptors(
     unit, name = element_bytes(fifo_type(fifo).memref), describe_fifo(fifo)
     kind = TileKind.CORE if fifo_type(fifo).level is Level.L1 else TileKind.MEMORY
     limits = target_of(op).tiles[kind].dma
+    limits = replace(limits, max_size=min(limits.max_size, _LARGEST_SIZE_IN_MLIR_AIE))
     if (words := in_units(in_bytes(walk, unit), WORD_BYTES)) is None or unit > WORD_BYTES:
         raise OpError(
             op, f"DMAs move aligned words of {WORD_BYTES} bytes, unlike this walk of {name}"
@@ -79,6 +83,10 @@ def descriptors(
             f" a {kind.value} tile's channel has {len(limits.bds_of(0))}",
         )
     inner = [Dimension(size, stride * per_word) for size, stride in each.dimensions]
+    if 1 < len(inner) < limits.dimensions and inner[0].size > limits.max_size:
+        size, stride = inner[0]
+        part = largest_divisor(size, limits.max_size)
+        inner[:1] = [Dimension(size // part, stride * part), Dimension(part, stride)]
     if per_word > 1:
         inner[-1] = Dimension(inner[-1].size * per_word, 1)
     outer = ((size, stride * per_word) for size, stride in starts.dimensions)

@@ -7,13 +7,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import ml_dtypes
 import numpy as np
 
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes, Mask
 from amdaie_flow.codegen.llvm import movement
-from amdaie_flow.codegen.llvm.types import Value
+from amdaie_flow.codegen.llvm.types import Value, nearest_bf16
 
 # Bit patterns of an f32.
 FRACTION_BITS = 23
@@ -109,7 +108,7 @@ class Floats:
         if self.is_bf16:
             return self
         if (value := self.known) is not None:
-            return self.like(_nearest_bf16(value))
+            return self.like(nearest_bf16(value))
         bits = self._converted("v{0}accfloat.to.v{0}bf16", 16)
         return replace(self, bits=bits, bound=self.bound * (1 + 2**-8))
 
@@ -210,14 +209,10 @@ def constant_parts(value: float, count: int) -> list[float]:
     They all have its sign, so that an infinity times their sum is that infinity.
     """
     if count == 1 or not math.isfinite(value):
-        return [_nearest_bf16(value)]
+        return [nearest_bf16(value)]
     fraction, exponent = math.frexp(value)
     head = math.ldexp(math.trunc(fraction * 2**8), exponent - 8)
     return [head] if head == value else [head, *constant_parts(value - head, count - 1)]
-
-
-def _nearest_bf16(value: float) -> float:
-    return float(np.float32(value).astype(ml_dtypes.bfloat16))
 
 
 def _multiplier(lanes: Lanes, verb: str) -> str:
