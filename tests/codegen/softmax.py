@@ -5,9 +5,11 @@ from functools import cache
 import numpy as np
 from ml_dtypes import bfloat16
 
+from amdaie_flow.codegen.program_size import likely_program_bytes
 from amdaie_flow.emulator.core import RequestKind
 from amdaie_passes.target import target_named
 from tests.codegen.one_core import compile_body, memref
+from tests.codegen.products import Product
 from tests.emulator.core.harness import run_core
 
 FAR = 2**30
@@ -106,3 +108,28 @@ class SoftmaxCore:
         run = run_core(self._shape[0], program, buffers, **self._options, **options)
         self.cycles[op], self.programs[op] = run.cycles, program
         return run
+
+
+def measure(target, fast, queries, keys, width):
+    """The modelled cycles of each routine of an attention's core, and the softmax ops' size."""
+    kind = "bfp16" if fast and target == "npu2" else "bf16"
+    stack, figures = max(3072, target_named(target).mac_shapes[kind].stack_bytes), {}
+    for name, shape, layout in (
+        ("score", (queries, width, keys), "transposed_b"),
+        ("weigh", (queries, keys, width), "plain"),
+    ):
+        product = Product(target, kind, shape, layout, stack=stack)
+        figures[name] = product.run(*product.random_operands())[1].cycles
+    core = SoftmaxCore(target, queries, keys, width, scale=width**-0.5, fast=fast, output=bfloat16)
+    for name, seen in (("first_step", keys), ("step", keys), ("cut_step", keys - 1)):
+        core.step(np.zeros((queries, keys)), keys=seen)
+        figures[name] = core.cycles["step"]
+    core.merge(core)
+    core.finish()
+    empty = likely_program_bytes(compile_body(target, "")[0].ir)
+    return figures | {
+        "send": core.cycles["send"],
+        "merge": core.cycles["merge"],
+        "ends": sum(core.cycles[op] for op in ("reset", "invert", "normalize")),
+        "program_bytes": sum(likely_program_bytes(p.ir) - empty for p in core.programs.values()),
+    }

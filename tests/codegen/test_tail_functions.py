@@ -5,10 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from amdaie_flow.codegen.elementwise.vector_math import arithmetic, comparison, functions
+from amdaie_flow.codegen.elementwise.vector_math import functions
 from amdaie_flow.codegen.elementwise.vector_math.arithmetic import Precision
 from amdaie_flow.codegen.elementwise.vector_math.floats import Floats
-from amdaie_flow.codegen.elementwise.vector_math.lanes import LANE_COUNTS
 from tests.codegen.one_core import DTYPES, TARGETS
 from tests.codegen.tails import (
     BF16,
@@ -152,23 +151,6 @@ def test_activations(target, name):
     np.testing.assert_allclose(
         result.astype(np.float64), expected, rtol=3 * BF16_ROUNDING, atol=1e-3
     )
-
-
-@pytest.mark.parametrize("count", LANE_COUNTS)
-def test_a_softmax_of_rows_from_the_library(target, count):
-    scores = np.random.default_rng(5).normal(0, 30, (64, 8)).astype(np.float32)
-
-    def softmax(bits):
-        x = Floats(bits)
-        peak = comparison.reduce_rows(x.to_bf16(), 8, comparison.maximum)
-        weights = functions.exp(x - peak, Precision.COARSE)
-        total = comparison.reduce_rows(weights, 8, Floats.__add__)
-        return arithmetic.divide_ordinary(weights, total, Precision.COARSE).bits
-
-    result = run_lanes(target, count, softmax, [scores], np.float32).reshape(scores.shape)
-    weights = np.exp(scores.astype(np.float64) - scores.max(axis=1, keepdims=True))
-    expected = weights / weights.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(result, expected, rtol=2**-9, atol=1e-30)
 
 
 def test_a_product_of_bf16_values_is_exact_in_f32(target):

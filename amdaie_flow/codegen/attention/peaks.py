@@ -1,4 +1,4 @@
-"""Raising each row's peak to its greatest score, and shrinking what was summed under the old one."""
+"""Raising each row's peak to its greatest score, and rescaling what has been summed so far."""
 
 import numpy as np
 

@@ -1,12 +1,10 @@
 """Comparing floats. The hardware compares only bf16, so most of this works on their bits."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from amdaie_flow.codegen.elementwise.vector_math.floats import INFINITY, Floats, same_width
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Mask
-from amdaie_flow.codegen.elementwise.vector_math.packed import weave
 
 
 def is_nan(x: Floats) -> Mask:
@@ -59,15 +57,6 @@ def clamp(x: Floats, low: float, high: float) -> Floats:
     if x.bound <= min(-low, high):
         return x
     return replace(minimum(maximum(x, low), high), bound=max(-low, high))
-
-
-def reduce_rows(x: Floats, length: int, combine: Callable[[Floats, Floats], Floats]) -> Floats:
-    """Each lane gets the combination of the row of `length` lanes, 16 at most, that it is in."""
-    for step in range(length.bit_length() - 1):
-        item_bits = x.bits.width << step
-        even, odd = x.bits.packed.deinterleave(item_bits)
-        x = combine(x, replace(x, bits=replace(x.bits, source=weave([odd, even], item_bits))))
-    return x
 
 
 def _pick(left: Floats, right: Floats, prefers_right: Mask, bf16_intrinsic: str) -> Floats:

@@ -1,0 +1,81 @@
+"""Modelled cycles of the routines on attention's cores, for planning before any code exists.
+
+The figures are fitted to the generated code, and tests hold them within a quarter of it.
+"""
+
+from typing import NamedTuple
+
+from amdaie_passes.target.description import Target
+
+
+class TileCycles(NamedTuple):
+    """Of one call of a routine that passes over a tile."""
+
+    fixed: float
+    per_row: float
+    per_element: float
+    per_column: float = 0
+
+    def on(self, rows: int, columns: int) -> float:
+        edges = rows * self.per_row + columns * self.per_column
+        return self.fixed + edges + rows * columns * self.per_element
+
+
+class ProductCycles(NamedTuple):
+    """Attention's tiles are too small to hide the work on each operand behind the MACs."""
+
+    fixed: float
+    per_mac: float
+    per_left: float
+    per_right: float
+    per_sum: float
+
+    def on(self, m: int, k: int, n: int) -> float:
+        operands = m * k * self.per_left + k * n * self.per_right + m * n * self.per_sum
+        return self.fixed + m * k * n * self.per_mac + operands
+
+
+class AttentionCosts(NamedTuple):
+    product: ProductCycles
+    step: TileCycles
+    """On the scores, like the next two."""
+    first_step: TileCycles
+    """What the first step of a pass takes besides."""
+    cut_step: TileCycles
+    """What a step takes besides if some scores are unseen."""
+    send: TileCycles
+    """On the sums, like the next two."""
+    merge: TileCycles
+    ends: TileCycles
+    """Reset, invert and normalize together."""
+    program_bytes: int
+    """Of the six softmax ops, at most."""
+
+
+_AIE2 = AttentionCosts(
+    product=ProductCycles(80, 1 / 141, 0, 0.006, 0.008),
+    step=TileCycles(120, 0.5, 0.39),
+    first_step=TileCycles(-9, 14, 0.122),
+    cut_step=TileCycles(30, 0, 0.188, per_column=6.5),
+    send=TileCycles(9, 7, 0.063),
+    merge=TileCycles(9, 32, 0.375),
+    ends=TileCycles(120, 4, 0.437),
+    program_bytes=3200,
+)
+_AIE2P = AttentionCosts(
+    product=ProductCycles(0, 1 / 76, 0.19, 0.19, 0.04),
+    step=TileCycles(113, 0.5, 0.268),
+    first_step=TileCycles(-10, 10.5, 0.121),
+    cut_step=TileCycles(28, 0, 0.188, per_column=3.1),
+    send=TileCycles(8, 4.3, 0.063),
+    merge=TileCycles(8, 16.5, 0.188),
+    ends=TileCycles(137, 7.4, 0.219),
+    program_bytes=4300,
+)
+_AIE2P_FAST = _AIE2P._replace(
+    product=ProductCycles(31, 1 / 590, 0.008, 0.012, 0.061), step=TileCycles(101, 0.4, 0.119)
+)
+
+
+def attention_costs(target: Target, *, fast: bool) -> AttentionCosts:
+    return {"aie2": _AIE2, "aie2p": _AIE2P_FAST if fast else _AIE2P}[target.isa]
