@@ -19,6 +19,7 @@ from amdaie_passes.connect.create_workgroup import CreateWorkgroup
 from amdaie_passes.connect.flatten import FlattenObjectFifos
 from amdaie_passes.connect.place import PlaceObjectFifos
 from amdaie_passes.connect.placeholders import InsertPlaceholders
+from amdaie_passes.connect.reprogram import Reprogram
 from amdaie_passes.connect.send_packets import SendPackets
 from amdaie_passes.connect.share_configurations import ShareConfigurations
 from amdaie_passes.connect.split_for_reuse import SplitForReuse
@@ -41,6 +42,7 @@ STAGES: Mapping[str, Sequence[type[ModulePass]]] = {
         SplitForReuse,
         SplitObjectFifos,
         SendPackets,
+        Reprogram,
         CombineObjectFifos,
         PlaceObjectFifos,
         InsertPlaceholders,

@@ -19,14 +19,15 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from amdaie_passes.aie.lowering.chains import End, PacketIds, chain, receivers
+from amdaie_passes.aie.lowering.loans import Loans
 from amdaie_passes.aie.lowering.sequence import lower_control_code
 from amdaie_passes.building import Writer, type_of
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import aie, amdaie
 from amdaie_passes.dialects.amdaie import tile_of
-from amdaie_passes.dialects.amdaie.queries import cargoes_beside, tiles_of
+from amdaie_passes.dialects.amdaie.queries import cargoes_beside, loan_to, tiles_of
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.editing import Importer, made_by, ops_in
+from amdaie_passes.editing import Importer, made_by, ops_in, users
 from amdaie_passes.target import Direction, Tile, TileKind
 
 _ACTIONS = {
@@ -92,6 +93,7 @@ class _Lowering:
         for core in workgroup.cores:
             self._core(core)
         for code in workgroup.control_codes:
+            Loans(self._tiles, self._lowered).write_steps(code)
             self._add(
                 lower_control_code(code, self._kernel, self._lowered, self._shim_channels), code
             )
@@ -126,6 +128,8 @@ class _Lowering:
     def _connection(self, connection: amdaie.ConnectionOp) -> None:
         if connection.flow is None or len(connection.source_channels) != 1:
             raise OpError(connection, "needs a flow and its channels; run amdaie-assign-channels")
+        if loan_to(connection.result):
+            return
         flow = made_by(connection.flow, amdaie.FlowOp, connection)
         packet_ids = _packet_ids(connection) if flow.is_packet_flow.value.data else {}
         sending, arriving = End(connection, Direction.MM2S), End(connection, Direction.S2MM)
@@ -142,14 +146,16 @@ class _Lowering:
         position, number = tile_of(op.tile), op.number.value.data
         if op.direction.data.value != end.direction.name:
             raise OpError(op, f"this end of the connection needs an {end.direction.name} channel")
-        if position.kind is not TileKind.SHIM:
+        if position.kind is TileKind.CORE and users(end.connection.result, amdaie.BorrowOp):
+            pass  # The control code gives it its tasks.
+        elif position.kind is not TileKind.SHIM:
             bds = list(chain(end, position, self._lowered, packet_ids))
             self._tasks[position].append(aie.DmaTask(end.direction, number, bds))
         elif packet_ids:
             raise OpError(end.connection, "a connection from the host is a circuit")
         else:
             way = "in" if end.direction is Direction.MM2S else "out"
-            name = self._shim_channels[end.connection.result] = f"{way}{number}_{position.column}"
+            name = self._shim_channels[channel] = f"{way}{number}_{position.column}"
             self._add(
                 aie.ShimDmaAllocationOp(name, self._tiles[position], end.direction, number), op
             )

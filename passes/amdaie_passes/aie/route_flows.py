@@ -14,6 +14,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from amdaie_passes.aie.resources import controller_id_of
+from amdaie_passes.aie.router.detours import Detours, is_switched
 from amdaie_passes.aie.router.lanes import Hop, hops_by_tile
 from amdaie_passes.aie.router.links import Links
 from amdaie_passes.aie.router.nets import Stream, nets_of, streams_of
@@ -46,10 +47,13 @@ def _route(device: aie.DeviceOp) -> None:
     outputs = {Terminal(box.position, port) for box in boxes for port in box.outputs}
     streams = list(_unrouted(device, flows, inputs, outputs))
     links = Links(device.target, inputs, outputs)
-    hops = hops_by_tile(links, find_paths(links, nets_of(streams)))
+    detours = Detours(device)
+    hops = hops_by_tile(links, find_paths(links, [*nets_of(streams), *detours.nets]))
     token_ids = {controller_id_of(tile) for tile in device.ops_of(aie.TileOp)}
     for tile in sorted(hops):
-        _set_switch(_box_at(device, aie.SwitchboxOp, tile), hops[tile], token_ids)
+        configured = [hop for hop in hops[tile] if not is_switched(hop, tile)]
+        _set_switch(_box_at(device, aie.SwitchboxOp, tile), configured, token_ids)
+    detours.write_switching(hops)
     for flow in flows:
         _select_shim_dmas(device, flow.sources, Direction.MM2S)
         _select_shim_dmas(device, flow.dests, Direction.S2MM)

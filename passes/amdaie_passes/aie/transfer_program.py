@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from itertools import groupby
 
 from xdsl.dialects import affine, arith, memref, scf
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerAttr, MemRefType
@@ -16,6 +17,7 @@ from xdsl.ir.affine import (
 )
 
 from amdaie_passes.aie.translate import instructions, is_static
+from amdaie_passes.aie.translate.sequence import InstructionOp, instruction
 from amdaie_passes.building import element_bytes, type_of
 from amdaie_passes.control import program
 from amdaie_passes.control.expression import Expression, combine
@@ -89,7 +91,14 @@ class _Reader:
         self._origins: dict[SSAValue, int] = {a: a.index for a in arguments}
 
     def steps(self, block: Block) -> tuple[program.Step, ...]:
-        return tuple(step for op in block.ops if (step := self._step(op)) is not None)
+        steps: list[program.Step] = []
+        ops = (op for op in block.ops if not isinstance(op, memref.GetGlobalOp))
+        for are_instructions, run in groupby(ops, lambda op: isinstance(op, InstructionOp)):
+            if are_instructions:
+                steps.append(program.Reprogram(tuple(map(instruction, run))))
+            else:
+                steps += (step for op in run if (step := self._step(op)) is not None)
+        return tuple(steps)
 
     def _step(self, op: Operation) -> program.Step | None:
         match op:

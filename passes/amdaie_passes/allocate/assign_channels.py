@@ -23,9 +23,9 @@ from amdaie_passes.allocate.turns import turns
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import ChannelDirection, ConnectionOp, tile_of
-from amdaie_passes.dialects.amdaie.queries import describe_fifo, tiles_of
+from amdaie_passes.dialects.amdaie.queries import describe_fifo, loan_to, tiles_of
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.editing import ops_in, users
+from amdaie_passes.editing import made_by, ops_in, users
 from amdaie_passes.target import Tile, TileKind
 
 
@@ -65,6 +65,8 @@ class AssignChannels(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for workgroup in ops_in(op, amdaie.WorkgroupOp):
             pending = [each for each in ops_in(workgroup, ConnectionOp) if each.flow is None]
+            borrowers = [each for each in pending if loan_to(each.result)]
+            pending = [each for each in pending if each not in borrowers]
             by_tile: dict[Tile, list[_End]] = defaultdict(list)
             for connection in pending:
                 for end in _ends(connection):
@@ -74,7 +76,9 @@ class AssignChannels(ModulePass):
             for tile in sorted(by_tile, key=lambda tile: (tile.kind is not TileKind.CORE, tile)):
                 numbers |= _number(workgroup, tile, by_tile[tile])
             for connection in pending:
-                _wire(connection, numbers)
+                _wire(connection, _new_channels(connection, numbers))
+            for connection in borrowers:
+                _wire(connection, _borrowed_channels(connection))
 
 
 def _ends(connection: ConnectionOp) -> list[_End]:
@@ -122,19 +126,39 @@ def _too_many(
     )
 
 
-def _wire(connection: ConnectionOp, numbers: dict[_End, int]) -> None:
+def _new_channels(connection: ConnectionOp, numbers: dict[_End, int]) -> list[SSAValue]:
     channels = [
         amdaie.ChannelOp(end.tile, numbers[end], end.direction) for end in _ends(connection)
     ]
     for channel in channels:
         channel.result.name_hint = "channel"
-    source, *targets = (channel.result for channel in channels)
+    Rewriter.insert_op(channels, InsertPoint.before(connection))
+    return [channel.result for channel in channels]
+
+
+def _borrowed_channels(connection: ConnectionOp) -> list[SSAValue]:
+    loan = loan_to(connection.result)
+    assert loan is not None
+    lender = amdaie.connection_of(loan.lender)
+    feeders = [each for each in users(lender.source, ConnectionOp) if each.target is lender.source]
+    channels = {tile_of(made_by(c, amdaie.ChannelOp, loan).tile): c for c in lender.target_channels}
+    tiles = [tile_of(tile) for tile in tiles_of(connection.target)]
+    if len(feeders) != 1 or not channels.keys() >= set(tiles):
+        raise OpError(loan, "the lender must have one feeder, and reach all the borrower's tiles")
+    # Its channels must come before it, wherever the lender stands.
+    connection.detach()
+    Rewriter.insert_op(connection, InsertPoint.before(loan))
+    return [feeders[0].source_channels[0], *(channels[tile] for tile in tiles)]
+
+
+def _wire(connection: ConnectionOp, channels: Sequence[SSAValue]) -> None:
+    source, *targets = channels
     kind = connection.connection_type
     is_packet_flow = kind is not None and kind.data is amdaie.ConnectionType.PACKET
     is_packet_flow |= bool(users(connection.result, amdaie.InterleaveOp))
     flow = amdaie.FlowOp([source], targets, is_packet_flow=is_packet_flow)
     flow.result.name_hint = "flow"
-    Rewriter.insert_op([*channels, flow], InsertPoint.before(connection))
+    Rewriter.insert_op(flow, InsertPoint.before(connection))
     wired = ConnectionOp(connection.target, connection.source, targets, [source], flow.result)
     wired.attributes.update(connection.attributes)
     wired.location = connection.location

@@ -75,8 +75,9 @@ class _Sorter:
                 self._connect(op)
             elif isinstance(op, amdaie.CascadeFlowOp):
                 self._array.copy(op)
-        for op in ops_in(self._kernel, amdaie.InterleaveOp):
-            self._array.copy(op)
+        for op in self._kernel.walk():
+            if isinstance(op, amdaie.InterleaveOp | amdaie.BorrowOp):
+                self._array.copy(op)
         by_tile: dict[Tile, list[amdaie.CoreOp]] = {}
         for core in self._cores:
             by_tile.setdefault(tile_of(core.tile), []).append(core)

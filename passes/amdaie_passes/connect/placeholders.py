@@ -9,6 +9,7 @@
 One connection then serves any number of operands, and of kernels.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -33,7 +34,14 @@ from amdaie_passes.dialects.amdaie import (
     fifo_type,
     tile_of,
 )
-from amdaie_passes.dialects.amdaie.queries import carrier_fifo, describe_fifo, walk_of
+from amdaie_passes.dialects.amdaie.queries import (
+    carrier_fifo,
+    describe_fifo,
+    loan_to,
+    tiles_of,
+    walk_of,
+)
+from amdaie_passes.dialects.amdaie.sharing import stream_of
 from amdaie_passes.editing import made_by, ops_in
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Pattern
@@ -59,7 +67,9 @@ class InsertPlaceholders(ModulePass):
                 walk = walk_of(fifo, part, copy).coalesced()
                 if (fifo, to_host) not in connections:
                     owner = made_by(fifo, FromMemrefOp, copy)
-                    connections[fifo, to_host] = _connect(kernel, owner, walk, to_host), walk
+                    loan = loan_to(copy.result)
+                    tiles = tiles_of(stream_of(loan.lender).source if loan else fifo)
+                    connections[fifo, to_host] = _connect(kernel, owner, tiles, walk, to_host), walk
                 connection, agreed = connections[fifo, to_host]
                 if walk != agreed:
                     raise OpError(
@@ -71,12 +81,17 @@ class InsertPlaceholders(ModulePass):
 
 
 def _connect(
-    kernel: func.FuncOp, fifo: FromMemrefOp, walk: Pattern[int], to_host: bool
+    kernel: func.FuncOp,
+    fifo: FromMemrefOp,
+    above: Sequence[SSAValue],
+    walk: Pattern[int],
+    to_host: bool,
 ) -> SSAValue:
-    if fifo_type(fifo.result).level is Level.L3 or not fifo.tiles:
+    """Through the shim under the tiles `above`."""
+    if fifo_type(fifo.result).level is Level.L3 or not above:
         raise OpError(fifo, "the host's connections lead to a fifo that is placed on a tile")
     writer = Writer(kernel.body.block, InsertPoint.after(fifo))
-    column = tile_of(fifo.tiles[0]).column
+    column = tile_of(above[0]).column
     shim = writer.value(TileOp(writer.index(column), writer.index(0)), f"tile_c{column}r0")
     anything = memref_type(fifo_type(fifo.result).memref.element_type, [DYNAMIC_INDEX], Level.L3)
     host = writer.value(PlaceholderOp([shim], ObjectFifoType(anything)), "placeholder")

@@ -79,6 +79,10 @@ def _wiring(workgroup: amdaie.WorkgroupOp) -> object:
             for op in ops_in(workgroup, amdaie.InterleaveOp)
         ],
         [tuple(map(tile_of, op.operands)) for op in ops_in(workgroup, amdaie.CascadeFlowOp)],
+        [
+            (numbers[op.borrower], numbers[op.lender], op.objects)
+            for op in ops_in(workgroup, amdaie.BorrowOp)
+        ],
         [(tile_of(core.tile), core.attributes) for core in workgroup.cores],
     )
 

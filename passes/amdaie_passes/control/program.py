@@ -103,6 +103,13 @@ class Literal:
 
 
 @dataclass(frozen=True)
+class Reprogram:
+    """Writes and waits among the transfers, such as change routes and give cores' DMAs tasks."""
+
+    instructions: tuple[instructions.Instruction, ...]
+
+
+@dataclass(frozen=True)
 class Loop:
     variable: str
     start: Expression
@@ -120,7 +127,7 @@ class Submissions:
     body: tuple["Step", ...]
 
 
-Step = Stage | Pack | Transfer | Start | Literal | Loop | Submissions
+Step = Stage | Pack | Transfer | Start | Literal | Reprogram | Loop | Submissions
 
 
 @dataclass(frozen=True)
@@ -153,6 +160,7 @@ _KINDS: Mapping[str, type] = {
     "transfer": Transfer,
     "start": Start,
     "literal": Literal,
+    "reprogram": Reprogram,
     "loop": Loop,
     "submissions": Submissions,
     "write": instructions.Write,

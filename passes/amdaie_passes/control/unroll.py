@@ -83,7 +83,7 @@ class Unroller:
                     words = tuple(self._value(value) & 0xFFFF_FFFF for value in step.values)
                     for parameters, lock in step.mailboxes:
                         actions += [BlockWrite(parameters, words), Write(lock, 1)]
-                case program.Literal():
+                case program.Literal() | program.Reprogram():
                     actions += step.instructions
                 case program.Submissions():
                     raise Error("amdaie.npu.submissions must stand at the top of the control code")

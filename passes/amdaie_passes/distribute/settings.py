@@ -58,11 +58,12 @@ def _way_named(op: Operation, name: Attribute) -> Way:
 def fall_back(kernel: func.FuncOp, way: Way, reason: str) -> None:
     """Leave `kernel` to `combine`, and tell whoever asked for `way`."""
     message = f"{kernel.sym_name.data} uses combine instead of {way.value}: {reason}"
-    if asked_way(kernel) is way:
-        warnings.warn(describe(kernel, "warning", message), ConnectionsWarning, 1)
-    else:
-        remark(kernel, message)
+    (warn if asked_way(kernel) is way else remark)(kernel, message)
     Way.COMBINE.attach_to(kernel)
+
+
+def warn(op: Operation, message: str) -> None:
+    warnings.warn(describe(op, "warning", message), ConnectionsWarning, 1)
 
 
 def array_of(op: Operation) -> tuple[int, int]:

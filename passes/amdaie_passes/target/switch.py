@@ -60,6 +60,9 @@ MASTERS: Mapping[TileKind, tuple[Port, ...]] = {
     TileKind.CORE: _ports(CORE=1, DMA=2, CONTROL=1, FIFO=1, SOUTH=4, WEST=4, NORTH=6, EAST=4),
 }
 
+SOUTHWARD_LANES = sum(port.bundle is Bundle.SOUTH for port in MASTERS[TileKind.CORE])
+"""From a column's cores to its memory tile."""
+
 MASTER_BASE = {TileKind.SHIM: 0x3F000, TileKind.MEMORY: 0xB0000, TileKind.CORE: 0x3F000}
 SLAVE_BASE = {kind: base + 0x100 for kind, base in MASTER_BASE.items()}
 SLOT_BASE = {kind: base + 0x200 for kind, base in MASTER_BASE.items()}

@@ -27,7 +27,8 @@ def lower_control_code(
         placeholder = ends.source if transfer.target is None else ends.target
         if amdaie.fifo_type(placeholder).level is not amdaie.Level.L3:
             raise OpError(transfer, "the connection does not lead that way to or from the host")
-        replacement = amdaie.TransferOp(shim_channels[transfer.connection], memory, part)
+        channel = (ends.source_channels if transfer.target is None else ends.target_channels)[0]
+        replacement = amdaie.TransferOp(shim_channels[channel], memory, part)
         replacement.location = transfer.location
         Rewriter.replace_op(transfer, replacement)
         if not host.uses:
@@ -35,7 +36,8 @@ def lower_control_code(
 
     arguments = list(code.body.block.args) if code.kernel else _arguments_of(kernel)
     body = Block(arg_types=[argument.type for argument in arguments])
-    importer = Importer(Writer(body), {**lowered, **dict(zip(arguments, body.args, strict=True))})
+    known = {**lowered, **dict(zip(arguments, body.args, strict=True))}
+    importer = Importer(Writer(body), known, outside=_if_lowered)
     for old, new in zip(arguments, body.args, strict=True):
         new.name_hint = old.name_hint
     for op in code.body.ops:
@@ -45,6 +47,10 @@ def lower_control_code(
     sequence.attributes.update(code.attributes)
     sequence.location = code.location
     return sequence
+
+
+def _if_lowered(value: SSAValue) -> SSAValue | None:
+    return value if isinstance(value.owner, aie.TileOp | aie.BufferOp | aie.LockOp) else None
 
 
 def _arguments_of(kernel: func.FuncOp) -> list[SSAValue]:

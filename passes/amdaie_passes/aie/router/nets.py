@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from xdsl.ir import Operation
+
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.aie import Endpoint, FlowOp, PacketFlowOp
 from amdaie_passes.target import Direction, TileKind, switch
@@ -14,7 +16,7 @@ from amdaie_passes.target.switch import Bundle, Terminal
 class Stream:
     """One source and one destination of a flow."""
 
-    flow: FlowOp | PacketFlowOp
+    flow: Operation
     source: Terminal
     dest: Terminal
 
@@ -38,11 +40,11 @@ def streams_of(flow: FlowOp | PacketFlowOp) -> Iterator[Stream]:
     for source in flow.sources:
         for dest in flow.dests:
             yield Stream(
-                flow, _terminal(flow, source, Direction.MM2S), _terminal(flow, dest, Direction.S2MM)
+                flow, terminal(flow, source, Direction.MM2S), terminal(flow, dest, Direction.S2MM)
             )
 
 
-def _terminal(flow: FlowOp | PacketFlowOp, end: Endpoint, direction: Direction) -> Terminal:
+def terminal(flow: Operation, end: Endpoint, direction: Direction) -> Terminal:
     tile, port = end.tile.position, end.port
     is_shim = tile.kind is TileKind.SHIM
     if is_shim and port.bundle is Bundle.DMA and (direction, port.channel) in switch.SHIM_DMA_PORTS:

@@ -30,7 +30,7 @@ def switch_writes(device: DeviceOp) -> list[Write]:
             with blaming(op, tile):
                 match op:
                     case ConnectOp():
-                        writes += _circuit(tile, op.source, op.dest)
+                        writes += circuit_writes(tile, op.source, op.dest)
                     case MasterSetOp():
                         writes.append(_packet_output(tile, op))
                     case PacketRulesOp():
@@ -38,7 +38,7 @@ def switch_writes(device: DeviceOp) -> list[Write]:
     return writes
 
 
-def _circuit(tile: Tile, source: Port, dest: Port) -> list[Write]:
+def circuit_writes(tile: Tile, source: Port, dest: Port) -> list[Write]:
     master = switch.CircuitMaster(switch.slave_index(tile.kind, source))
     address = switch.master_address(tile, dest)
     if not switch.can_connect(tile.kind, source, dest):

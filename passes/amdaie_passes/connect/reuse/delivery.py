@@ -11,6 +11,7 @@ from xdsl.rewriter import InsertPoint
 
 from amdaie_passes.building import element_bytes, total_bytes
 from amdaie_passes.dialects.amdaie import CoreOp, DmaCopyOp, Level, fifo_type
+from amdaie_passes.dialects.amdaie.queries import loan_to
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import ops_in, users
 from amdaie_passes.patterns.polynomial import Polynomial
@@ -48,7 +49,11 @@ class Crowd:
     @staticmethod
     def of(kernel: func.FuncOp) -> "Crowd | None":
         channels = target_of(kernel).tiles[TileKind.CORE].dma.channels
-        cores = [core for core in ops_in(kernel, CoreOp) if len(core.inputs) > channels]
+        cores = [
+            core
+            for core in ops_in(kernel, CoreOp)
+            if sum(not loan_to(copy) for copy in core.inputs) > channels
+        ]
         return Crowd(kernel, cores, channels) if cores else None
 
     def operands(self) -> list[list[Delivery]]:

@@ -26,6 +26,7 @@ from amdaie_passes.control.verify.register_map import (
 from amdaie_passes.control.verify.routes import Routes
 from amdaie_passes.control.verify.sharing import Sharing
 from amdaie_passes.control.verify.tasks import QueuedTask, awaited_channels
+from amdaie_passes.control.verify.traffic import Traffic
 from amdaie_passes.target import Target, Tile, TileKind, registers
 from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.descriptor import BufferDescriptor
@@ -50,6 +51,7 @@ class ArrayState:
         self._bd_users: Counter[int] = Counter()
         self._routes = Routes(target, self._words)
         self._sharing = Sharing(self._words, self._routes)
+        self._traffic = Traffic(target, self._words, self._queues)
         self._host = HostMemory(target, None)
 
     def for_launch(self, buffer_bytes: Sequence[int | None] | None) -> "ArrayState":
@@ -61,6 +63,7 @@ class ArrayState:
         state._bd_users = self._bd_users.copy()
         state._routes = Routes(self._target, state._words)
         state._sharing = self._sharing.copy(state._words, state._routes)
+        state._traffic = Traffic(self._target, state._words, state._queues)
         state._host = HostMemory(self._target, buffer_bytes)
         return state
 
@@ -115,7 +118,9 @@ class ArrayState:
                     self._finish(channel, len(self._queues.get(channel, ())))
             case BdWord():
                 self._write_bd(register, (value,))
-            case SwitchWord():
+            case SwitchWord(tile):
+                if self._instruction is not None:
+                    self._report_all(self._traffic.check_write(tile, address, value))
                 self._routes.forget()
                 self._sharing.reroute()
             case Nowhere(tile):
@@ -159,7 +164,7 @@ class ArrayState:
 
     def _push(self, channel: Channel, pushed: registers.Task) -> None:
         tile, limits = channel.tile, self._target.spec(channel.tile).dma
-        task = QueuedTask(channel, {}, pushed.issues_token, False, self._instruction)
+        task = QueuedTask(channel, {}, pushed.issues_token, False, self._instruction, pushed.runs)
         number: int | None = pushed.bd
         while number is not None:
             if (address := registers.bd_address(tile, number)) in task.bds:
@@ -184,6 +189,7 @@ class ArrayState:
             )
         queue.append(task)
         self._sharing.start(task)
+        self._traffic.start(task)
         if tile.kind is TileKind.SHIM:
             self._report_all(self._host.start(task, pushed.runs))
 
@@ -196,6 +202,8 @@ class ArrayState:
                     self._report(
                         Rule.TOKEN, f"the tokens of {channel} have no route to the firmware"
                     )
+                for finished in self._queues[channel][: index + 1]:
+                    self._traffic.complete(finished)
                 self._finish(channel, index + 1)
                 return
         self._report(Rule.TOKEN, f"the wait never ends: no task on {channel} will send a token")

@@ -15,6 +15,8 @@ class Rule(Enum):
     """No two channels acquire one lock, or release one: the faster would take the other's turn."""
     ARBITER = auto()
     """Packets of two channels share an arbiter only to merge, in an order that locks fix."""
+    REROUTE = auto()
+    """A circuit is switched only once tokens show that all its words have arrived."""
     OVERLAP = auto()
     """Unfinished tasks do not write the same bytes of the host: such writes have no order."""
     BUFFER = auto()

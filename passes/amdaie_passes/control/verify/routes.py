@@ -84,6 +84,32 @@ def trace(
     return Route(frozenset(ends), frozenset(arbiters))
 
 
+def source_of(target: Target, words: Mapping[int, int], slave: Terminal) -> Terminal | None:
+    """Where the circuit into a switch's input starts; None if it is cut, or carries packets."""
+    visited = set()
+    while (link := switch.across(*slave)) is not None and link[0] in target:
+        if slave in visited or (feeder := repeated_by(words, Terminal(*link))) is None:
+            return None
+        visited.add(slave)
+        slave = feeder
+    return slave
+
+
+def repeated_by(words: Mapping[int, int], master: Terminal) -> Terminal | None:
+    """The input that an output of a switch repeats, if it is part of a circuit."""
+    tile, port = master
+    if port not in switch.MASTERS[tile.kind]:
+        return None
+    return circuit_input(tile, words.get(switch.master_address(tile, port), 0))
+
+
+def circuit_input(tile: Tile, master_word: int) -> Terminal | None:
+    match switch.decode_master(master_word):
+        case CircuitMaster(slave) if slave < len(switch.SLAVES[tile.kind]):
+            return Terminal(tile, switch.SLAVES[tile.kind][slave])
+    return None
+
+
 def _matching_rule(
     words: Mapping[int, int], tile: Tile, port: Port, packet_id: int | None
 ) -> PacketRule | None:

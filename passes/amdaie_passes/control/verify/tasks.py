@@ -16,6 +16,13 @@ class QueuedTask:
     issues_token: bool
     is_endless: bool
     instruction: int | None
+    runs: int
+
+    @property
+    def words(self) -> int:
+        """That it moves in all or, if it is endless, in one round."""
+        runs = 1 if self.is_endless else self.runs
+        return runs * sum(bd.length for bd in self.bds.values())
 
 
 def awaited_channels(wait: TokenWait) -> list[Channel]:

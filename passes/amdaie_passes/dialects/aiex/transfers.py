@@ -155,6 +155,9 @@ class _TaskUseOp(IRDLOperation):
 
     assembly_format = "`(` $task `)` attr-dict"
 
+    def __init__(self, task: DmaTaskBase) -> None:
+        super().__init__(operands=[task])
+
     @property
     def configured(self) -> DmaTaskBase:
         assert isinstance(self.task.owner, DmaTaskBase)

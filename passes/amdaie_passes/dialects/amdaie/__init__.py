@@ -24,6 +24,7 @@ from amdaie_passes.dialects.amdaie.attributes import (
 from amdaie_passes.dialects.amdaie.control import (
     PackOp,
     PassCyclesOp,
+    RerouteOp,
     StageOp,
     StartOp,
     SubmissionsOp,
@@ -53,7 +54,7 @@ from amdaie_passes.dialects.amdaie.resources import (
     LockOp,
     UseLockOp,
 )
-from amdaie_passes.dialects.amdaie.sharing import InterleaveOp, PacketOp
+from amdaie_passes.dialects.amdaie.sharing import BorrowOp, InterleaveOp, PacketOp
 from amdaie_passes.dialects.amdaie.softmax import (
     SoftmaxInvertOp,
     SoftmaxMergeOp,
@@ -83,6 +84,7 @@ __all__ = [
     "AcquireOp",
     "AttentionOp",
     "AwaitStartOp",
+    "BorrowOp",
     "BufferOp",
     "CascadeFlowOp",
     "ChannelDirection",
@@ -118,6 +120,7 @@ __all__ = [
     "PortAttr",
     "ReadParameterOp",
     "ReleaseOp",
+    "RerouteOp",
     "SoftmaxInvertOp",
     "SoftmaxMergeOp",
     "SoftmaxNormalizeOp",
@@ -144,6 +147,7 @@ AMDAIE = Dialect(
         AcquireOp,
         AttentionOp,
         AwaitStartOp,
+        BorrowOp,
         BufferOp,
         CascadeFlowOp,
         ChannelOp,
@@ -167,6 +171,7 @@ AMDAIE = Dialect(
         PlaceholderOp,
         ReadParameterOp,
         ReleaseOp,
+        RerouteOp,
         SoftmaxInvertOp,
         SoftmaxMergeOp,
         SoftmaxNormalizeOp,

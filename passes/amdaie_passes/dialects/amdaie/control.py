@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import (
     i32,
 )
 from xdsl.dialects.utils import DynamicIndexList
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -225,3 +225,30 @@ class TransferOp(IRDLOperation):
 
     def verify_(self) -> None:
         read_slice(self, "host")
+
+
+@irdl_op_definition
+class RerouteOp(IRDLOperation):
+    """From here on, the first tile's MM2S channel leads to the other tiles' S2MM channels alone.
+
+    With no other tiles, the configuration's routes hold again.
+    """
+
+    name = "amdaie.npu.reroute"
+
+    tiles = var_operand_def(IndexType)
+    channels = prop_def(Integers)
+
+    assembly_format = "`(` $tiles `)` `channels` $channels attr-dict"
+
+    def __init__(self, ends: Sequence[tuple[Operation, int]]) -> None:
+        tiles, channels = zip(*ends, strict=True)
+        super().__init__(operands=[tiles], properties={"channels": integers(channels)})
+
+    @property
+    def ends(self) -> list[tuple[SSAValue, int]]:
+        return list(zip(self.tiles, self.channels.get_values(), strict=True))
+
+    def verify_(self) -> None:
+        if not self.tiles or len(self.tiles) != len(self.channels):
+            raise VerifyException("there is a source, and each tile has a channel")

@@ -10,7 +10,7 @@ from amdaie_passes.dialects.amdaie.attributes import fifo_type
 from amdaie_passes.dialects.amdaie.dma import ConnectionOp, CopyOp
 from amdaie_passes.dialects.amdaie.objectfifo import FromBuffersOp, FromMemrefOp, PlaceholderOp
 from amdaie_passes.dialects.amdaie.resources import BufferOp, LockOp
-from amdaie_passes.dialects.amdaie.sharing import InterleaveOp, stream_of
+from amdaie_passes.dialects.amdaie.sharing import BorrowOp, InterleaveOp, stream_of
 from amdaie_passes.dialects.amdaie.structure import CoreOp, tile_of
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Pattern
@@ -44,6 +44,12 @@ def carrier_fifo(fifo: SSAValue) -> SSAValue | None:
     return next(
         (stream_of(op.carrier).source for op in users if isinstance(op, InterleaveOp)), None
     )
+
+
+def loan_to(stream: SSAValue) -> BorrowOp | None:
+    """For a copy or a connection that has no channels of its own."""
+    users = (use.operation for use in stream.uses)
+    return next((op for op in users if isinstance(op, BorrowOp) and op.borrower is stream), None)
 
 
 def is_private(fifo: SSAValue) -> bool:

@@ -116,3 +116,30 @@ class InterleaveOp(IRDLOperation):
             raise VerifyException("the position lies within a period of one object or more")
         if not self.packets or len(self.packets) != len(self.body.ops):
             raise VerifyException(f"the body is a list of {PacketOp.name}")
+
+
+@irdl_op_definition
+class BorrowOp(IRDLOperation):
+    """`borrower`, from the host to cores, has no channels. It takes those of `lender`.
+
+    It has the cores' channels, and the shim channel that feeds the lender, once each core has taken
+    `objects` objects from the lender. They go back after the last transfer that borrows them.
+    """
+
+    name = "amdaie.borrow"
+
+    borrower = operand_def(IndexType)
+    lender = operand_def(IndexType)
+    objects = prop_def(IntegerAttr[I32])
+
+    assembly_format = "$borrower `from` $lender `after` $objects attr-dict"
+
+    def __init__(self, borrower: SSAValue, lender: SSAValue, objects: int) -> None:
+        properties = {"objects": IntegerAttr(objects, i32)}
+        super().__init__(operands=[borrower, lender], properties=properties)
+
+    def verify_(self) -> None:
+        streams = stream_of(self.borrower), stream_of(self.lender)
+        levels = [fifo_type(fifo).level for op in streams for fifo in (op.source, op.target)]
+        if levels != [Level.L3, Level.L1, Level.L2, Level.L1] or self.objects.value.data < 1:
+            raise VerifyException("the host's stream to cores borrows from a memory tile's")
