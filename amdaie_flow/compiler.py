@@ -105,8 +105,7 @@ def build_for_cpu(path: str | Path, options: Options) -> Program:
 
 
 def _is_stage_ir(source: Source) -> bool:
-    is_possible = source.format == "text" and b"aie" in source.content
-    return is_possible and _STAGE_IR.search(source.content) is not None
+    return source.format == "text" and _STAGE_IR.search(source.outline) is not None
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def _stored_resources(source: Source) -> set[str] | None:
     """The bindings cannot tell whether a resource has data. For bytecode, IREE finds out later."""
     if source.format != "text":
         return None
-    section = memoryview(source.content)[max(source.content.find(b"{-#"), 0) :]
+    section = source.outline.partition(b"{-#")[2]
     names = re.findall(rb'[{,]\s*(?://[^\n]*\s*)*"?([^\s"{,]+|[^"\n]+)"?\s*:\s*"0x', section)
     return {name.decode() for name in names}
 

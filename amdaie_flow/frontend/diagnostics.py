@@ -12,16 +12,23 @@ ACCEPTED_DIALECTS = (
 )
 _OWN_FILE = "-"
 """What MLIR calls a parsed buffer. It must not be the path, which would end up in the .vmfb."""
+_PLACE = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+):(\d+)')
 _MAX_MESSAGE_LENGTH = 300
 
 
 def error_at(source: Source, location: ir.Location | str, cause: str) -> Error:
-    places = re.findall(r'"((?:[^"\\]|\\.)*)":(\d+):(\d+)', str(location))
-    own = [(line, column) for file, line, column in places if file == _OWN_FILE and line != "0"]
-    if own and source.format == "text":
-        return Error(f"{source.name}:{own[0][0]}:{own[0][1]}: error: {cause}")
-    foreign = [":".join(place) for place in places if place[0] != _OWN_FILE]
+    if place := line_and_column(source, location):
+        return Error(f"{source.name}:{place[0]}:{place[1]}: error: {cause}")
+    foreign = [":".join(each) for each in _PLACE.findall(str(location)) if each[0] != _OWN_FILE]
     return Error(f"{source.name}: error: {cause}" + (f" (from {foreign[0]})" if foreign else ""))
+
+
+def line_and_column(source: Source, location: ir.Location | str) -> tuple[int, int] | None:
+    """None where the file has no lines, or gives its ops locations in some other file."""
+    for file, line, column in _PLACE.findall(str(location)):
+        if file == _OWN_FILE and int(line) and source.format == "text":
+            return int(line), int(column)
+    return None
 
 
 def unknown_op(name: str) -> str:

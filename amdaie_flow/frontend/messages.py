@@ -29,6 +29,8 @@ class HostModule:
 class Kernels:
     text: str
     """The functions of stage `dispatch`."""
+    origins: dict[str, tuple[int, int] | None]
+    """For each, its line and column in the user's file."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ _OTHER_FORMATS = {
     rb"\x93NUMPY": "this is a NumPy array, not a program; pass it to amdaie-run with --input",
     rb"version https://git-lfs": "this is a Git LFS pointer; get the file with `git lfs pull`",
 }
+_WEIGHT = b'"0x'
 _STRING_OR_COMMENT = re.compile(rb'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{}])"))
 
@@ -45,9 +46,21 @@ class Source:
     """Where an ONNX model keeps its external weights."""
 
     @property
+    def outline(self) -> bytes:
+        """The text without the digits of its weights, which patterns would take seconds over."""
+        parts, start = [], 0
+        while (weight := self.content.find(_WEIGHT, start)) >= 0:
+            digits = weight + len(_WEIGHT)
+            parts.append(self.content[start:digits])
+            end = self.content.find(b'"', digits)
+            end = len(self.content) if end < 0 else end
+            start = end if self.content.find(b"\n", digits, end) < 0 else digits
+        return b"".join([*parts, self.content[start:]])
+
+    @property
     def code(self) -> bytes:
-        """The text without its strings and comments, and so without its weights."""
-        return _STRING_OR_COMMENT.sub(b"", self.content)
+        """The text without its strings and comments."""
+        return _STRING_OR_COMMENT.sub(b"", self.outline)
 
 
 def read_source(path: str | Path) -> Source:

@@ -8,7 +8,14 @@ import json
 import zlib
 from dataclasses import asdict
 
-from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import (
+    DictionaryAttr,
+    FileLineColLoc,
+    IntAttr,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+)
 
 from amdaie_flow.frontend.messages import HostModule, Kernels
 from amdaie_flow.frontend.source import Source
@@ -31,6 +38,11 @@ _HOST = "amdaie.host"
 
 def dispatch_stage(source: Source, kernels: Kernels, options: Options) -> ModuleOp:
     module = text.parse(f"module {{\n{kernels.text}\n}}", f"{source.name} at stage dispatch")
+    for function, origin in zip(module.ops, kernels.origins.values(), strict=True):
+        if origin is not None:
+            location = FileLineColLoc(StringAttr(source.name), *map(IntAttr, origin))
+            for op in function.walk():
+                op.location = location
     target = options.required_target()
     module.attributes[ExecutableTargetAttr.name] = executable_target(
         target.name, **_config(target, options)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from amdaie_flow.frontend.checks import check_module
+from amdaie_flow.frontend.diagnostics import line_and_column
 from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
 from amdaie_flow.frontend.parameters import import_flags, respell_parameters
@@ -44,7 +45,8 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         signatures = [with_size_constraints(each, module) for each in signatures]
         calls = Calls(module)
         placement.place(module, calls, session.run_passes, options, use_npu=request.use_npu)
-        yield Kernels(calls.kernels)
+        origins = {name: line_and_column(source, at) for name, at in calls.origins.items()}
+        yield Kernels(calls.kernels, origins)
         session.run_phases(_LINALG, _DISPATCHES)
         cpu.note_dispatches(calls, module)
         dispatches = tuple(calls.table())

@@ -9,6 +9,7 @@ import pytest
 import amdaie_flow
 from amdaie_flow.frontend import source
 from amdaie_flow.frontend.source import read_source
+from amdaie_passes.diagnostics import describe
 from tests.frontend.numpy_npu import Model
 
 CORPUS = Path(__file__).parents[2] / "e2e" / "corpus"
@@ -123,3 +124,8 @@ def test_the_size_limit(monkeypatch):
 )
 def test_bad_options(options, part):
     assert part in message_for(CLEAN, **options)
+
+
+def test_the_passes_know_the_line_of_the_users_op():
+    (kernel,) = Model(CLEAN).kernels.values()
+    assert describe(kernel, "error", "why") == f"{CLEAN}:3:10: error: why"

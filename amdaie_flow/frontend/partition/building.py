@@ -144,6 +144,10 @@ def cast(scalar: ir.Value, type_name: str, *, signed: bool = True) -> ir.Value:
     return make("arith.extf" if width > source_width else "arith.truncf", type_name, scalar)
 
 
+def cast_elements(tensor: ir.Value, type_name: str, *, signed: bool = True) -> ir.Value:
+    return elementwise([tensor], type_name, lambda element: cast(element, type_name, signed=signed))
+
+
 def add(left: ir.Value, right: ir.Value) -> ir.Value:
     name = "arith.addf" if integer_width(str(left.type)) is None else "arith.addi"
     return make(name, left.type, left, right)

@@ -32,6 +32,9 @@ class Calls:
     def __init__(self, module: ir.Operation) -> None:
         self._module = module
         self._rows: list[Dispatch] = []
+        self._declared: set[str] = set()
+        self.origins: dict[str, str] = {}
+        """For each kernel's name, the location of the first op that it stands for."""
         self._names: dict[str, str] = {}
         """Of the kernels, by their text."""
 
@@ -44,6 +47,7 @@ class Calls:
         """Replace the kernel's ops by a call."""
         name = f"{plain_name(function)}_dispatch_{len(self._names)}"
         name = self._names.setdefault(kernel.text, name)
+        self.origins.setdefault(name, str(kernel.replaces[0].location))
         roots = list(dict.fromkeys(filter(None, (each.root for each in kernel.arguments))))
         arguments = tuple(_argument(memref, roots) for memref in kernel.arguments)
         row = Dispatch(name, kernel.kind, "npu", None, name, kernel.macs.static, arguments)
@@ -95,8 +99,9 @@ class Calls:
         return ir.Operation.create("util.call", function_type.results, operands, attributes)
 
     def _declare(self, name: str, function_type: ir.Type) -> None:
-        if name in ir.SymbolTable(self._module):
+        if name in self._declared:
             return
+        self._declared.add(name)
         attributes = {
             "sym_name": ir.StringAttr.get(name),
             "sym_visibility": ir.StringAttr.get("private"),

@@ -14,7 +14,7 @@ ATTENTION = "iree_linalg_ext.attention"
 
 _NOTED = "amdaie.noted"
 """Names the location of an op that has its row already. IREE keeps locations as it rewrites."""
-_NOT_A_KERNEL = "it is neither a product nor a part of one's tail that the cores can run"
+_NOT_A_KERNEL = "not a product, nor a part of a product's tail that the cores can run"
 
 
 def note_op(

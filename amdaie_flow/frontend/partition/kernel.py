@@ -37,7 +37,7 @@ class Memref:
         moving = {loop: run for loop, run in enumerate(runs) if run and run.stride != ZERO}
         loops = tuple(sorted(moving, key=lambda loop: -moving[loop].stride.estimate))
         return Memref(
-            "i8" if element_type == "i1" else element_type,  # IREE keeps a boolean in a byte.
+            stored_type(element_type),
             root,
             offset,
             tuple(moving[loop] for loop in loops),
@@ -71,6 +71,11 @@ class Kernel:
     results: tuple[ir.Value, ...]
     """The values that its result arguments stand for."""
     result_sizes: tuple[Extent, ...]
+
+
+def stored_type(type_name: str) -> str:
+    """IREE keeps a boolean in a byte."""
+    return "i8" if type_name == "i1" else type_name
 
 
 def static_size(loop: Loop) -> int | None:

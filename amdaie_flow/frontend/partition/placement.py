@@ -11,6 +11,7 @@ from amdaie_flow.frontend.partition.matmul import matmul_kernel
 from amdaie_flow.frontend.reading.contraction import Sum
 from amdaie_flow.frontend.reading.structured import Structured, ops_in
 from amdaie_flow.options import Options
+from amdaie_flow.runtime.dispatch import Kind
 
 RunPasses = Callable[[str], None]
 
@@ -48,6 +49,8 @@ def _normalize(module: ir.Operation, calls: Calls, options: Options, use_npu: bo
             reason = "fused attention is not mapped to the NPU; export it as products and a softmax"
             name = f"{prefix}_attention_{next(numbers)}"
             cpu.note_op(calls, name, op, "attention", reason, cpu.attention_macs(op))
+        elif op.name == "linalg.softmax":
+            sums.softmax_in_f32(op)
         elif (total := Sum.of(op)) is None:
             continue
         elif total.multiplication is None:
@@ -63,7 +66,7 @@ def _normalize(module: ir.Operation, calls: Calls, options: Options, use_npu: bo
                 cpu.note_op(calls, name, sums.accumulate_in_f32(total), kind, str(refusal), macs)
 
 
-def _kind_of(op: Structured) -> cpu.Kind:
+def _kind_of(op: Structured) -> Kind:
     return "matmul" if op.is_projected else "other"
 
 

@@ -217,9 +217,7 @@ def _converted(tensor: ir.Value, type_name: str, *, signed: bool = True) -> ir.V
             # Extending with the sign and then with zeros is not one extension.
             if signed or not is_signed:
                 return _moved(op, _converted(op.operands[0], type_name, signed=is_signed))
-    return building.elementwise(
-        [tensor], type_name, lambda element: building.cast(element, type_name, signed=signed)
-    )
+    return building.cast_elements(tensor, type_name, signed=signed)
 
 
 def _moved(op: Structured, source: ir.Value) -> ir.Value:

@@ -14,6 +14,8 @@ from amdaie_flow.frontend.reading.structured import (
 )
 from amdaie_flow.frontend.reading.trace import Tracer
 
+_NARROW_FLOATS = ("bf16", "f16")
+
 
 def drop_if_empty(op: Structured) -> bool:
     """An op without iterations leaves its outputs as they were. IREE would divide by zero."""
@@ -48,7 +50,7 @@ def _only_result(op: Structured, output: int) -> ir.Value:
 def accumulate_in_f32(total: Sum) -> ir.Operation:
     """For a sum that stays on the CPU, where IREE would round it after every term."""
     op = total.op
-    if element_type(op.op.result) not in ("bf16", "f16"):
+    if element_type(op.op.result) not in _NARROW_FLOATS:
         return op.op
 
     def body(*elements: ir.Value) -> ir.Value:
@@ -60,6 +62,19 @@ def accumulate_in_f32(total: Sum) -> ir.Operation:
         sums = building.generic(operands, op.maps, body, op.reduction_loops)
         replace_by_sums(op, sums)
     return sums.owner.operation
+
+
+def softmax_in_f32(op: ir.Operation) -> None:
+    """Likewise for the sum inside a `linalg.softmax`."""
+    if (type_name := element_type(op.result)) not in _NARROW_FLOATS:
+        return
+    with building.before(op):
+        scores = building.cast_elements(op.operands[0], "f32")
+        output = building.empty_like(scores, "f32")
+        dimension = op.attributes["dimension"]
+        wide = building.make(op.name, scores.type, scores, output, dimension=dimension)
+        op.result.replace_all_uses_with(building.cast_elements(wide, type_name))
+    op.erase()
 
 
 def replace_by_sums(op: Structured, sums: ir.Value) -> None:

@@ -32,8 +32,8 @@ _MAX_OPS = 64
 _MAX_PROGRAM_BYTES = 8 * 1024
 """Half of a core's program memory."""
 _MEMORY_TYPES = ("f32", "bf16", "i32", "i16", "i8", "i1")
-_CHEAP_OPS = (*CASTS, "arith.addf", "arith.subf", "arith.mulf", "arith.negf", "arith.addi")
-_CHEAP_OPS += ("arith.subi", "arith.muli", "arith.constant", "linalg.yield")
+_ARITHMETIC = [f"arith.{name}{kind}" for name in ("add", "sub", "mul") for kind in "fi"]
+_CHEAP_OPS = (*CASTS, *_ARITHMETIC, "arith.negf", "arith.constant", "linalg.yield")
 
 IsKernel = Callable[[ir.Operation], bool]
 
@@ -158,7 +158,7 @@ def _other_users(value: ir.Value, ops: list[ir.Operation]) -> list[ir.Operation]
 
 
 def _computes(op: ir.Operation) -> bool:
-    return op.name.startswith(("linalg.", "iree_linalg_ext.", "tensor."))
+    return op.name.partition(".")[0] in ("linalg", "iree_linalg_ext", "tensor")
 
 
 def _is_worthwhile(tail: Tail, is_kernel: IsKernel) -> bool:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import reduce
 from typing import NamedTuple
 
 from iree.compiler import ir
@@ -76,7 +76,7 @@ ZERO, ONE = constant(0), constant(1)
 
 
 def product(extents: Iterable[Extent]) -> Extent:
-    return math.prod(extents, start=ONE)  # type: ignore[arg-type, return-value]
+    return reduce(Extent.__mul__, extents, ONE)
 
 
 def extent_of(index: ir.Value) -> Extent:

@@ -142,3 +142,7 @@ func.func @double(%a: tensor<8x16xf64>, %b: tensor<16x4xf64>, %c: tensor<8x4xf64
   %0 = linalg.matmul ins(%a, %b : tensor<8x16xf64>, tensor<16x4xf64>) outs(%c : tensor<8x4xf64>) -> tensor<8x4xf64>
   return %0 : tensor<8x4xf64>
 }
+func.func @softmax(%a: tensor<2x8192xbf16>) -> tensor<2x8192xbf16> {
+  %0 = linalg.softmax dimension(1) ins(%a : tensor<2x8192xbf16>) outs(%a : tensor<2x8192xbf16>) -> tensor<2x8192xbf16>
+  return %0 : tensor<2x8192xbf16>
+}
