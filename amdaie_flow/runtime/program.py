@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -17,11 +17,13 @@ from amdaie_flow.runtime.arguments import checked_inputs
 from amdaie_flow.runtime.device import Device
 from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.emulated import EmulatedDevice, Emulation
-from amdaie_flow.runtime.host import Host
 from amdaie_flow.runtime.launch import Launcher, Operand
 from amdaie_flow.runtime.report import Recorder, static_report
 from amdaie_flow.runtime.signature import Signature
 from amdaie_passes.errors import Error
+
+if TYPE_CHECKING:
+    from amdaie_flow.runtime.host import Host
 
 _DEVICES = ("auto", "emulator", "npu")
 
@@ -124,7 +126,10 @@ class Program:
         recorder.add(dispatch, macs, launch.staged_bytes, counters)
 
     @cached_property
-    def _host(self) -> Host:
+    def _host(self) -> "Host":
+        # IREE's runtime is slow to load, and compiling does without it.
+        from amdaie_flow.runtime.host import Host
+
         return Host(self._vmfb, self._contents.dispatches, self._parameters)
 
     @cached_property

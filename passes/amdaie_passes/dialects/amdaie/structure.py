@@ -1,6 +1,7 @@
 """Tiles, the programs of their cores, and the workgroup that configures the array with them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, StringAttr, i32
@@ -41,16 +42,21 @@ class TileOp(IRDLOperation):
     def __init__(self, column: SSAValue, row: SSAValue) -> None:
         super().__init__(operands=[column, row], result_types=[IndexType()])
 
+    @cached_property
+    def position(self) -> Tile:
+        column, row = Polynomial.of(self.column).constant, Polynomial.of(self.row).constant
+        if column is None or row is None or min(column, row) < 0:
+            raise VerifyException("a tile's column and row are constants, counted from 0")
+        return Tile(column, row)
+
     def verify_(self) -> None:
-        tile_of(self.result)
+        _ = self.position
 
 
 def tile_of(value: SSAValue) -> Tile:
-    if isinstance(op := value.owner, TileOp):
-        column, row = Polynomial.of(op.column).constant, Polynomial.of(op.row).constant
-        if column is not None and row is not None and min(column, row) >= 0:
-            return Tile(column, row)
-    raise VerifyException("expected an amdaie.tile with a constant column and row")
+    if not isinstance(value.owner, TileOp):
+        raise VerifyException(f"expected the result of an {TileOp.name}")
+    return value.owner.position
 
 
 @irdl_op_definition
