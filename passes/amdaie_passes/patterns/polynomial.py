@@ -123,6 +123,13 @@ class Polynomial:
         return builder.insert(affine.ApplyOp(operands, affine_map)).result
 
 
+def constant_of(value: SSAValue) -> int | None:
+    """`Polynomial.of(value).constant`, and much quicker for the usual plain constant."""
+    if isinstance(op := value.owner, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
+        return op.value.value.data
+    return Polynomial.of(value).constant
+
+
 def product(factors: Iterable["Index | Polynomial"]) -> Polynomial:
     return reduce(mul, map(Polynomial.of, factors), Polynomial.of(1))
 

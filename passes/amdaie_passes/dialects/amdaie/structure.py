@@ -1,7 +1,6 @@
 """Tiles, the programs of their cores, and the workgroup that configures the array with them."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, StringAttr, i32
@@ -24,7 +23,7 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsTerminator, NoTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from amdaie_passes.patterns.polynomial import Polynomial
+from amdaie_passes.patterns.polynomial import constant_of
 from amdaie_passes.target import Tile
 
 
@@ -42,9 +41,9 @@ class TileOp(IRDLOperation):
     def __init__(self, column: SSAValue, row: SSAValue) -> None:
         super().__init__(operands=[column, row], result_types=[IndexType()])
 
-    @cached_property
+    @property
     def position(self) -> Tile:
-        column, row = Polynomial.of(self.column).constant, Polynomial.of(self.row).constant
+        column, row = constant_of(self.column), constant_of(self.row)
         if column is None or row is None or min(column, row) < 0:
             raise VerifyException("a tile's column and row are constants, counted from 0")
         return Tile(column, row)
