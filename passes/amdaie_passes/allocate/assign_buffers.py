@@ -7,7 +7,8 @@
                                                       from_buffers({%ping, %pong}, {%free}, {%full})
 
 A fifo that is split among several channels, or joined from them, gets a pair of locks for each:
-on one pair, a fast channel would take a slow one's turn. A private fifo is just a buffer.
+on one pair, a fast channel would take a slow one's turn. One that makes several laps gets them for
+each buffer too, and they count that buffer's readings. A private fifo is just a buffer.
 """
 
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import Level, fifo_type
 from amdaie_passes.dialects.amdaie.queries import core_around, describe_fifo, is_private
+from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import erase_with_operands, ops_in, users
 
 
@@ -52,12 +54,16 @@ def _make_ring(writer: Writer, fifo: amdaie.FromMemrefOp, locks: LockPool) -> No
     kind, name = fifo_type(fifo.result), fifo.memref.name_hint
     connections = users(fifo.result, amdaie.ConnectionOp)
     inputs = sum(connection.target is fifo.result for connection in connections)
+    depth, laps = kind.depth.data, kind.laps.data
+    if laps > (most := target_of(fifo).max_lock_value):
+        raise OpError(fifo, f"{describe_fifo(fifo.result)} makes more laps than a lock's {most}")
+    pairs = max(1, inputs, len(connections) - inputs) * (depth if laps > 1 else 1)
     buffers, free, full = [], [], []
     for tile in fifo.tiles:
-        for _ in range(kind.depth.data):
+        for _ in range(depth):
             buffers.append(writer.value(amdaie.BufferOp(tile, kind.memref), name))
-        for _ in range(max(1, inputs, len(connections) - inputs)):
-            free.append(writer.value(locks.take(tile, kind.depth.data, fifo), "free"))
+        for _ in range(pairs):
+            free.append(writer.value(locks.take(tile, laps if laps > 1 else depth, fifo), "free"))
             full.append(writer.value(locks.take(tile, 0, fifo), "full"))
     ring = writer.value(amdaie.FromBuffersOp(buffers, free, full, kind), fifo.result.name_hint)
     fifo.result.replace_all_uses_with(ring)

@@ -64,7 +64,7 @@ def _flatten(fifo: OpResult) -> None:
     flat = MemRefType(
         shaped.element_type, [shaped.element_count()], memory_space=shaped.memory_space
     )
-    flat_fifo = Rewriter.replace_value_with_new_type(fifo, ObjectFifoType(flat, before.depth.data))
+    flat_fifo = Rewriter.replace_value_with_new_type(fifo, before.holding(flat))
     for access in users(flat_fifo, AccessOp):
         flat_access = AccessOp(flat_fifo, access.access.data)
         flat_access.attributes.update(access.attributes)

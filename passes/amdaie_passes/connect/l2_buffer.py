@@ -18,7 +18,6 @@ from amdaie_passes.dialects.amdaie import (
     DmaCopyOp,
     FromMemrefOp,
     Level,
-    ObjectFifoType,
     fifo_type,
 )
 from amdaie_passes.patterns.polynomial import Index, Polynomial
@@ -157,7 +156,7 @@ class L2Buffer:
             memory_space=whole.memref.memory_space,
         )
         alloc = memref.AllocOp([], [], part, self._alloc.alignment)
-        fifo = FromMemrefOp(alloc.memref, self._fifo.tiles, ObjectFifoType(part, whole.depth.data))
+        fifo = FromMemrefOp(alloc.memref, self._fifo.tiles, whole.holding(part))
         for new, old in ((alloc, self._alloc), (fifo, self._fifo)):
             new.attributes.update(old.attributes)
             new.location = old.location

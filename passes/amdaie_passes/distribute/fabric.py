@@ -47,11 +47,13 @@ class Fabric(Writer):
         with self.at(self._declarations):
             return self.value(memref.AllocOp([], [], memref_type), name)
 
-    def fifo(self, memory: SSAValue, tiles: Sequence[Tile] = (), depth: int = 2) -> SSAValue:
+    def fifo(
+        self, memory: SSAValue, tiles: Sequence[Tile] = (), depth: int = 2, laps: int = 1
+    ) -> SSAValue:
         """Without `tiles`, a later pass places it."""
         places = [self.tile(tile) for tile in tiles]
         with self.at(self._declarations):
-            op = FromMemrefOp(memory, places, ObjectFifoType(type_of(memory), depth))
+            op = FromMemrefOp(memory, places, ObjectFifoType(type_of(memory), depth, laps))
             return self.value(op, f"{memory.name_hint}_fifo")
 
     def slice(self, *axes: Axis) -> Slice:

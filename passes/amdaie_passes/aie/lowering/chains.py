@@ -56,10 +56,13 @@ def chain(
 ) -> Iterator[list[Operation]]:
     """For each buffer in turn, a BD or a few for each part that this end moves."""
     ring, parts = ring_on(end.fifo, tile, end.connection), _parts(end)
-    if len(ring.free) <= max(parts):
+    laps = fifo_type(end.fifo).laps.data
+    lock_sets = len(ring.buffers) if laps > 1 else 1
+    if (pairs := len(ring.free) // lock_sets) <= max(parts):
         name = describe_fifo(end.fifo)
         raise OpError(end.connection, f"{name} needs a pair of locks for each of its channels")
     is_input = end.direction is Direction.S2MM
+    amount = laps if is_input else 1
 
     def guarded(
         fifo: SSAValue, buffer: int, lock: int, walks: Sequence[tuple[Pattern[int], int | None]]
@@ -76,15 +79,16 @@ def chain(
                 for start in starts.addresses()
             ]
         waits, signals = (free, full) if is_input else (full, free)
-        bds[0].insert(0, aie.UseLockOp(lowered[waits[lock]], aie.LockAction.ACQUIRE))
-        bds[-1].append(aie.UseLockOp(lowered[signals[lock]], aie.LockAction.RELEASE))
+        bds[0].insert(0, aie.UseLockOp(lowered[waits[lock]], aie.LockAction.ACQUIRE, amount))
+        bds[-1].append(aie.UseLockOp(lowered[signals[lock]], aie.LockAction.RELEASE, amount))
         return bds
 
     own_id = packet_ids.get(receivers(tiles_of(end.connection.target)))
     for turn in turns(end.connection, is_input=is_input):
         if isinstance(turn, int):
             for number, walk in parts.items():
-                yield from guarded(end.fifo, turn, number, [(walk, own_id)])
+                lock = turn % lock_sets * pairs + number
+                yield from guarded(end.fifo, turn, lock, [(walk, own_id)])
         elif fifo_type(turn.cargo).depth.data != 1:
             raise OpError(turn, "a cargo has one buffer")
         elif is_input:

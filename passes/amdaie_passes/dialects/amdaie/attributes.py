@@ -36,15 +36,23 @@ class Level(IntEnum):
 
 @irdl_attr_definition
 class ObjectFifoType(ParametrizedAttribute, TypeAttribute):
-    """A queue of up to `depth` objects, each one `memref`."""
+    """A queue of up to `depth` objects, each one `memref`.
+
+    With several `laps`, written `<memref, 8, laps = 4>`, a memory tile sends all `depth` objects
+    that many times over before it takes new ones.
+    """
 
     name = "amdaie.logicalobjectfifo"
 
     memref: MemRefType
     depth: IntAttr
+    laps: IntAttr
 
-    def __init__(self, memref: MemRefType, depth: int = 1) -> None:
-        super().__init__(memref, IntAttr(depth))
+    def __init__(self, memref: MemRefType, depth: int = 1, laps: int = 1) -> None:
+        super().__init__(memref, IntAttr(depth), IntAttr(laps))
+
+    def holding(self, memref: MemRefType) -> "ObjectFifoType":
+        return ObjectFifoType(memref, self.depth.data, self.laps.data)
 
     @property
     def level(self) -> Level:
@@ -56,19 +64,28 @@ class ObjectFifoType(ParametrizedAttribute, TypeAttribute):
             raise VerifyException("the memory space is 0 (host), 1 (memory tile) or 2 (core)")
         if self.depth.data < 1:
             raise VerifyException("a logical objectfifo holds at least one object")
+        if self.laps.data < 1 or (self.laps.data > 1 and self.level is not Level.L2):
+            raise VerifyException("a logical objectfifo makes one lap, or more in a memory tile")
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
         with parser.in_angle_brackets():
             memref = parser.parse_type()
             depth = parser.parse_integer() if parser.parse_optional_punctuation(",") else 1
-        return memref, IntAttr(depth)
+            laps = 1
+            if parser.parse_optional_punctuation(","):
+                parser.parse_keyword("laps")
+                parser.parse_punctuation("=")
+                laps = parser.parse_integer()
+        return memref, IntAttr(depth), IntAttr(laps)
 
     def print_parameters(self, printer: Printer) -> None:
         with printer.in_angle_brackets():
             printer.print_attribute(self.memref)
-            if self.depth.data != 1:
+            if (self.depth.data, self.laps.data) != (1, 1):
                 printer.print_string(f", {self.depth.data}")
+            if self.laps.data != 1:
+                printer.print_string(f", laps = {self.laps.data}")
 
 
 def fifo_type(fifo: SSAValue) -> ObjectFifoType:
