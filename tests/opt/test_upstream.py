@@ -9,6 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from amdaie_passes.aie.lower_to_aie import LowerToAie
+from amdaie_passes.dialects import aie, amdaie
+from amdaie_passes.editing import ops_in
+from amdaie_passes.runner import run_passes
 from amdaie_passes.text import parse, to_text
 from tests.shared import SHARED, needs_shared
 
@@ -49,3 +53,13 @@ def test_every_input_of_lower_to_aie_parses_and_prints_stably():
     for part in parts:
         text = to_text(parse(part))
         assert to_text(parse(text)) == text
+
+
+def test_every_design_of_lower_to_aie_lowers():
+    _without_a_target, *designs = (UPSTREAM / "lower_to_aie.mlir").read_text().split("// -----")
+    for design in designs:
+        module = parse(design)
+        connections = len(ops_in(module, amdaie.ConnectionOp))
+        run_passes(module, [LowerToAie()])
+        assert not [op for op in module.walk() if op.dialect_name() == "amdaie"]
+        assert len({flow.source for flow in ops_in(module, aie.FlowOp)}) == connections
