@@ -9,7 +9,7 @@ A memory tile's even and odd channels draw on separate pools of BDs, so the ends
 BDs choose first, and take the emptier pool.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,6 +19,7 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from amdaie_passes.allocate.bd_pools import spread
 from amdaie_passes.allocate.turns import turns
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
@@ -26,7 +27,7 @@ from amdaie_passes.dialects.amdaie import ChannelDirection, ConnectionOp, tile_o
 from amdaie_passes.dialects.amdaie.queries import describe_fifo, loan_to, tiles_of
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import made_by, ops_in, users
-from amdaie_passes.target import Tile, TileKind
+from amdaie_passes.target import Direction, Tile, TileKind
 
 
 @dataclass(frozen=True)
@@ -101,14 +102,9 @@ def _number(workgroup: amdaie.WorkgroupOp, tile: Tile, ends: Sequence[_End]) -> 
         if len(wanting := [end for end in ends if end.direction is direction]) > len(available):
             raise _too_many(workgroup, tile, wanting, len(available))
 
-    numbers = {}
-    pools: Counter[int] = Counter()
-    for end in sorted(ends, key=lambda end: -end.bds) if limits.bd_pools > 1 else ends:
-        number = min(free[end.direction], key=lambda number: pools[number % limits.bd_pools])
-        free[end.direction].remove(number)
-        pools[number % limits.bd_pools] += end.bds
-        numbers[end] = number
-    return numbers
+    demands = [(Direction[end.direction.value], end.bds) for end in ends]
+    numbers = spread(demands, {Direction[d.value]: free[d] for d in free}, limits)
+    return dict(zip(ends, numbers, strict=True))
 
 
 def _too_many(

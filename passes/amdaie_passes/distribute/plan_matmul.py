@@ -5,22 +5,25 @@
 
 Changing the configuration takes longer than most layers, so products of the same operand types and
 layouts share a plan, unless their tails overflow a core's program or one gains more on its own.
+The plan also depends on the way that extra operands take: see `matmul/ways.py`.
 """
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.distribute.matmul.plan import FIELDS, PLAN, Plan
 from amdaie_passes.distribute.matmul.product import Product, match_product
 from amdaie_passes.distribute.matmul.search import Search
-from amdaie_passes.distribute.settings import CONFIGURATION, array_of, plan_overrides
+from amdaie_passes.distribute.matmul.ways import cheaper_way, search_as_asked, terms_of_sharing
+from amdaie_passes.distribute.settings import CONFIGURATION, Way, array_of, plan_overrides
 from amdaie_passes.equivalence import fingerprint
 from amdaie_passes.target.timing import timing_of
 
@@ -36,23 +39,38 @@ class PlanMatmul(ModulePass):
     name = "amdaie-plan-matmul"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        alike: dict[Hashable, list[Product]] = defaultdict(list)
-        for function in op.ops:
-            if not isinstance(function, func.FuncOp) or PLAN in function.attributes:
-                continue
-            if product := match_product(function):
-                layouts = (product.lhs.k_contiguous, product.rhs.k_contiguous)
-                alike[product.element_type, layouts].append(product)
-        if not alike:
+        functions = (f for f in op.ops if isinstance(f, func.FuncOp) and PLAN not in f.attributes)
+        products = [product for function in functions if (product := match_product(function))]
+        if not products:
             return
-        search = Search(*array_of(op), timing_of(target_of(op)), plan_overrides(op, FIELDS))
-        for products in alike.values():
-            for sharers in _within_program_memory(products):
-                for group, plan in _plan(search, sharers):
-                    for product in group:
-                        name = group[0].function.sym_name.data
-                        product.function.attributes[CONFIGURATION] = StringAttr(name)
-                        plan.attach_to(product.function)
+        combining = Search(*array_of(op), timing_of(target_of(op)), plan_overrides(op, FIELDS))
+        searches = {product: search_as_asked(combining, product) for product in products}
+        alike: dict[Hashable, list[Product]] = defaultdict(list)
+        for product, search in searches.items():
+            layouts = (product.lhs.k_contiguous, product.rhs.k_contiguous)
+            alike[product.element_type, layouts, terms_of_sharing(search, product)].append(product)
+        for sharers in chain.from_iterable(map(_within_program_memory, alike.values())):
+            for group, plan in _plan(search := searches[sharers[0]], sharers):
+                _settle(search, group, plan)
+
+
+def _settle(search: Search, group: Sequence[Product], plan: Plan) -> None:
+    """Give `plan` to all of `group` but those that a way of their own serves better."""
+    staying = []
+    for product in group:
+        if choice := cheaper_way(search, product, plan, is_shared=len(group) > 1):
+            _attach([product], choice.plan, choice.search.way)
+        else:
+            staying.append(product)
+    _attach(staying, plan, search.way)
+
+
+def _attach(group: Sequence[Product], plan: Plan, way: Way) -> None:
+    for product in group:
+        product.function.attributes[CONFIGURATION] = group[0].function.sym_name
+        plan.attach_to(product.function)
+        if way is not Way.COMBINE:
+            way.attach_to(product.function)
 
 
 def _within_program_memory(products: Sequence[Product]) -> list[list[Product]]:

@@ -6,6 +6,7 @@ Cores, streams, DDR and the firmware work side by side, so the busiest of them s
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from math import prod
+from operator import mul
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from amdaie_passes.distribute.matmul.footprint import (
 from amdaie_passes.distribute.matmul.plan import Plan
 from amdaie_passes.distribute.matmul.product import Extent, Factor, Product
 from amdaie_passes.distribute.operand import Loops, Operand
+from amdaie_passes.distribute.settings import Way
 from amdaie_passes.target.timing import Timing
 
 _CALL_CYCLES = 70
@@ -48,6 +50,7 @@ class Estimate:
     product: Product
     plan: Plan
     timing: Timing
+    way: Way = Way.COMBINE
 
     @cached_property
     def k_runs(self) -> PerPlan:
@@ -72,7 +75,8 @@ class Estimate:
             ddr + self._core_cycles / self.k_runs / 2 + self._tail_cycles,
         )
         start = self.plan.rows * self.plan.columns * self._start_cycles
-        return start + self._task_cycles + np.maximum(busiest, self.passes * self._task_cycles)
+        waiting = start + self._task_cycles + self.passes * self._handover_cycles
+        return waiting + np.maximum(busiest, self.passes * self._task_cycles)
 
     @cached_property
     def staging_cycles(self) -> PerPlan:
@@ -155,7 +159,44 @@ class Estimate:
 
     @cached_property
     def _extras(self) -> list[_Traffic]:
-        return [self._extra(extra) for extra in self.product.extras]
+        traffic = self._extra if self.way is Way.COMBINE else self._unpadded_extra
+        return [traffic(extra) for extra in self.product.extras]
+
+    def _unpadded_extra(self, extra: Operand) -> _Traffic:
+        """As `packet` and `reprogram` send it: each different tile of a column, once."""
+        plan, product = self.plan, self.product
+        extent, wanted = product.extent(extra), extra_bytes(product, plan, extra)
+        sent = wanted * (plan.rows_along_n if extent is Extent.ROW else plan.rows)
+        if extent is not Extent.TILE:
+            return _Traffic(plan.columns, sent, sent)
+        strip = plan.m * product.strip_width(extra) * extra.element_bytes
+        is_direct = (self._packet_bytes(extra) % strip == 0) | (self.way is Way.REPROGRAM)
+        staged = np.where(is_direct, 0, plan.columns * sent + self._staging_floor)
+        run_bytes = np.where(is_direct, plan.n * extra.element_bytes, sent)
+        return _Traffic(plan.columns, sent, run_bytes, staged)
+
+    def _packet_bytes(self, extra: Operand) -> PerPlan:
+        plan, product = self.plan, self.product
+        one_object = plan.n * plan.k * product.rhs.operand.element_bytes
+        return round_up(extra_bytes(product, plan, extra), one_object)
+
+    @cached_property
+    def _handover_cycles(self) -> PerPlan:
+        """What the cores wait in each pass for the way's own sake."""
+        plan, product, timing = self.plan, self.product, self.timing
+        if self.way is Way.COMBINE:
+            return 0
+        extents = [product.extent(extra) for extra in product.extras]
+        packets = [1 if extent is Extent.ROW else plan.rows_along_m for extent in extents]
+        if self.way is Way.PACKET:
+            filler = (self._packet_bytes(e) - extra_bytes(product, plan, e) for e in product.extras)
+            return sum(map(mul, packets, filler)) / timing.stream_bytes_per_cycle
+        # A core's task takes a token id, a push and a wait; a tile, a shim's task and a new route.
+        task = timing.masked_write_cycles + 2 * timing.instruction_cycles
+        tile = timing.block_write_cycles(8) + 10 * timing.instruction_cycles
+        tiles = plan.columns * plan.rows_along_n * sum(packets)
+        firmware = plan.rows * plan.columns * (1 + len(extents)) * task + tiles * tile
+        return firmware + self._task_cycles + self._time_to_move(self._factors) / self.k_runs
 
     def _extra(self, extra: Operand) -> _Traffic:
         """As whole objects of the factor's connection that the combine pass will choose."""

@@ -17,6 +17,8 @@ from amdaie_passes.distribute.matmul.footprint import (
 )
 from amdaie_passes.distribute.matmul.plan import FIELDS, Plan
 from amdaie_passes.distribute.matmul.product import Product
+from amdaie_passes.distribute.matmul.way_limits import suits_way
+from amdaie_passes.distribute.settings import Way
 from amdaie_passes.target.timing import Timing
 
 _CHOICES = {
@@ -38,6 +40,7 @@ class Search:
     timing: Timing
     overrides: Mapping[str, int]
     """Fields of the plan that are not to be searched."""
+    way: Way = Way.COMBINE
 
     def best(self, products: Sequence[Product]) -> Plan:
         plans = self.candidates(products)
@@ -49,7 +52,7 @@ class Search:
         return Plan(*(int(getattr(plans, name)[index]) for name in FIELDS))
 
     def cost(self, product: Product, plans: Plan) -> PerPlan:
-        estimate = Estimate(product, plans, self.timing)
+        estimate = Estimate(product, plans, self.timing, self.way)
         idle = 1 - plans.rows * plans.columns / (self.rows * self.columns)
         return estimate.cycles * (1 + _IDLE_PENALTY * np.sqrt(idle)) + estimate.staging_cycles
 
@@ -72,13 +75,16 @@ class Search:
             plans = self._vary(plans, [{"k_run": steps} for steps in _STEPS_PER_RUN])
             plans = replace(plans, k_run=plans.k_run * plans.k)
             depth = max(product.size(product.depth) for product in products)
-            plans = _keep(plans, (plans.k_run == plans.k) | (plans.k_run - plans.k < depth))
+            plans = _keep(plans, (plans.k_run <= 2 * plans.k) | (plans.k_run - plans.k < depth))
 
         plans = self._vary(plans, [{"result_depth": 2}])
         if "result_depth" not in self.overrides:
             depth_that_fits = 1 + suits_memory_tiles(products[0], plans)
             plans = replace(plans, result_depth=depth_that_fits)
-        return _keep(plans, suits_memory_tiles(products[0], plans))
+        plans = _keep(plans, suits_memory_tiles(products[0], plans))
+        for product in products:
+            plans = _keep(plans, suits_way(Estimate(product, plans, self.timing, self.way)))
+        return plans
 
     def _grids(self, products: Sequence[Product]) -> list[dict[str, int]]:
         has_batch = any(product.batch for product in products)
