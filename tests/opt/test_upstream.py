@@ -62,4 +62,5 @@ def test_every_design_of_lower_to_aie_lowers():
         connections = len(ops_in(module, amdaie.ConnectionOp))
         run_passes(module, [LowerToAie()])
         assert not [op for op in module.walk() if op.dialect_name() == "amdaie"]
-        assert len({flow.source for flow in ops_in(module, aie.FlowOp)}) == connections
+        sources = {(flow.source_tile, flow.source_channel) for flow in ops_in(module, aie.FlowOp)}
+        assert len(sources) == connections
