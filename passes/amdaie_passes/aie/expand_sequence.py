@@ -49,12 +49,14 @@ class ExpandSequences(ModulePass):
 
 
 def static_schedule(sequence: aie.RuntimeSequenceOp) -> Schedule | None:
-    """None unless the arguments' types tell their whole layouts."""
+    """None unless the arguments' types tell their whole layouts, and their values do not matter."""
     arguments = sequence.body.block.args
     layouts = [layout for argument in arguments if (layout := static_layout(type_of(argument)))]
     if len(layouts) < len(arguments):
         return None
     program = transfer_program(sequence)
+    if program.loaded_arguments:
+        return None
     try:
         return schedule(program, aie.DeviceOp.around(sequence).target, layouts)
     except Error as error:

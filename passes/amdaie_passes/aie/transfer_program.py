@@ -106,17 +106,29 @@ class _Reader:
                 if (channel := self._channels.get(op.channel.string_value())) is None:
                     raise OpError(op, f"there is no aie.shim_dma_allocation {op.channel}")
                 memory = self._memory(op.host, op)
-                self.moved.add((self._origins[op.host], channel.direction))
+                if op.host in self._origins:
+                    self.moved.add((self._origins[op.host], channel.direction))
                 return program.Transfer(channel, memory, self._strided(op.host, op.host_slice))
             case amdaie.StageOp():
                 return self._stage(op)
             case amdaie.PackOp():
                 source = self._memory(op.source, op)
-                self._origins[op.result] = self._origins[op.source]
+                self._origins[op.result] = self._origin(op.source, op)
                 tiles = self._strided(op.source, op.source_slice)
                 order = self._strided(op.result, op.target_slice)
                 unit, size = element_bytes(type_of(op.result)), op.tile_bytes.value.data
                 return program.Pack(self._define(op.result), source, tiles, size, order, unit)
+            case amdaie.HostScratchOp():
+                unit = element_bytes(type_of(op.result))
+                return program.Scratch(self._define(op.result), self._expression(op.size), unit)
+            case amdaie.HostLoadOp():
+                argument = self._argument(op.source, op, "loaded from")
+                self.moved.add((argument, Direction.MM2S))
+                return program.Load(self._define(op.result), argument, self._all(op.indices))
+            case amdaie.HostCheckOp():
+                value, low, high = self._all([op.value, op.low, op.high])
+                subject, indices = op.subject.data, self._all(op.indices)
+                return program.Check(value, low, high, subject, indices, op.reason.data)
             case amdaie.StartOp():
                 mailboxes = (_mailbox(*pair, op) for pair in zip(op.buffers, op.locks, strict=True))
                 return program.Start(self._all(op.values), tuple(mailboxes))
@@ -145,9 +157,7 @@ class _Reader:
         return None
 
     def _stage(self, op: amdaie.StageOp) -> program.Stage:
-        if self._memory(op.source, op) != program.argument_name(self._origins[op.source]):
-            raise OpError(op, "only an argument can be staged")
-        self._origins[op.result] = argument = self._origins[op.source]
+        self._origins[op.result] = argument = self._argument(op.source, op, "staged")
         axes, groups, multiples = (each.get_values() for each in (op.axes, op.groups, op.multiples))
         return program.Stage(
             self._define(op.result), argument, axes, self._all(op.sizes), groups, multiples
@@ -156,9 +166,20 @@ class _Reader:
     def _define(self, value: SSAValue) -> str:
         return self._names.setdefault(value, f"v{len(self._names)}")
 
-    def _memory(self, value: SSAValue, user: Operation) -> str:
+    def _origin(self, value: SSAValue, user: Operation) -> int:
         if value not in self._origins:
             raise OpError(user, "the host's memory is an argument, staged, packed or as it is")
+        return self._origins[value]
+
+    def _argument(self, value: SSAValue, user: Operation, verb: str) -> int:
+        position = self._origin(value, user)
+        if self._names[value] != program.argument_name(position):
+            raise OpError(user, f"only an argument can be {verb}")
+        return position
+
+    def _memory(self, value: SSAValue, user: Operation) -> str:
+        if not isinstance(value.owner, amdaie.HostScratchOp):
+            self._origin(value, user)
         return self._names[value]
 
     def _strided(self, memory: SSAValue, part: Slice) -> program.Strided:
@@ -182,6 +203,8 @@ class _Reader:
         match op := index.owner:
             case arith.ConstantOp(value=IntegerAttr() as constant):
                 return constant.value.data
+            case amdaie.HostCheckOp():
+                return self._expression(op.value)
             case affine.ApplyOp():
                 return self._affine(op.map.data.results[0], op)
             case memref.DimOp() if (axis := Polynomial.of(op.index).constant) is not None:

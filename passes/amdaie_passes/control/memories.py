@@ -1,8 +1,12 @@
 """The host's memory in one launch: what the DMAs use in place, and what the host prepares."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from math import prod
+from operator import mul
+from typing import NamedTuple
 
 from amdaie_passes.control.layout import BROADCAST, Layout, direct_layout, padded_sizes
 from amdaie_passes.control.program import Argument, Stage
@@ -12,15 +16,24 @@ from amdaie_passes.patterns.strided import Pattern, extent
 _ALIGNMENT = 64
 
 
+class Home(NamedTuple):
+    """Where an argument lies that stays on the device from launch to launch."""
+
+    buffer: int
+    """Arguments with the same number lie in the same device buffer."""
+    offset: int
+
+
 @dataclass(eq=False)
 class Region:
     """A run of bytes that DMAs can address."""
 
     size: int
     argument: int | None
-    """The argument that it holds, in place or staged. None for packed objects."""
+    """The argument that it holds, in place or staged. None for packed objects and scratch."""
     is_read: bool = False
     is_written: bool = False
+    home: Home | None = None
 
 
 @dataclass(frozen=True)
@@ -63,18 +76,40 @@ class PackedObjects:
 @dataclass
 class HostMemory:
     arguments: list[Memory]
+    contents: Mapping[int, bytes]
+    """Of the arguments that the control code loads from."""
     staged: list[StagedCopy] = field(default_factory=list)
     packed: dict[PackedObjects, Memory] = field(default_factory=dict)
     packed_region: Region = field(default_factory=lambda: Region(0, None))
+    scratch_region: Region = field(default_factory=lambda: Region(0, None))
 
     @staticmethod
-    def of(arguments: Sequence[Argument], layouts: Sequence[Layout]) -> "HostMemory":
+    def of(
+        arguments: Sequence[Argument],
+        layouts: Sequence[Layout],
+        contents: Iterable[tuple[int, bytes]] = (),
+        homes: Iterable[tuple[int, Home]] = (),
+    ) -> "HostMemory":
+        """`contents` and `homes` go by the positions of those arguments that have them."""
         memories = []
         for position, (argument, layout) in enumerate(zip(arguments, layouts, strict=True)):
             whole = Pattern.of(layout.offset, *zip(layout.sizes, layout.strides, strict=True))
             size = extent(whole).stop * argument.element_bytes if whole.length else 0
             memories.append(Memory(Region(size, position), layout, argument.element_bytes))
-        return HostMemory(memories)
+        for position, home in homes:
+            memories[position].region.home = home
+        return HostMemory(memories, dict(contents))
+
+    def load(self, argument: int, indices: Sequence[int]) -> int:
+        memory = self.arguments[argument]
+        layout, size = memory.layout, memory.element_bytes
+        if not all(0 <= at < count for at, count in zip(indices, layout.sizes, strict=True)):
+            raise Error(f"the control code loads {list(indices)}, outside operand {argument}")
+        start = (layout.offset + sum(map(mul, indices, layout.strides))) * size
+        return int.from_bytes(self.contents[argument][start : start + size], "little", signed=True)
+
+    def scratch(self, length: int, element_bytes: int) -> Memory:
+        return _appended(self.scratch_region, length, element_bytes)
 
     def stage(self, step: Stage, sizes: Sequence[int]) -> Memory:
         source = self.arguments[step.argument]
@@ -94,10 +129,8 @@ class HostMemory:
     def pack(self, objects: PackedObjects) -> Memory:
         """Objects that several passes want are packed once."""
         if objects not in self.packed:
-            region, length = self.packed_region, objects.order.length
-            layout = Layout(region.size // objects.element_bytes, (length,), (1,))
-            self.packed[objects] = Memory(region, layout, objects.element_bytes)
-            region.size += _aligned(length * objects.element_bytes)
+            length = objects.order.length
+            self.packed[objects] = _appended(self.packed_region, length, objects.element_bytes)
         return self.packed[objects]
 
     @property
@@ -105,11 +138,15 @@ class HostMemory:
         return self.packed_region.size + sum(copy.memory.region.size for copy in self.staged)
 
     def place(self, max_buffers: int) -> Mapping[Region, tuple[int, int]]:
-        """Each region's buffer and offset: in the arguments' order, while there are buffers."""
+        """Each region's buffer and offset: in the arguments' order, while there are buffers.
+
+        The smallest of too many share a buffer. One that has to leave its home for that loses it.
+        """
         replaced = {copy.memory.region.argument for copy in self.staged}
         replaced |= {objects.source.region.argument for objects in self.packed}
         candidates = [memory.region for memory in self.arguments]
-        candidates += [*(copy.memory.region for copy in self.staged), self.packed_region]
+        candidates += (copy.memory.region for copy in self.staged)
+        candidates += [self.packed_region, self.scratch_region]
         in_place = set(candidates[: len(self.arguments)])
         regions = [
             region
@@ -120,15 +157,34 @@ class HostMemory:
         ]
         regions.sort(key=lambda r: len(self.arguments) if r.argument is None else r.argument)
 
-        surplus = len(regions) - max_buffers
-        sharers = sorted(regions, key=lambda r: r.size)[: surplus + 1] if surplus > 0 else []
-        own = [region for region in regions if region not in sharers]
-        places = {region: (index, 0) for index, region in enumerate(own)}
+        together: dict[Region | int, list[Region]] = defaultdict(list)
+        for region in regions:
+            together[region.home.buffer if region.home else region].append(region)
+        buffers = list(together.values())
+        surplus = len(buffers) - max_buffers
+        sharers = sorted(buffers, key=_cost_of_sharing)[: surplus + 1] if surplus > 0 else []
+        own = [buffer for buffer in buffers if buffer not in sharers]
+        places = {
+            region: (index, region.home.offset if region.home else 0)
+            for index, buffer in enumerate(own)
+            for region in buffer
+        }
         offset = 0
-        for region in sharers:
-            places[region] = (len(own), offset)
+        for region in chain(*sharers):
+            places[region], region.home = (len(own), offset), None
             offset += _aligned(region.size)
         return places
+
+
+def _cost_of_sharing(regions: Sequence[Region]) -> tuple[bool, int]:
+    """What has no home is copied to the device anyway."""
+    return regions[0].home is not None, sum(region.size for region in regions)
+
+
+def _appended(region: Region, length: int, element_bytes: int) -> Memory:
+    layout = Layout(region.size // element_bytes, (length,), (1,))
+    region.size += _aligned(length * element_bytes)
+    return Memory(region, layout, element_bytes)
 
 
 def _aligned(size: int) -> int:

@@ -4,8 +4,9 @@ Each step stands for the op of the same name in `dialects/amdaie/control.py`. Me
 `size_of` and `stride_of` name the variables that describe them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
 from typing import Any
 
 from amdaie_passes.control import instructions
@@ -82,6 +83,30 @@ class Pack:
 
 
 @dataclass(frozen=True)
+class Scratch:
+    name: str
+    size: Expression
+    element_bytes: int
+
+
+@dataclass(frozen=True)
+class Load:
+    variable: str
+    argument: int
+    indices: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Check:
+    value: Expression
+    low: Expression
+    high: Expression
+    subject: str
+    indices: tuple[Expression, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
 class Transfer:
     channel: ShimChannel
     memory: str
@@ -127,13 +152,30 @@ class Submissions:
     body: tuple["Step", ...]
 
 
-Step = Stage | Pack | Transfer | Start | Literal | Reprogram | Loop | Submissions
+Step = (
+    Stage
+    | Pack
+    | Scratch
+    | Load
+    | Check
+    | Transfer
+    | Start
+    | Literal
+    | Reprogram
+    | Loop
+    | Submissions
+)
 
 
 @dataclass(frozen=True)
 class TransferProgram:
     arguments: tuple[Argument, ...]
     steps: tuple[Step, ...]
+
+    @cached_property
+    def loaded_arguments(self) -> frozenset[int]:
+        """Those whose values decide the transfers."""
+        return frozenset(step.argument for step in _walk(self.steps) if isinstance(step, Load))
 
     def to_json(self) -> Any:
         return _encode(self)
@@ -149,6 +191,13 @@ class TransferProgram:
         return program
 
 
+def _walk(steps: Iterable[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield step
+        if isinstance(step, Loop | Submissions):
+            yield from _walk(step.body)
+
+
 # These names, and those of the classes' fields, are part of the stored format.
 _KINDS: Mapping[str, type] = {
     "program": TransferProgram,
@@ -157,6 +206,9 @@ _KINDS: Mapping[str, type] = {
     "channel": ShimChannel,
     "stage": Stage,
     "pack": Pack,
+    "scratch": Scratch,
+    "load": Load,
+    "check": Check,
     "transfer": Transfer,
     "start": Start,
     "literal": Literal,

@@ -6,7 +6,7 @@ and no live BD is rewritten, and the DMAs run up to a whole queue ahead of the f
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -19,7 +19,7 @@ from amdaie_passes.control.instructions import (
     Write,
 )
 from amdaie_passes.control.layout import Layout
-from amdaie_passes.control.memories import HostMemory, Region
+from amdaie_passes.control.memories import Home, HostMemory, Region
 from amdaie_passes.control.program import ShimChannel, TransferProgram
 from amdaie_passes.control.tasks import Move, TaskShape, count_tasks, tasks
 from amdaie_passes.control.unroll import Action, Unroller, check_task_count
@@ -47,8 +47,14 @@ class Schedule:
         return [sizes[buffer] for buffer in sorted(sizes)]
 
 
-def schedule(program: TransferProgram, target: Target, layouts: Sequence[Layout]) -> Schedule:
-    host = HostMemory.of(program.arguments, layouts)
+def schedule(
+    program: TransferProgram,
+    target: Target,
+    layouts: Sequence[Layout],
+    contents: Iterable[tuple[int, bytes]] = (),
+    homes: Iterable[tuple[int, Home]] = (),
+) -> Schedule:
+    host = HostMemory.of(program.arguments, layouts, contents, homes)
     timing, limits = timing_of(target), target.tiles[TileKind.SHIM].dma
     allowed = int(timing.watchdog_cycles / timing.core_derating / _WATCHDOG_MARGIN)
     submissions = Unroller(host, limits, allowed).submissions(program.steps)

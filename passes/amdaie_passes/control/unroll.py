@@ -79,6 +79,15 @@ class Unroller:
                     self._bind(step.name, self.host.stage(step, list(map(self._value, step.sizes))))
                 case program.Pack():
                     self._pack(step)
+                case program.Scratch():
+                    self._bind(
+                        step.name, self.host.scratch(self._value(step.size), step.element_bytes)
+                    )
+                case program.Load():
+                    indices = list(map(self._value, step.indices))
+                    self._variables[step.variable] = self.host.load(step.argument, indices)
+                case program.Check():
+                    self._check(step)
                 case program.Start():
                     words = tuple(self._value(value) & 0xFFFF_FFFF for value in step.values)
                     for parameters, lock in step.mailboxes:
@@ -88,6 +97,13 @@ class Unroller:
                 case program.Submissions():
                     raise Error("amdaie.npu.submissions must stand at the top of the control code")
         return actions
+
+    def _check(self, step: program.Check) -> None:
+        value, low, high = map(self._value, (step.value, step.low, step.high))
+        if not low <= value <= high:
+            place = list(map(self._value, step.indices)) or ""
+            allowed = f"{low}" if low == high else f"from {low} to {high}"
+            raise Error(f"{step.subject}{place} is {value}, but must be {allowed}: {step.reason}")
 
     def _pack(self, step: program.Pack) -> None:
         source = self._memories[step.source]

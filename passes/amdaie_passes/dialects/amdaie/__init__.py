@@ -39,6 +39,7 @@ from amdaie_passes.dialects.amdaie.dma import (
     NpuDmaCopyOp,
     connection_of,
 )
+from amdaie_passes.dialects.amdaie.host_values import HostCheckOp, HostLoadOp, HostScratchOp
 from amdaie_passes.dialects.amdaie.objectfifo import (
     AccessOp,
     AcquireOp,
@@ -47,6 +48,7 @@ from amdaie_passes.dialects.amdaie.objectfifo import (
     PlaceholderOp,
     ReleaseOp,
 )
+from amdaie_passes.dialects.amdaie.paged import PagedAttentionOp, UnpackOp
 from amdaie_passes.dialects.amdaie.resources import (
     BufferOp,
     ChannelOp,
@@ -102,6 +104,9 @@ __all__ = [
     "FlowOp",
     "FromBuffersOp",
     "FromMemrefOp",
+    "HostCheckOp",
+    "HostLoadOp",
+    "HostScratchOp",
     "InterleaveOp",
     "Level",
     "LockAction",
@@ -113,6 +118,7 @@ __all__ = [
     "ObjectFifoType",
     "PackOp",
     "PacketOp",
+    "PagedAttentionOp",
     "ParameterOp",
     "PassCyclesOp",
     "PlaceholderOp",
@@ -132,6 +138,7 @@ __all__ = [
     "SubmissionsOp",
     "TileOp",
     "TransferOp",
+    "UnpackOp",
     "UseLockOp",
     "WorkgroupOp",
     "YieldScoreOp",
@@ -160,11 +167,16 @@ AMDAIE = Dialect(
         FlowOp,
         FromBuffersOp,
         FromMemrefOp,
+        HostCheckOp,
+        HostLoadOp,
+        HostScratchOp,
         InterleaveOp,
         LockOp,
         NpuCircularDmaCopyOp,
         NpuDmaCopyOp,
         PackOp,
+        PagedAttentionOp,
+        UnpackOp,
         PacketOp,
         ParameterOp,
         PassCyclesOp,
