@@ -1,5 +1,7 @@
 """Each kind of product gives NumPy's numbers, from the dispatches that we expect."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,9 @@ def check(model, function, inputs, reference, placements):
     return rows
 
 
+erfc = np.vectorize(math.erfc)
+
+
 def relu(x):
     return np.maximum(x, 0)
 
@@ -66,6 +71,9 @@ CASES = [
     ("jax", "sine", (), lambda a, b, c: np.arctan2(a @ b + c, c), "Nc"),
     ("jax", "five_addends", (), lambda a, b, *rest: a @ b + sum(rest), "Nc"),
     ("jax", "plus_own_transpose", (), lambda a, b: a @ b - (a @ b).T, "Nc"),
+    ("jax", "complement", (), lambda a, b: erfc(-a @ b / 2) * (a @ b / 2), "N"),
+    ("jax", "errors", (), lambda a, b: (erfc(1 - erfc(a)), erfc(b)), "cc"),
+    ("jax", "no_terms", (), lambda a, b: np.ones((3, 4)), ""),
     ("jax", "gram", (), lambda a: a @ a.T, "N"),
     ("jax", "grouped", (), lambda a, b: a @ b.repeat(3, axis=0), "N"),
     ("jax", "clashing_reshapes", (), lambda a, b: flat(a) @ flat(b).T, "cN"),

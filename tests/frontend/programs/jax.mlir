@@ -132,3 +132,24 @@ func.func private @activation(%x: tensor<4x8xbf16>) -> tensor<4x8xbf16> {
   %0 = stablehlo.tanh %x : tensor<4x8xbf16>
   return %0 : tensor<4x8xbf16>
 }
+func.func @complement(%a: tensor<3x8xbf16>, %w: tensor<8x4xbf16>) -> tensor<3x4xbf16> {
+  %0 = stablehlo.dot_general %a, %w, contracting_dims = [1] x [0] : (tensor<3x8xbf16>, tensor<8x4xbf16>) -> tensor<3x4xbf16>
+  %cst = stablehlo.constant dense<0.5> : tensor<bf16>
+  %half = stablehlo.broadcast_in_dim %cst, dims = [] : (tensor<bf16>) -> tensor<3x4xbf16>
+  %halved = stablehlo.multiply %half, %0 : tensor<3x4xbf16>
+  %negated = stablehlo.negate %halved : tensor<3x4xbf16>
+  %1 = chlo.erfc %negated : tensor<3x4xbf16> -> tensor<3x4xbf16>
+  %2 = stablehlo.multiply %halved, %1 : tensor<3x4xbf16>
+  return %2 : tensor<3x4xbf16>
+}
+func.func @errors(%a: tensor<64xf32>, %b: tensor<64xbf16>) -> (tensor<64xf32>, tensor<64xbf16>) {
+  %0 = chlo.erf %a : tensor<64xf32> -> tensor<64xf32>
+  %1 = chlo.erfc %0 : tensor<64xf32> -> tensor<64xf32>
+  %2 = chlo.erfc %b : tensor<64xbf16> -> tensor<64xbf16>
+  return %1, %2 : tensor<64xf32>, tensor<64xbf16>
+}
+func.func @no_terms(%a: tensor<3x0xbf16>, %w: tensor<0x4xbf16>) -> tensor<3x4xbf16> {
+  %0 = stablehlo.dot_general %a, %w, contracting_dims = [1] x [0] : (tensor<3x0xbf16>, tensor<0x4xbf16>) -> tensor<3x4xbf16>
+  %1 = stablehlo.exponential %0 : tensor<3x4xbf16>
+  return %1 : tensor<3x4xbf16>
+}
