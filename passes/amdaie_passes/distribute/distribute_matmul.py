@@ -23,8 +23,9 @@ from amdaie_passes.distribute.fabric import rewriting
 from amdaie_passes.distribute.library import Library
 from amdaie_passes.distribute.matmul.cost import Estimate
 from amdaie_passes.distribute.matmul.dataflow import Dataflow
-from amdaie_passes.distribute.matmul.plan import PLAN, Plan
+from amdaie_passes.distribute.matmul.plan import Plan
 from amdaie_passes.distribute.matmul.product import match_product
+from amdaie_passes.distribute.plan_attribute import PLAN
 from amdaie_passes.target.timing import timing_of
 
 

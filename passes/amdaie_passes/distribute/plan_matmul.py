@@ -19,10 +19,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.distribute.matmul.plan import FIELDS, PLAN, Plan
+from amdaie_passes.distribute.matmul.plan import Plan
 from amdaie_passes.distribute.matmul.product import Product, match_product
 from amdaie_passes.distribute.matmul.search import Search
 from amdaie_passes.distribute.matmul.ways import cheaper_way, search_as_asked, terms_of_sharing
+from amdaie_passes.distribute.plan_attribute import PLAN
 from amdaie_passes.distribute.settings import CONFIGURATION, Way, array_of, plan_overrides
 from amdaie_passes.equivalence import fingerprint
 from amdaie_passes.target.timing import timing_of
@@ -43,7 +44,9 @@ class PlanMatmul(ModulePass):
         products = [product for function in functions if (product := match_product(function))]
         if not products:
             return
-        combining = Search(*array_of(op), timing_of(target_of(op)), plan_overrides(op, FIELDS))
+        combining = Search(
+            *array_of(op), timing_of(target_of(op)), plan_overrides(op, Plan.names())
+        )
         searches = {product: search_as_asked(combining, product) for product in products}
         alike: dict[Hashable, list[Product]] = defaultdict(list)
         for product, search in searches.items():

@@ -51,6 +51,7 @@ _OTHERS = {
 
 _SHORT_TAIL_BYTES = 400
 _MOST_WIDE_BYTES = 4096
+_WIDE_STACK_BYTES = 3072
 _NARROW_SHARE = 0.45
 """Of the code of an op on the multiplier, when only bf16 results depend on it."""
 _WIDE_GROWTH = 1 / 3
@@ -64,7 +65,7 @@ def op_cost(name: str, exact: bool) -> Cost:
     return (_ON_THE_MULTIPLIER | _OTHERS).get(name, _SIMPLE)
 
 
-def tail_cost(target: Target, op_names: Sequence[str], exact: bool, narrow: bool = False) -> Cost:
+def tail_cost(target: Target, op_names: Sequence[str], exact: bool, narrow: bool) -> Cost:
     """Of a whole tail, with its loop, loads and stores. A `narrow` one has only bf16 results."""
     return _best(target, op_names, exact, narrow)[1]
 
@@ -74,9 +75,20 @@ def tail_lanes(target: Target, op_names: Sequence[str], exact: bool, narrow: boo
     return _best(target, op_names, exact, narrow)[0]
 
 
+def tail_stack_bytes(target: Target, op_names: Sequence[str]) -> int:
+    """What a core needs for the constants that a tail spills, where that is more than usual."""
+    has_functions = any(name.startswith("math.") for name in _wide_ops(target, set(op_names)))
+    return _WIDE_STACK_BYTES if has_functions else 0
+
+
+def _wide_ops(target: Target, names: set[str]) -> set[str]:
+    """Those that can work on more than 16 lanes at once."""
+    return names & set(_ON_THE_MULTIPLIER) if target.isa == "aie2p" else set()
+
+
 def _best(target: Target, names: Sequence[str], exact: bool, narrow: bool) -> tuple[int, Cost]:
     multiplying = set() if exact else set(names) & set(_ON_THE_MULTIPLIER)
-    wide = multiplying if target.isa == "aie2p" else set()
+    wide = _wide_ops(target, multiplying)
 
     def cost_on(lanes: int) -> Cost:
         copies = lanes // 16

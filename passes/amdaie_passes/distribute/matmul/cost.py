@@ -14,17 +14,24 @@ from amdaie_passes.distribute.matmul.footprint import (
     LANES,
     PerPlan,
     extra_bytes,
+    inner_passes,
+    k_runs,
+    laps,
+    pass_counts,
     round_up,
     segments,
 )
-from amdaie_passes.distribute.matmul.plan import Plan
+from amdaie_passes.distribute.matmul.plan import Plan, Resident
 from amdaie_passes.distribute.matmul.product import Extent, Factor, Product
 from amdaie_passes.distribute.operand import Loops, Operand
 from amdaie_passes.distribute.settings import Way
+from amdaie_passes.target.product_costs import KernelCycles
 from amdaie_passes.target.timing import Timing
 
-_CALL_CYCLES = 70
-"""Locks, the call, and filling and draining the pipeline, for each object that a core handles."""
+_LOCK_CYCLES = 35
+"""What a core spends between two calls of the kernel."""
+_OBJECT_CYCLES = 70
+"""Locks, the call, and filling and draining the pipeline, for each object of a result."""
 _HOST_BYTES_PER_SECOND = 4e9
 _STAGING_SECONDS = 20e-6
 """For each operand that the host stages, however small."""
@@ -52,31 +59,34 @@ class Estimate:
     timing: Timing
     way: Way = Way.COMBINE
 
+    @property
+    def kernel(self) -> KernelCycles:
+        return self.product.kernel
+
     @cached_property
     def k_runs(self) -> PerPlan:
-        return -(-max(1, self.product.size(self.product.depth)) // self.plan.k_run)
+        return k_runs(self.product, self.plan)
 
     @cached_property
     def passes(self) -> PerPlan:
-        product = self.product
-        groups = (product.batch, product.lhs.width, product.rhs.width)
-        pairs = zip(groups, self.plan.block, strict=True)
-        return prod(-(-max(1, product.size(group)) // step) for group, step in pairs)
+        return prod(pass_counts(self.product, self.plan))
 
     @cached_property
     def cycles(self) -> PerPlan:
         """On the array, from the first instruction to the last."""
         first_objects = self._time_to_move(self._factors) / self.k_runs
         last_results = self._time_to_move(self._results)
-        all_traffic = [*self._factors, *self._extras, *self._results]
-        ddr = self.passes * sum(traffic.ddr_cycles(self.timing) for traffic in all_traffic)
+        last_objects = self._core_cycles / self.k_runs / 2 + self._tail_cycles
+        fetching = self.passes // laps(self.product, self.plan)
+        counts = (fetching, self.passes - fetching)
+        paces = [np.maximum(ddr, self._core_cycles) for ddr in self._ddr_cycles]
         busiest = np.maximum(
             first_objects + self.passes * self._core_cycles + last_results,
-            ddr + self._core_cycles / self.k_runs / 2 + self._tail_cycles,
+            sum(map(mul, counts, paces)) + last_objects,
         )
         start = self.plan.rows * self.plan.columns * self._start_cycles
         waiting = start + self._task_cycles + self.passes * self._handover_cycles
-        return waiting + np.maximum(busiest, self.passes * self._task_cycles)
+        return waiting + np.maximum(busiest, self._task_rounds * self._task_cycles)
 
     @cached_property
     def staging_cycles(self) -> PerPlan:
@@ -105,6 +115,13 @@ class Estimate:
         seconds = _STAGING_SECONDS + elements * operand.element_bytes / _HOST_BYTES_PER_SECOND
         return np.where(is_direct, 0, seconds)
 
+    @property
+    def _ddr_cycles(self) -> tuple[PerPlan, PerPlan]:
+        """Of a pass that fetches both factors, and of one that finds a panel resident."""
+        lhs, rhs = (traffic.ddr_cycles(self.timing) for traffic in self._factors)
+        others = sum(each.ddr_cycles(self.timing) for each in (*self._extras, *self._results))
+        return lhs + rhs + others, np.where(self.plan.resident == Resident.LHS, rhs, lhs) + others
+
     def _time_to_move(self, traffic: list[_Traffic]) -> PerPlan:
         ddr = sum(each.ddr_cycles(self.timing) for each in traffic)
         stream = reduce(np.maximum, (each.stream_bytes for each in traffic))
@@ -115,7 +132,7 @@ class Estimate:
         """Of one pass: the K loop, at the pace of the MACs or the streams, and then the tail."""
         plan, rate = self.plan, self.timing.stream_bytes_per_cycle
         steps = self.k_runs * plan.k_run // plan.k
-        step = plan.m * plan.k * plan.n / self.product.mac.macs_per_cycle + _CALL_CYCLES
+        step = self.kernel.on(plan.m, plan.k, plan.n) + _LOCK_CYCLES
         streams = np.maximum(*(traffic.stream_bytes for traffic in self._factors)) / rate
         extras = sum(traffic.stream_bytes for traffic in self._extras) / rate
         cycles = np.maximum(steps * step, streams) + extras + self._tail_cycles
@@ -128,7 +145,7 @@ class Estimate:
         plan, product = self.plan, self.product
         tile_bytes = plan.m * plan.n * sum(result.element_bytes for result in product.results)
         objects = tile_bytes / (plan.m * plan.result_strips * product.mac.n * plan.result_bytes)
-        compute = plan.m * plan.n / LANES * product.tail_cost[1] + objects * _CALL_CYCLES
+        compute = plan.m * plan.n / LANES * product.tail_cost[1] + objects * _OBJECT_CYCLES
         return np.maximum(compute, tile_bytes / self.timing.stream_bytes_per_cycle)
 
     @cached_property
@@ -202,20 +219,26 @@ class Estimate:
         """As whole objects of the factor's connection that the combine pass will choose."""
         plan, product = self.plan, self.product
         extent, size = product.extent(extra), product.lhs.operand.element_bytes
-        carrier, width = (
-            (self._factors[1], plan.n) if extent is Extent.ROW else (self._factors[0], plan.m)
+        is_row, (lhs, rhs) = extent is Extent.ROW, self._factors
+        on_rhs = (plan.resident == Resident.LHS) | (is_row & (plan.resident != Resident.RHS))
+        width, streams = (
+            np.where(on_rhs, plan.n, plan.m),
+            np.where(on_rhs, rhs.streams, lhs.streams),
         )
-        tiles = plan.cores_along_n if extent is Extent.TILE else 1
+        # A connection of the right factor reaches cores along M, and one of the left along N.
+        along_m = 1 if is_row else plan.rows_along_m
+        tiles = np.where(on_rhs, along_m, 1 if extent is Extent.COLUMN else plan.cores_along_n)
         wanted = extra_bytes(product, plan, extra)
         object_bytes = width * plan.k_run * size
         sent = round_up(tiles * round_up(wanted, width * plan.k * size), object_bytes)
-        stream_bytes = sent // object_bytes * carrier.stream_bytes // self.k_runs
+        bytes_per_run = np.where(on_rhs, rhs.stream_bytes, lhs.stream_bytes) // self.k_runs
+        stream_bytes = sent // object_bytes * bytes_per_run
         if extent is not Extent.TILE:
-            return _Traffic(carrier.streams, stream_bytes, object_bytes)
-        is_direct = product.lhs.k_contiguous & (sent == tiles * wanted)
+            return _Traffic(streams, stream_bytes, object_bytes)
+        is_direct = product.lhs.k_contiguous & ~on_rhs & (sent == tiles * wanted)
         run_bytes = np.where(is_direct, plan.k_run * size, object_bytes)
-        staged = np.where(is_direct, 0, carrier.streams * stream_bytes + self._staging_floor)
-        return _Traffic(carrier.streams, stream_bytes, run_bytes, staged)
+        staged = np.where(is_direct, 0, streams * stream_bytes + self._staging_floor)
+        return _Traffic(streams, stream_bytes, run_bytes, staged)
 
     @property
     def _staging_floor(self) -> PerPlan:
@@ -224,6 +247,17 @@ class Estimate:
     @property
     def _start_cycles(self) -> int:
         return self.timing.block_write_cycles(8) + self.timing.instruction_cycles
+
+    @property
+    def _task_rounds(self) -> PerPlan:
+        """Where passes differ only by an offset, one round of tasks serves a whole inner loop."""
+        plan, (lhs, rhs) = self.plan, self._factors
+        are_alike = (plan.resident == Resident.NEITHER) & (not self._extras)
+        has_spare_dimension = (lhs.streams >= plan.rows_along_m) & (
+            rhs.streams >= plan.cores_along_n
+        )
+        folded = np.where(are_alike & has_spare_dimension, inner_passes(self.product, plan), 1)
+        return self.passes / folded
 
     @cached_property
     def _task_cycles(self) -> PerPlan:

@@ -5,13 +5,16 @@ tile for each core. Everything goes through memory tiles, whose DMAs cut rows in
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product as combinations
 from typing import NamedTuple, TypeVar
 
-from xdsl.dialects.builtin import i8
+from xdsl.dialects import affine
+from xdsl.dialects.builtin import AffineMapAttr, i8
 from xdsl.ir import SSAValue
+from xdsl.ir.affine import AffineExpr, AffineMap
 
 from amdaie_passes.building import memref_type, total_bytes
 from amdaie_passes.dialects.amdaie import Level, ParameterOp, fifo_type
@@ -19,8 +22,8 @@ from amdaie_passes.distribute.fabric import Axis, Fabric, part_of
 from amdaie_passes.distribute.library import Library
 from amdaie_passes.distribute.matmul import routines
 from amdaie_passes.distribute.matmul.core import CoreFifos, CoreProgram
-from amdaie_passes.distribute.matmul.footprint import LANES
-from amdaie_passes.distribute.matmul.plan import Plan
+from amdaie_passes.distribute.matmul.footprint import LANES, laps, ring_depth
+from amdaie_passes.distribute.matmul.plan import Plan, Resident
 from amdaie_passes.distribute.matmul.product import Extent, Factor, Product
 from amdaie_passes.distribute.operand import Operand, StagedOperand, loop_sizes, stage
 from amdaie_passes.patterns.polynomial import Index, Polynomial
@@ -70,16 +73,23 @@ class Dataflow:
             self.fabric.count(*pair) for pair in zip(results[0].sizes, plan.block, strict=True)
         ]
 
-        with fabric.passes(counts, k_runs * cycles_per_run) as steps:
+        order = (0, 2, 1) if plan.resident == Resident.RHS else (0, 1, 2)
+
+        with fabric.passes([counts[axis] for axis in order], k_runs * cycles_per_run) as steps:
             batch, row, column = (
-                Polynomial.of(s) * b for s, b in zip(steps, plan.block, strict=True)
+                Polynomial.of(steps[order.index(axis)]) * size
+                for axis, size in enumerate(plan.block)
             )
             origin = (batch, row, column)
             lhs_l2, rhs_l2 = self._factor_fifo(product.lhs), self._factor_fifo(product.rhs)
-            with fabric.loop(0, fabric.index(k_runs), "run") as run:
-                k = Polynomial.of(run) * plan.k_run
-                self._fetch_factor(product.lhs, lhs, lhs_l2, batch, row, k)
-                self._fetch_factor(product.rhs, rhs, rhs_l2, batch, column, k)
+            streamed = [
+                partial(self._fetch_factor, product.lhs, lhs, lhs_l2, batch, row),
+                partial(self._fetch_factor, product.rhs, rhs, rhs_l2, batch, column),
+            ]
+            if plan.resident != Resident.NEITHER:
+                panel = streamed.pop(0 if plan.resident == Resident.LHS else 1)
+                self._along_k(k_runs * self._is_first_lap(steps[-1]), [panel])
+            self._along_k(k_runs, streamed)
             inputs = [
                 self._broadcast_factor(product.lhs, lhs_l2),
                 self._broadcast_factor(product.rhs, rhs_l2),
@@ -117,11 +127,31 @@ class Dataflow:
             return self.plan.rows_along_m, self.plan.m, self.product.mac.m
         return self.plan.cores_along_n, self.plan.n, self.product.mac.n
 
+    def _along_k(self, runs: Polynomial, fetches: Sequence[Callable[[Polynomial], None]]) -> None:
+        with self.fabric.loop(0, self.fabric.index(runs), "run") as run:
+            for fetch in fetches:
+                fetch(Polynomial.of(run) * self.plan.k_run)
+
+    def _is_first_lap(self, inner_pass: SSAValue) -> Polynomial:
+        """1 in the passes that start on a new panel, and 0 in the others."""
+        step = AffineExpr.dimension(0)
+        formula = AffineMapAttr(AffineMap(1, 0, (step // self._laps - (step - 1) // self._laps,)))
+        return Polynomial.of(self.fabric.value(affine.ApplyOp([inner_pass], formula), "is_first"))
+
+    @property
+    def _laps(self) -> int:
+        return int(laps(self.product, self.plan))
+
     def _factor_fifo(self, factor: Factor) -> SSAValue:
+        side = Resident.LHS if factor is self.product.lhs else Resident.RHS
         tiles, width, _ = self._geometry(factor)
         shape = (self.plan.cores_along_batch, tiles, *_oriented(factor, width, self.plan.k_run))
         memory = memref_type(self.product.element_type, shape, Level.L2)
-        return self.fabric.fifo(self.fabric.memory(memory, f"{self._name(factor)}_l2"))
+        return self.fabric.fifo(
+            self.fabric.memory(memory, f"{self._name(factor)}_l2"),
+            depth=int(ring_depth(self.product, self.plan, side)),
+            laps=self._laps if self.plan.resident == side else 1,
+        )
 
     def _fetch_factor(
         self,
@@ -281,7 +311,7 @@ class Dataflow:
             sums = self.fabric.fifo(memory, [tile], depth=1)
             lhs, rhs, *extras = (ends[seat].fifo for ends in inputs)
             copies = [ends[seat].copy for ends in inputs]
-            with self.fabric.core(tile, copies, [output.copy], self.product.mac.stack_bytes):
+            with self.fabric.core(tile, copies, [output.copy], self.plan.stack_bytes):
                 program.write(self.fabric, CoreFifos(lhs, rhs, extras, sums, output.fifo))
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from amdaie_passes.distribute.matmul.plan import Plan
+from amdaie_passes.distribute.matmul.plan import Plan, Resident
 from amdaie_passes.distribute.matmul.product import Extent, Product
 from amdaie_passes.distribute.operand import Operand
 from amdaie_passes.target import TileKind
@@ -15,12 +15,42 @@ PerPlan = Any
 LANES = 16
 """Sums in the narrowest vector that a tail works on."""
 ALIGNMENT = 64
-_SUM_BYTES = 4
 _PARAMETER_BYTES = 64
+_SPARE_BDS = 4
+"""A memory tile's two pools of BDs cannot always be filled evenly."""
 
 
 def round_up(size: PerPlan, multiple: PerPlan) -> PerPlan:
     return -(-size // multiple) * multiple
+
+
+def pass_counts(product: Product, plan: Plan) -> list[PerPlan]:
+    """Along the batch, M and N."""
+    groups = (product.batch, product.lhs.width, product.rhs.width)
+    pairs = zip(groups, plan.block, strict=True)
+    return [-(-max(1, product.size(group)) // step) for group, step in pairs]
+
+
+def k_runs(product: Product, plan: Plan) -> PerPlan:
+    return -(-max(1, product.size(product.depth)) // plan.k_run)
+
+
+def inner_passes(product: Product, plan: Plan) -> PerPlan:
+    """The innermost loop goes along N, or along M if that lets the right factor stay."""
+    _, along_m, along_n = pass_counts(product, plan)
+    return np.where(plan.resident == Resident.RHS, along_m, along_n)
+
+
+def laps(product: Product, plan: Plan) -> PerPlan:
+    """The passes that one fetch of a resident panel serves. A lock counts them."""
+    passes = inner_passes(product, plan)
+    fetches = -(-passes // product.target.max_lock_value)
+    return np.where(plan.resident == Resident.NEITHER, 1, passes // fetches)
+
+
+def ring_depth(product: Product, plan: Plan, side: Resident) -> PerPlan:
+    """The objects of one factor in its memory tile."""
+    return np.where(plan.resident == side, k_runs(product, plan), 2)
 
 
 def extra_bytes(product: Product, plan: Plan, extra: Operand) -> PerPlan:
@@ -55,15 +85,8 @@ def core_bytes(product: Product, plan: Plan) -> PerPlan:
     factors = 2 * (plan.m + plan.n) * plan.k * product.lhs.operand.element_bytes
     results = 2 * plan.m * plan.result_strips * product.mac.n * plan.result_bytes
     extras = sum(round_up(extra_bytes(product, plan, e), ALIGNMENT) for e in product.extras)
-    sums = plan.m * plan.n * _SUM_BYTES
-    return product.mac.stack_bytes + _PARAMETER_BYTES + factors + sums + results + extras
-
-
-def memory_tile_bytes(product: Product, plan: Plan) -> PerPlan:
-    widths = plan.m * segments(plan.rows_along_m, plan)
-    widths = widths + plan.n * segments(plan.cores_along_n, plan)
-    factors = 2 * widths * plan.k_run * product.lhs.operand.element_bytes
-    return factors + plan.result_depth * plan.rows * plan.m * plan.n * plan.result_bytes
+    sums = plan.m * plan.n * product.sum_bytes
+    return plan.stack_bytes + _PARAMETER_BYTES + factors + sums + results + extras
 
 
 def suits_cores(product: Product, plan: Plan) -> PerPlan:
@@ -84,6 +107,30 @@ def suits_cores(product: Product, plan: Plan) -> PerPlan:
     return fits
 
 
+def memory_tile_bytes(product: Product, plan: Plan) -> PerPlan:
+    lefts, rights, results = _memory_tile_parts(product, plan)
+    factors = (lefts * plan.m + rights * plan.n) * plan.k_run * product.lhs.operand.element_bytes
+    return factors + results * plan.m * plan.n * plan.result_bytes
+
+
+def _memory_tile_parts(product: Product, plan: Plan) -> tuple[PerPlan, PerPlan, PerPlan]:
+    """How many tiles of each factor, and of the result, a memory tile holds."""
+    return (
+        ring_depth(product, plan, Resident.LHS) * segments(plan.rows_along_m, plan),
+        ring_depth(product, plan, Resident.RHS) * segments(plan.cores_along_n, plan),
+        plan.result_depth * plan.rows,
+    )
+
+
 def suits_memory_tiles(product: Product, plan: Plan) -> PerPlan:
-    room = product.target.tiles[TileKind.MEMORY].memory_bytes
-    return (plan.k_run % plan.k == 0) & (memory_tile_bytes(product, plan) <= room)
+    tile = product.target.tiles[TileKind.MEMORY]
+    bds = 2 * sum(_memory_tile_parts(product, plan))  # One fills a part, and one drains it.
+    has_room = memory_tile_bytes(product, plan) <= tile.memory_bytes
+    return (plan.k_run % plan.k == 0) & has_room & (bds <= tile.dma.bds - _SPARE_BDS)
+
+
+def suits_loops(product: Product, plan: Plan) -> PerPlan:
+    """A resident panel must serve several passes, and always the same number."""
+    served = laps(product, plan)
+    is_even = (served > 1) & (inner_passes(product, plan) % served == 0)
+    return (plan.resident == Resident.NEITHER) | (is_even & product.is_static)

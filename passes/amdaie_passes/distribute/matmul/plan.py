@@ -1,17 +1,21 @@
 """How a product is cut up and laid over the array."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from enum import IntEnum
 
-from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, i64
-from xdsl.ir import Operation
+from amdaie_passes.distribute.plan_attribute import PlanAttribute
 
-from amdaie_passes.diagnostics import OpError
 
-PLAN = "amdaie.plan"
+class Resident(IntEnum):
+    """The factor whose panel, all of K, stays in the memory tiles while the other streams past."""
+
+    NEITHER = 0
+    LHS = 1
+    RHS = 2
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(PlanAttribute):
     """One pass of the array gives each core an `m` x `n` tile of the result, `k` at a time.
 
     While the planner searches, each field is an array with a number for every candidate.
@@ -22,6 +26,8 @@ class Plan:
     n: int
     k_run: int
     """How far along K an object in a memory tile reaches: DDR is read in runs this long."""
+    resident: int
+    """A `Resident`. It fixes K and the inner loop's length in the configuration."""
     rows: int
     columns: int
     """Of cores in use."""
@@ -35,6 +41,7 @@ class Plan:
     """Strips of sums, each one MAC block wide, in an object that leaves a core."""
     result_depth: int
     """Result objects for each core in its memory tile."""
+    stack_bytes: int
 
     @property
     def rows_along_n(self) -> int:
@@ -52,19 +59,3 @@ class Plan:
     def block(self) -> tuple[int, int, int]:
         """The batches, rows and columns of the result that one pass makes."""
         return self.cores_along_batch, self.rows_along_m * self.m, self.cores_along_n * self.n
-
-    def attach_to(self, op: Operation) -> None:
-        entries = {name: IntegerAttr(getattr(self, name), i64) for name in FIELDS}
-        op.attributes[PLAN] = DictionaryAttr(entries)
-
-    @staticmethod
-    def of(op: Operation) -> "Plan":
-        attribute = op.attributes.get(PLAN)
-        entries = attribute.data if isinstance(attribute, DictionaryAttr) else {}
-        numbers = {name: e.value.data for name, e in entries.items() if isinstance(e, IntegerAttr)}
-        if set(numbers) != set(FIELDS):
-            raise OpError(op, f"needs an {PLAN} with {', '.join(FIELDS)}; run amdaie-plan-matmul")
-        return Plan(**numbers)
-
-
-FIELDS = tuple(field.name for field in fields(Plan))

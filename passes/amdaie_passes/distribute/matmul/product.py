@@ -7,18 +7,19 @@ from functools import cached_property
 from math import prod
 
 from xdsl.dialects import arith, func
-from xdsl.dialects.builtin import AnyFloat, IntegerType, StringAttr
+from xdsl.dialects.builtin import AnyFloat, IntegerType, StringAttr, bf16
 from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Attribute, BlockArgument, Operation
 from xdsl.ir.affine import AffineDimExpr
 from xdsl.utils.hints import isa
 
-from amdaie_passes.building import type_of
+from amdaie_passes.building import element_bytes, type_of
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.hal import target_config, target_of
 from amdaie_passes.distribute.operand import Loops, Operand, static_loop_sizes
 from amdaie_passes.target import MacShape, Target
-from amdaie_passes.target.tail_costs import tail_cost
+from amdaie_passes.target.product_costs import KernelCycles, kernel_cycles
+from amdaie_passes.target.tail_costs import tail_cost, tail_stack_bytes
 
 _USUAL_SIZE = 512
 """What plans assume for a size that is known only at run time."""
@@ -76,7 +77,28 @@ class Product:
 
     @cached_property
     def mac(self) -> MacShape:
-        return self.target.mac_shapes["bfp16" if self.uses_block_float else str(self.element_type)]
+        return self.target.mac_shapes[self._mac_kind]
+
+    @cached_property
+    def kernel(self) -> KernelCycles:
+        return kernel_cycles(self.target, self._mac_kind)
+
+    @property
+    def _mac_kind(self) -> str:
+        return "bfp16" if self.uses_block_float else str(self.element_type)
+
+    @property
+    def stack_bytes(self) -> int:
+        names = [op.name for op in self.tail.body.ops]
+        return max(self.mac.stack_bytes, tail_stack_bytes(self.target, names))
+
+    @property
+    def sum_bytes(self) -> int:
+        return element_bytes(type_of(self.tail.inputs[0]))
+
+    @property
+    def is_static(self) -> bool:
+        return all(operand.type.has_static_shape() for operand in self.operands)
 
     @cached_property
     def usual_sizes(self) -> Mapping[int, int]:
@@ -92,7 +114,8 @@ class Product:
         ops = list(self.tail.body.ops)[:-1]
         has_floats = any(isa(value.type, AnyFloat) for op in ops for value in op.results)
         to_integers = any(isinstance(r.type.element_type, IntegerType) for r in self.results)
-        return tail_cost(self.target, [op.name for op in ops], has_floats and to_integers)
+        narrow = all(result.type.element_type == bf16 for result in self.results)
+        return tail_cost(self.target, [op.name for op in ops], has_floats and to_integers, narrow)
 
     def factor_groups(self, factor: Factor) -> list[Loops]:
         """The factor's loops as batch, rows and columns."""

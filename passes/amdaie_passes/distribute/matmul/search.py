@@ -13,14 +13,16 @@ from amdaie_passes.distribute.matmul.footprint import (
     PerPlan,
     least_result_strips,
     suits_cores,
+    suits_loops,
     suits_memory_tiles,
 )
-from amdaie_passes.distribute.matmul.plan import FIELDS, Plan
+from amdaie_passes.distribute.matmul.plan import Plan, Resident
 from amdaie_passes.distribute.matmul.product import Product
 from amdaie_passes.distribute.matmul.way_limits import suits_way
 from amdaie_passes.distribute.settings import Way
 from amdaie_passes.target.timing import Timing
 
+_FIELDS = Plan.names()
 _CHOICES = {
     "m": (4, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 256),
     "k": (8, 16, 24, 32, 48, 64, 96, 128),
@@ -49,7 +51,7 @@ class Search:
             raise OpError(products[0].function, f"no plan with {asked} fits the tiles' memories")
         cost = sum(self.cost(product, plans) for product in products)
         index = int(np.argmin(cost))
-        return Plan(*(int(getattr(plans, name)[index]) for name in FIELDS))
+        return Plan(*(int(getattr(plans, name)[index]) for name in _FIELDS))
 
     def cost(self, product: Product, plans: Plan) -> PerPlan:
         estimate = Estimate(product, plans, self.timing, self.way)
@@ -59,16 +61,22 @@ class Search:
     def candidates(self, products: Sequence[Product]) -> Plan:
         """Every plan worth a look that fits, as one `Plan` of arrays."""
         result_bytes = min(r.element_bytes for product in products for r in product.results)
-        plans = Plan(**{name: np.ones(1, np.int64) for name in FIELDS})  # type: ignore[arg-type]
-        for name, choices in {**_CHOICES, "result_bytes": (result_bytes,)}.items():
+        plans = Plan(**{name: np.ones(1, np.int64) for name in _FIELDS})  # type: ignore[arg-type]
+        for name, choices in _CHOICES.items():
             plans = self._vary(plans, [{name: choice} for choice in choices])
+        stack_bytes = max(product.stack_bytes for product in products)
+        plans = self._vary(plans, [{"result_bytes": result_bytes, "stack_bytes": stack_bytes}])
         strips = [least_result_strips(product, plans.m, result_bytes) for product in products]
+        strips.append(self.overrides.get("result_strips", 1))
         plans = replace(plans, result_strips=reduce(np.maximum, strips))
         for product in products:
             plans = _keep(plans, suits_cores(product, plans))
 
         plans = self._vary(plans, self._grids(products))
         plans = _keep(plans, self._is_snug(products, plans))
+        sides = Resident if len(products) == 1 and self.way is Way.COMBINE else [Resident.NEITHER]
+        plans = self._vary(plans, [{"resident": side} for side in sides])
+        plans = _keep(plans, suits_loops(products[0], plans))
         if "k_run" in self.overrides:
             plans = self._vary(plans, [{"k_run": 0}])
         else:
@@ -121,14 +129,14 @@ class Search:
         rows = {
             tuple(self.overrides.get(*item) for item in option.items()): 0 for option in options
         }
-        values = {name: np.repeat(getattr(plans, name), len(rows)) for name in FIELDS}
+        values = {name: np.repeat(getattr(plans, name), len(rows)) for name in _FIELDS}
         for name, column in zip(options[0], zip(*rows, strict=True), strict=True):
             values[name] = np.tile(column, np.size(plans.m))
         return Plan(**values)  # type: ignore[arg-type]
 
 
 def _keep(plans: Plan, mask: PerPlan) -> Plan:
-    return Plan(*(getattr(plans, name)[mask] for name in FIELDS))
+    return Plan(*(getattr(plans, name)[mask] for name in _FIELDS))
 
 
 def _divisors(number: int) -> list[int]:

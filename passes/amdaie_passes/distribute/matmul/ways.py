@@ -31,7 +31,7 @@ def search_as_asked(search: Search, product: Product) -> Search:
     way = asked_way(product.function)
     if way is None or way is Way.COMBINE or not product.extras:
         return search
-    if not _is_static(product):
+    if not product.is_static:
         fall_back(product.function, way, f"its shape is dynamic, and {way.value} fixes it")
     elif choice := _best(search, product, way):
         return choice.search
@@ -51,7 +51,7 @@ def terms_of_sharing(search: Search, product: Product) -> Hashable:
 
 def cheaper_way(search: Search, product: Product, plan: Plan, is_shared: bool) -> Choice | None:
     """Under `auto`, a way that beats `combine` with `plan`, the change of configuration counted."""
-    if asked_way(product.function) or not product.extras or not _is_static(product):
+    if asked_way(product.function) or not product.extras or not product.is_static:
         return None
     timing, cost = search.timing, search.cost(product, plan)
     bar = cost - _MARGIN * (cost + timing.launch_cycles)
@@ -80,7 +80,3 @@ def _best(search: Search, product: Product, way: Way) -> Choice | None:
 
 def _cost(choice: Choice) -> float:
     return choice.cost
-
-
-def _is_static(product: Product) -> bool:
-    return all(operand.type.has_static_shape() for operand in product.operands)
