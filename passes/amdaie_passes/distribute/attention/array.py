@@ -1,9 +1,8 @@
 """The cores' seats, and the ways from a memory tile to them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from operator import mul
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import MemRefType
@@ -14,8 +13,6 @@ from amdaie_passes.dialects.amdaie import Level
 from amdaie_passes.distribute.attention.plan import Plan, Seat
 from amdaie_passes.distribute.attention.tiles import Strips
 from amdaie_passes.distribute.fabric import Axis, Fabric, part_of
-from amdaie_passes.distribute.operand import StagedOperand
-from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.target import Target, Tile
 
@@ -40,12 +37,6 @@ class Array:
         column, row = self.plan.position(seat)
         return Tile(column, self.target.first_core_row + row)
 
-    def chains_in(self, staged: StagedOperand) -> list[Axis]:
-        """From the rows of one chain of stages to those of the next, in the host's memory."""
-        plan, (_, key_head, query_head, query, _) = self.plan, staged.strides
-        sharer = query_head if plan.sharers_take_heads else query * plan.m
-        return [(0, plan.key_heads, key_head), (0, plan.sharers, sharer)]
-
     def in_memory_tiles(
         self, element: Attribute, shape: Sequence[int], name: str, depth: int = 2
     ) -> SSAValue:
@@ -55,27 +46,22 @@ class Array:
     def deal(
         self,
         source: SSAValue,
-        part: Callable[[Seat], int],
+        parts: Mapping[Seat, int],
         walk: Sequence[Axis],
         tile: MemRefType,
         name: str,
         depth: int = 1,
     ) -> Ends:
-        """Send each seat its `part` of `source`. Seats with the same part share a broadcast."""
+        """Send each seat its part of `source`. Seats with the same part share a broadcast."""
         fabric, receivers = self.fabric, defaultdict(list)
-        for seat in self.plan.seats:
-            receivers[part(seat)].append(seat)
+        for seat, part in parts.items():
+            receivers[part].append(seat)
         memory, ends = fabric.memory(tile, name), {}
         for index, seats in receivers.items():
             fifo = fabric.fifo(memory, [self.tile(seat) for seat in seats], depth)
             out_of = fabric.slice(part_of(source, index)[0], *walk)
             ends |= dict.fromkeys(seats, End(fifo, fabric.copy(fifo, Slice(), source, out_of)))
         return ends
-
-
-def start_in(staged: StagedOperand, origin: Sequence[Polynomial]) -> Polynomial:
-    """The first element of the pass that starts at `origin`."""
-    return sum(map(mul, origin, staged.strides), Polynomial.of(0))
 
 
 def in_strips(tile: Strips, row_stride: int | None = None) -> list[Axis]:

@@ -4,17 +4,18 @@ The stages that hold the same queries form a chain along a row of the array. The
 broadcast to it, and partial results move down its cascade to the last stage, which sends them out.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 
 from xdsl.dialects.builtin import bf16
 from xdsl.ir import SSAValue
 
 from amdaie_passes.dialects.amdaie import CascadeFlowOp
-from amdaie_passes.distribute.attention.array import Array, End, Ends, in_strips, start_in
+from amdaie_passes.distribute.attention.array import Array, End, Ends, in_strips
 from amdaie_passes.distribute.attention.core import CoreProgram, Workspace
 from amdaie_passes.distribute.attention.kernel import KeyOperand
 from amdaie_passes.distribute.attention.keys import DenseKeys
+from amdaie_passes.distribute.attention.origin import Origin
 from amdaie_passes.distribute.attention.plan import Seat
 from amdaie_passes.distribute.attention.routines import Routines
 from amdaie_passes.distribute.attention.sweep import Bounds, Sweep
@@ -22,9 +23,6 @@ from amdaie_passes.distribute.fabric import Fabric, part_of
 from amdaie_passes.distribute.operand import Operand, StagedOperand, loop_sizes, stage
 from amdaie_passes.patterns.polynomial import Index, Polynomial, product
 from amdaie_passes.patterns.slices import Slice
-
-Origin = Sequence[Polynomial]
-"""The batch, key head, query head and query at which a pass starts."""
 
 
 class Dataflow:
@@ -47,18 +45,18 @@ class Dataflow:
         counts = [*map(fabric.count, staged_results.sizes, plan.block)]
         cycles = Polynomial.of(key_count) * cycles_per_key + cycles_per_pass
         with fabric.passes(counts, cycles) as passes:
-            origin = [Polynomial.of(i) * size for i, size in zip(passes, plan.block, strict=True)]
-            sweep = Sweep.of(fabric, plan, bounds, origin[-1])
+            origin = Origin.of(fabric, plan, passes)
+            sweeps = [Sweep.of(fabric, plan, bounds, origin.query_of(t)) for t in range(plan.teams)]
             queries = self._send_queries(staged_queries, origin)
-            arriving = keys.send(origin, sweep)
+            arriving = [keys.send(origin, *each) for each in enumerate(sweeps)]
             results_l2, results = self._join_results()
             for seat, space in self._workspaces().items():
-                tiles, result = arriving[seat], results.get(seat)
+                tiles, result = arriving[seat.team][seat], results.get(seat)
                 inputs = [end.copy for end in (tiles.key, tiles.value, queries[seat], *tiles.mask)]
                 outputs = [result.copy] if result else []
                 with fabric.core(self._array.tile(seat), inputs, outputs, self._tiles.stack_bytes):
                     core = CoreProgram(fabric, self._routines, seat, space, queries[seat].fifo)
-                    core.attend(sweep, tiles)
+                    core.attend(sweeps[seat.team], tiles)
                     core.finish(result.fifo if result else None)
             whole = fabric.slice(*part_of(results_l2))
             target = self._in_host(staged_results, origin, attention.value.width)
@@ -71,22 +69,20 @@ class Dataflow:
 
     def _in_host(self, staged: StagedOperand, origin: Origin, width: int) -> Slice:
         return self._fabric.slice(
-            *self._array.chains_in(staged),
+            *origin.chains_in(staged),
             (0, self._plan.m, staged.strides[-2]),
-            (start_in(staged, origin), width, 1),
+            (origin.start_in(staged), width, 1),
         )
-
-    def _chain_of(self, seat: Seat) -> int:
-        return seat.key_head * self._plan.sharers + seat.sharer
 
     def _send_queries(self, staged: StagedOperand, origin: Origin) -> Ends:
         fabric, plan, chunk = self._fabric, self._plan, self._tiles.query_chunk
-        shape = (plan.key_heads * plan.sharers, plan.m, chunk.columns)
+        shape = (plan.chains, plan.m, chunk.columns)
         fifo = self._array.in_memory_tiles(bf16, shape, "queries")
         source = self._in_host(staged, origin, chunk.columns)
         fabric.copy(fifo, fabric.slice(*part_of(fifo)), staged.fifo, source)
         walk = [(0, plan.m // chunk.rows, chunk.rows * chunk.columns), *in_strips(chunk)]
-        return self._array.deal(fifo, self._chain_of, walk, self._tiles.queries, "queries")
+        chains = {seat: plan.chain_of(seat) for seat in plan.seats}
+        return self._array.deal(fifo, chains, walk, self._tiles.queries, "queries")
 
     def _join_stages(self) -> None:
         for seat, following in pairwise(self._plan.seats):
@@ -98,13 +94,13 @@ class Dataflow:
         """The first dimension of the buffer counts the columns that hold last stages."""
         fabric, plan, tile = self._fabric, self._plan, self._tiles.result
         whole = tile._replace(columns=self._attention.value.width)
-        columns = plan.key_heads * plan.sharers // plan.rows
+        columns = plan.chains // plan.rows
         shape = (columns, plan.rows, plan.m, whole.columns)
         joined = self._array.in_memory_tiles(tile.element, shape, "results")
         memory, ends = fabric.memory(tile.type, "results"), {}
         for seat in plan.seats[plan.stages - 1 :: plan.stages]:
             fifo = fabric.fifo(memory, [self._array.tile(seat)])
-            place = part_of(joined, *divmod(self._chain_of(seat), plan.rows))[:2]
+            place = part_of(joined, *divmod(plan.chain_of(seat), plan.rows))[:2]
             target = fabric.slice(*place, *in_strips(whole))
             ends[seat] = End(fifo, fabric.copy(joined, target, fifo, Slice()))
         return joined, ends

@@ -87,8 +87,8 @@ class Attention:
 
     @property
     def changes_scores(self) -> bool:
-        """The softmax itself can apply a positive scale."""
-        return self.op.change is not None or self.op.scale.value.data <= 0
+        """The softmax itself can apply an ordinary scale."""
+        return self.op.change is not None or not 2**-100 < self.op.scale.value.data < 2**100
 
     @property
     def mask_has_rows(self) -> bool:

@@ -1,7 +1,7 @@
 """Keys and values that are plain matrices in the host's memory, and their mask.
 
 Each stage of each key head has a stream of K and a stream of V, broadcast to the cores that share
-them. A mask has a tile for each core in each step.
+them. A mask has a tile for each core in each step; plans for one have a single team.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,8 +12,9 @@ from xdsl.ir import SSAValue
 
 from amdaie_passes.building import Writer
 from amdaie_passes.dialects.amdaie import Access, AccessOp
-from amdaie_passes.distribute.attention.array import Array, End, Ends, in_strips, start_in
+from amdaie_passes.distribute.attention.array import Array, End, Ends, in_strips
 from amdaie_passes.distribute.attention.kernel import KeyOperand
+from amdaie_passes.distribute.attention.origin import Origin
 from amdaie_passes.distribute.attention.plan import Seat
 from amdaie_passes.distribute.attention.sweep import Sweep
 from amdaie_passes.distribute.attention.tiles import Tiles
@@ -53,7 +54,7 @@ class DenseKeys:
         self._value = self._stage(self._attention.value)
         self._mask = self._attention.mask and self._stage_mask(self._attention.mask)
 
-    def send(self, origin: Sequence[Polynomial], sweep: Sweep) -> Mapping[Seat, ArrivingTiles]:
+    def send(self, origin: Origin, team: int, sweep: Sweep) -> Mapping[Seat, ArrivingTiles]:
         attention, plan = self._attention, self._plan
         steps: tuple[Index, Index] = (sweep.first, sweep.stop)
         if attention.band is None and isinstance(count := self._sizes[attention.keys[0]], int):
@@ -64,12 +65,13 @@ class DenseKeys:
             keys = self._fetch(attention.key, self._key, origin, first_key, "keys")
             masks = [self._fetch_mask(self._mask, origin, first_key)] if self._mask else []
             values = self._fetch(attention.value, self._value, origin, first_key, "values")
-        key_ends = self._broadcast(attention.key, keys, "keys")
-        value_ends = self._broadcast(attention.value, values, "values")
+        seats = [seat for seat in plan.seats if seat.team == team]
+        key_ends = self._broadcast(attention.key, keys, seats, "keys")
+        value_ends = self._broadcast(attention.value, values, seats, "values")
         mask_ends = [self._deal_mask(mask) for mask in masks]
         return {
             seat: ArrivingTiles(key_ends[seat], value_ends[seat], [e[seat] for e in mask_ends])
-            for seat in plan.seats
+            for seat in seats
         }
 
     # K and V.
@@ -87,32 +89,30 @@ class DenseKeys:
         self,
         operand: KeyOperand,
         staged: StagedOperand,
-        origin: Sequence[Polynomial],
+        origin: Origin,
         first_key: Polynomial,
         name: str,
     ) -> SSAValue:
         fabric, plan, tile = self._fabric, self._plan, self._tiles.of(operand)
-        shape = (plan.streams, tile.rows, tile.columns)
+        shape = (plan.key_heads * plan.stages, tile.rows, tile.columns)
         fifo = self._array.in_memory_tiles(bf16, shape, name, _L2_DEPTH)
         batch_stride, head_stride, row_stride, _ = staged.strides
         key_stride = Polynomial.of(1) if operand.is_transposed else row_stride
         source = fabric.slice(
-            (origin[1], plan.key_heads, head_stride),
+            (origin.key_head, plan.key_heads, head_stride),
             (0, plan.stages, key_stride * plan.n),
             (0, tile.rows, row_stride),
-            (origin[0] * batch_stride + first_key * key_stride, tile.columns, 1),
+            (origin.batch * batch_stride + first_key * key_stride, tile.columns, 1),
         )
         fabric.copy(fifo, fabric.slice(*part_of(fifo)), staged.fifo, source)
         return fifo
 
-    def _broadcast(self, operand: KeyOperand, fifo: SSAValue, name: str) -> Ends:
-        tile = self._tiles.of(operand)
-        return self._array.deal(
-            fifo, self._stream_of, in_strips(tile), tile.type, name, self._plan.depth
-        )
-
-    def _stream_of(self, seat: Seat) -> int:
-        return seat.key_head * self._plan.stages + seat.stage
+    def _broadcast(
+        self, operand: KeyOperand, fifo: SSAValue, seats: Sequence[Seat], name: str
+    ) -> Ends:
+        plan, tile = self._plan, self._tiles.of(operand)
+        streams = {seat: seat.key_head * plan.stages + seat.stage for seat in seats}
+        return self._array.deal(fifo, streams, in_strips(tile), tile.type, name, plan.depth)
 
     # The mask.
 
@@ -126,18 +126,16 @@ class DenseKeys:
         strides = [s * bool(group) for s, group in zip(staged.strides, groups, strict=True)]
         return StagedOperand(staged.fifo, staged.sizes, strides)
 
-    def _fetch_mask(
-        self, staged: StagedOperand, origin: Sequence[Polynomial], first_key: Polynomial
-    ) -> SSAValue:
+    def _fetch_mask(self, staged: StagedOperand, origin: Origin, first_key: Polynomial) -> SSAValue:
         fabric, plan, tile = self._fabric, self._plan, self._tiles.mask
         assert tile is not None
         rows = plan.m if self._attention.mask_has_rows else 1
         fifo = self._array.in_memory_tiles(tile.element, (plan.cores, rows, plan.n), "mask")
         source = fabric.slice(
-            *self._array.chains_in(staged),
+            *origin.chains_in(staged),
             (0, plan.stages, plan.n),
             (0, rows, staged.strides[-2]),
-            (start_in(staged, origin) + first_key, plan.n, 1),
+            (origin.start_in(staged) + first_key, plan.n, 1),
         )
         fabric.copy(fifo, fabric.slice(*part_of(fifo)), staged.fifo, source)
         return fifo
@@ -146,7 +144,8 @@ class DenseKeys:
         tile = self._tiles.mask
         assert tile is not None
         walk = in_strips(tile, None if self._attention.mask_has_rows else 0)
-        return self._array.deal(fifo, self._plan.seats.index, walk, tile.type, "mask")
+        parts = {seat: number for number, seat in enumerate(self._plan.seats)}
+        return self._array.deal(fifo, parts, walk, tile.type, "mask")
 
 
 def _read(writer: Writer, end: End, name: str) -> SSAValue:

@@ -10,6 +10,7 @@ from amdaie_passes.distribute.plan_attribute import PlanAttribute
 class Seat(NamedTuple):
     """Which part of a pass a core takes."""
 
+    team: int
     key_head: int
     sharer: int
     stage: int
@@ -21,8 +22,10 @@ class Plan(PlanAttribute):
 
     m: int
     n: int
+    teams: int
+    """Groups of columns that take different queries, each at its own pace with its own streams."""
     key_heads: int
-    """How many the array works on side by side."""
+    """How many a team works on side by side."""
     stages: int
     """Cores that hold the same queries. They take the key tiles in turn, and merge at the end."""
     sharers: int
@@ -37,17 +40,26 @@ class Plan(PlanAttribute):
     @property
     def streams(self) -> int:
         """Of K, and of V. Each pair takes both input channels of a shim."""
-        return self.key_heads * self.stages
+        return self.teams * self.key_heads * self.stages
 
     @property
     def cores(self) -> int:
         return self.streams * self.sharers
 
     @property
+    def chains(self) -> int:
+        """Of stages. Each makes one tile of the result in each pass."""
+        return self.teams * self.key_heads * self.sharers
+
+    @property
+    def team_queries(self) -> int:
+        return self.m if self.sharers_take_heads else self.m * self.sharers
+
+    @property
     def block(self) -> tuple[int, int, int, int]:
         """The batches, key heads, query heads and queries of one pass."""
         heads = self.sharers if self.sharers_take_heads else 1
-        return 1, self.key_heads, heads, self.m * self.sharers // heads
+        return 1, self.key_heads, heads, self.teams * self.team_queries
 
     @property
     def keys_per_step(self) -> int:
@@ -55,10 +67,13 @@ class Plan(PlanAttribute):
 
     @property
     def seats(self) -> list[Seat]:
-        counts = (self.key_heads, self.sharers, self.stages)
+        counts = (self.teams, self.key_heads, self.sharers, self.stages)
         return [Seat(*index) for index in combinations(*map(range, counts))]
+
+    def chain_of(self, seat: Seat) -> int:
+        return (seat.team * self.key_heads + seat.key_head) * self.sharers + seat.sharer
 
     def position(self, seat: Seat) -> tuple[int, int]:
         """The column, and the row among the cores. Stages run east, as the cascade does."""
-        chains, row = divmod(seat.key_head * self.sharers + seat.sharer, self.rows)
+        chains, row = divmod(self.chain_of(seat), self.rows)
         return chains * self.stages + seat.stage, row

@@ -60,21 +60,25 @@ class Search:
         """The sharers of a stream fill whole columns."""
         has_heads = any(attention.query_heads for attention in attentions)
         spans = range(1, self.columns + 1)
+        # Masks take a transfer in each step, so the firmware would serve one team after another.
+        team_counts = [1] if attentions[0].mask else spans
         return [
             {
+                "teams": teams,
                 "key_heads": key_heads,
                 "stages": stages,
                 "sharers": sharers,
                 "sharers_take_heads": take_heads,
                 "rows": rows,
             }
-            for key_heads, stages, rows in combinations(
+            for teams, key_heads, stages, rows in combinations(
+                self._choices("teams", team_counts),
                 self._choices("key_heads", spans),
                 self._choices("stages", _STAGES),
                 self._choices("rows", range(1, self.rows + 1)),
             )
             for sharers in self._choices("sharers", [rows * span for span in spans])
-            if key_heads * stages * sharers // rows <= self.columns
+            if teams * key_heads * stages * sharers // rows <= self.columns
             and (sharers == rows or rows == self.rows)
             for take_heads in self._choices("sharers_take_heads", range(1 + has_heads))
         ]

@@ -1,4 +1,4 @@
-"""Which keys a pass of the array goes through. The host and the cores work it out alike."""
+"""Which keys a team goes through in a pass. The host and the cores work it out alike."""
 
 from dataclasses import dataclass
 
@@ -59,8 +59,8 @@ class Sweep:
 
     @staticmethod
     def of(writer: Writer, plan: Plan, bounds: Bounds, first_query: Polynomial) -> "Sweep":
-        """The steps in which some query of the pass sees some key."""
-        first_key, stop_key = bounds.seen_keys(writer, first_query, plan.block[-1])
+        """The steps in which some query of the team sees some key."""
+        first_key, stop_key = bounds.seen_keys(writer, first_query, plan.team_queries)
         length = writer.index(plan.keys_per_step)
         rounded_up = writer.index(Polynomial.of(stop_key) + (plan.keys_per_step - 1))
         first = writer.value(arith.FloorDivSIOp(first_key, length), "first_step")

@@ -12,12 +12,12 @@ from amdaie_passes.dialects.amdaie import Level
 from amdaie_passes.distribute.attention.kernel import Attention, KeyOperand
 from amdaie_passes.distribute.attention.plan import Plan
 
-_LANES = 16
+LANES = 16
 """Scores in the narrowest vector that a change works on."""
 _RESULT_COLUMNS = 16
 """In an object that leaves a core. Every width is a multiple of it."""
-_STACK_BYTES = 3072
-"""Room for the softmax to spill."""
+_CHANGE_STACK_BYTES = 3072
+"""Elementwise functions spill their constants."""
 _PARAMETER_BYTES = 64
 _ALIGNMENT = 64
 
@@ -74,7 +74,7 @@ class Tiles:
         if (mask := self.attention.mask) is None:
             return None
         width = self.attention.mac.n
-        rows = self.plan.m if self.attention.mask_has_rows else _LANES // width
+        rows = self.plan.m if self.attention.mask_has_rows else LANES // width
         return Strips(mask.type.element_type, rows, self.plan.n, width)
 
     @property
@@ -106,7 +106,9 @@ class Tiles:
 
     @property
     def stack_bytes(self) -> int:
-        return max(_STACK_BYTES, self.attention.mac.stack_bytes)
+        return max(
+            self.attention.mac.stack_bytes, _CHANGE_STACK_BYTES * self.attention.changes_scores
+        )
 
     @property
     def bytes(self) -> int:
