@@ -41,6 +41,7 @@ def compile(
     min_macs: int = 0,
     parameters: Sequence[str | Path] = (),
     iree_flags: Sequence[str] = (),
+    runtime: str = "amdaie",
 ) -> Program:
     """Compile a model, as `amdaie-compile` does; its help describes each option.
 
@@ -57,6 +58,7 @@ def compile(
         min_macs,
         (parameters,) if isinstance(parameters, str | Path) else tuple(parameters),
         (iree_flags,) if isinstance(iree_flags, str) else tuple(iree_flags),
+        runtime,
     )
     return build(path, options)
 
@@ -65,9 +67,9 @@ def build(path: str | Path, options: Options, after_pass: AfterPass | None = Non
     source = read_source(path)
     if _is_stage_ir(source):
         return _build_stage(source, options, after_pass)
-    with _partitioned(source, options, finish=True) as (module, worker):
+    with _partitioned(source, options, finish=not options.is_for_plugin) as (module, worker):
         executable = _executable(module, options, after_pass)
-        return _program(worker.receive(messages.HostModule), module, executable, options)
+        return _program(source, worker.receive(messages.HostModule), module, executable, options)
 
 
 def build_to(
@@ -101,7 +103,7 @@ def build_for_cpu(path: str | Path, options: Options) -> Program:
     options = replace(options, artifacts=None, peano=None)
     with _partitioned(source, options, finish=True, use_npu=False) as (module, worker):
         executable = _executable(module, options, after_pass=None)
-        return _program(worker.receive(messages.HostModule), module, executable, options)
+        return _program(source, worker.receive(messages.HostModule), module, executable, options)
 
 
 def _is_stage_ir(source: Source) -> bool:
@@ -125,16 +127,19 @@ def _build_stage(source: Source, options: Options, after_pass: AfterPass | None)
     from amdaie_flow.frontend.stage_text import read_stage
 
     module, host = read_stage(source, options)
-    if host is not None:
-        with working_on(messages.Finish(host), source.name) as worker:
-            executable = _executable(module, options, after_pass)
-            _check_calls(source, host, executable)
-            return _program(worker.receive(messages.HostModule), module, executable, options)
     executable = _executable(module, options, after_pass)
-    if not executable.kernels:
+    if host is not None:
+        _check_calls(source, host, executable)
+    elif executable.kernels:
+        host = _host_from(messages.Wrap.of(executable, options), source)
+    else:
         raise Error(f"{source.name}: error: the design has no kernel or runtime sequence to run")
-    with working_on(messages.Wrap.of(executable, options.iree_flags), source.name) as worker:
-        return _program(worker.receive(messages.HostModule), module, executable, options)
+    return _program(source, host, module, executable, options)
+
+
+def _host_from(request: messages.Wrap | messages.Finish, source: Source) -> messages.HostModule:
+    with working_on(request, source.name) as worker:
+        return worker.receive(messages.HostModule)
 
 
 def _check_calls(source: Source, host: messages.HostModule, executable: Executable) -> None:
@@ -166,13 +171,20 @@ def _executable(module: ModuleOp, options: Options, after_pass: AfterPass | None
 
 
 def _program(
-    host: messages.HostModule, module: ModuleOp, executable: Executable, options: Options
+    source: Source,
+    host: messages.HostModule,
+    module: ModuleOp,
+    executable: Executable,
+    options: Options,
 ) -> Program:
     from amdaie_flow.artifacts import write_artifacts
     from amdaie_flow.runtime import container, stored
     from amdaie_flow.runtime.program import Program
 
-    payload = stored.encode(stored.Contents(executable, host.dispatches, host.signatures))
+    contents = stored.Contents(executable, host.dispatches, host.signatures, options.runtime)
+    payload = stored.encode(contents)
+    if not host.is_finished:
+        host = _host_from(messages.Finish(host, payload if options.is_for_plugin else None), source)
     program = Program(container.embed(host.content, payload))
     if options.artifacts is not None:
         write_artifacts(module, executable, Path(options.artifacts))

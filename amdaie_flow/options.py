@@ -9,6 +9,7 @@ from amdaie_passes.target import TARGETS, Target, target_named
 
 PRECISIONS = ("exact", "fast")
 CONNECTIONS = ("auto", "combine", "packet", "reprogram")
+RUNTIMES = ("amdaie", "iree")
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,22 @@ class Options:
     parameters: tuple[str | Path, ...] = ()
     """Weight archives to bake in, each `FILE` or `SCOPE=FILE`."""
     iree_flags: tuple[str, ...] = ()
+    runtime: str = "amdaie"
     plan: str | None = None
     """Overrides for the planner, for tests and benchmarks."""
 
     def __post_init__(self) -> None:
         _check_choice("precision", self.precision, PRECISIONS)
         _check_choice("connections", self.connections, CONNECTIONS)
+        _check_choice("runtime", self.runtime, RUNTIMES)
         if not isinstance(self.min_macs, int) or self.min_macs < 0:
             raise Error(f"min-macs must be a whole number, 0 or more, not {self.min_macs!r}")
         if self.target is not None:
             self.cores_of(target_named(self.target))
+
+    @property
+    def is_for_plugin(self) -> bool:
+        return self.runtime == "iree"
 
     def required_target(self) -> Target:
         if self.target is None:

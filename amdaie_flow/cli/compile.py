@@ -6,7 +6,7 @@ import typer
 
 from amdaie_flow.cli import flags
 from amdaie_flow.cli.entry import run_command
-from amdaie_flow.options import Options
+from amdaie_flow.options import RUNTIMES, Options
 
 
 def _compile(
@@ -34,6 +34,14 @@ def _compile(
     parameters: flags.Parameters = None,
     peano: flags.Peano = None,
     iree_flags: flags.IreeFlags = None,
+    runtime: Annotated[
+        str,
+        flags.choice(
+            "--runtime",
+            RUNTIMES,
+            "What will run the module: amdaie-run, or IREE's own tools with the executable plugin.",
+        ),
+    ] = "amdaie",
     artifacts: Annotated[
         str | None,
         typer.Option(metavar="DIR", help="Write each dispatch's AIE IR, core IR, PDI and TXN."),
@@ -65,6 +73,7 @@ def _compile(
         min_macs=min_macs,
         parameters=tuple(parameters or ()),
         iree_flags=tuple(iree_flags or ()),
+        runtime=runtime,
     )
     from amdaie_flow.jobs.compile import CompileJob  # Imports IREE, which --help can do without.
 
@@ -73,3 +82,7 @@ def _compile(
 
 def main() -> None:
     run_command("amdaie-compile", _compile)
+
+
+if __name__ == "__main__":
+    main()

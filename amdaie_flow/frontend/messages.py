@@ -23,6 +23,7 @@ class HostModule:
     iree_flags: tuple[str, ...]
     dispatches: tuple[Dispatch, ...]
     signatures: tuple[Signature, ...]
+    is_finished: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,14 @@ class DesignArgument:
 
 @dataclass(frozen=True)
 class Wrap:
-    """Make a function for each kernel of a design. The answer is a finished `HostModule`."""
+    """Make a function for each kernel of a design. The answer is a `HostModule`."""
 
     kernels: dict[str, list[DesignArgument]]
     iree_flags: tuple[str, ...]
+    finish: bool
 
     @staticmethod
-    def of(executable: Executable, iree_flags: tuple[str, ...]) -> Wrap:
+    def of(executable: Executable, options: Options) -> Wrap:
         kernels = {
             kernel.name: [
                 DesignArgument(
@@ -68,7 +70,7 @@ class Wrap:
             ]
             for kernel in executable.kernels
         }
-        return Wrap(kernels, iree_flags)
+        return Wrap(kernels, options.iree_flags, finish=not options.is_for_plugin)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Finish:
     """The answer is the finished `HostModule`."""
 
     host: HostModule
+    plugin_payload: bytes | None
+    """For the executable plugin, which sees nothing of a module but a dispatch's bindings."""
 
 
 Request = Partition | Wrap | Finish

@@ -9,12 +9,15 @@ from dataclasses import replace
 
 from amdaie_flow.frontend.checks import check_module
 from amdaie_flow.frontend.diagnostics import line_and_column
+from amdaie_flow.frontend.error_functions import keep_error_functions
+from amdaie_flow.frontend.fallbacks import add_fallbacks
 from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
 from amdaie_flow.frontend.parameters import import_flags, respell_parameters
 from amdaie_flow.frontend.partition import cpu, placement
 from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
+from amdaie_flow.frontend.plugin_calls import call_plugin
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import declared_signatures, with_size_constraints
 from amdaie_flow.frontend.signedness import remove_shields, shield_unsigned_operands
@@ -38,6 +41,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         if any("f64" in each.element_type for each in types):
             session.keep_f64()
         respell_parameters(module)
+        keep_error_functions(module)
         shield_unsigned_operands(module)
         session.run_phases("start", _LINALG)
         remove_shields(module)
@@ -63,12 +67,18 @@ def _wrap(request: Wrap, source: Source) -> HostModule:
         dispatches = tuple(calls.table())
         session.run_phases("start", _DISPATCHES)
     host = HostModule(session.bytecode(), request.iree_flags, dispatches, signatures)
-    return _finished(host, source)
+    return _finished(host, source) if request.finish else host
 
 
-def _finished(host: HostModule, source: Source) -> HostModule:
+def _finished(host: HostModule, source: Source, plugin_payload: bytes | None = None) -> HostModule:
     """Always from bytecode, so that a compile that stopped at a stage ends with the same bytes."""
-    return replace(host, content=Session(source, host.content).finish(_DISPATCHES))
+    session = Session(source, host.content)
+    with session.context, session.module.location:
+        if plugin_payload is None:
+            add_fallbacks(session.module)
+        else:
+            call_plugin(session.module, host.dispatches, plugin_payload)
+    return replace(host, content=session.finish(_DISPATCHES), is_finished=True)
 
 
 def _answers(request: Request, name: str) -> Iterator[object]:
@@ -79,9 +89,9 @@ def _answers(request: Request, name: str) -> Iterator[object]:
                 yield from _partition(request)
             case Wrap():
                 yield _wrap(request, without_lines)
-            case Finish(host):
+            case Finish(host, plugin_payload):
                 set_flags(host.iree_flags)
-                yield _finished(host, without_lines)
+                yield _finished(host, without_lines, plugin_payload)
     except Error as error:
         yield Error(str(error))
     except Exception:

@@ -14,7 +14,7 @@ from amdaie_flow.reporting.formats import check_report_path, write_report
 from amdaie_flow.reporting.progress import progress
 from amdaie_flow.reporting.summary import describe_run
 from amdaie_flow.runtime import comparison, values
-from amdaie_flow.runtime.program import Program, Result, load, signature_of
+from amdaie_flow.runtime.program import Program, Result, check_runnable, load, signature_of
 from amdaie_passes.errors import Error
 
 _SOURCE_SUFFIXES = (".mlir", ".mlirbc", ".onnx")
@@ -38,6 +38,7 @@ class RunJob:
         if self.report is not None:
             check_report_path(self.report)
         program = self._compile() if self._is_source() else self._load()
+        check_runnable(program)
         signature = signature_of(program, self.function)
         values.check_outputs(self.outputs, signature)
         for path in filter(None, (self.report, self.trace, *(each[1:] for each in self.outputs))):

@@ -5,8 +5,11 @@ with each call, in the order of the table: the MAC count, then each argument's o
 strides.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+
+from amdaie_passes.control.layout import Layout
 
 Kind = Literal["matmul", "attention", "paged-attention", "other"]
 
@@ -39,3 +42,15 @@ class Dispatch:
     static_macs: int | None
     """The dense multiply-accumulate count."""
     arguments: tuple[Argument, ...] = ()
+
+    def filled(self, numbers: Iterable[int]) -> tuple[int, list[Layout]]:
+        """The MAC count and each argument's layout, given the numbers of one call."""
+        rest = iter(numbers)
+
+        def fill(static: int | None) -> int:
+            return next(rest) if static is None else static
+
+        return fill(self.static_macs), [
+            Layout(fill(each.offset), tuple(map(fill, each.sizes)), tuple(map(fill, each.strides)))
+            for each in self.arguments
+        ]

@@ -13,6 +13,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,11 @@ import numpy as np
 from iree import runtime as iree
 from numpy.typing import NDArray
 
-from amdaie_flow.runtime.dispatch import Argument, Dispatch
+from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.launch import Operand
+from amdaie_flow.runtime.operands import operands_of
 from amdaie_flow.runtime.parameters import scoped_archives
-from amdaie_flow.runtime.signature import DTYPES, Signature, ValueType
+from amdaie_flow.runtime.signature import Signature, ValueType
 from amdaie_passes.errors import Error
 
 OnDispatch = Callable[[Dispatch, int, Sequence[Operand]], None]
@@ -120,17 +122,14 @@ class _Server:
     def _note(self, ordinal: int, numbers: iree.VmRef) -> None:
         with self._keeping_failures():
             dispatch = self._dispatches[ordinal]
-            self._tell(dispatch, _Numbers(numbers).fill(dispatch.static_macs), ())
+            macs, _ = dispatch.filled(_integers(numbers))
+            self._tell(dispatch, macs, ())
 
     def _launch(self, ordinal: int, buffers: iree.VmRef, numbers: iree.VmRef) -> iree.VmRef:
         with self._keeping_failures():
-            dispatch, given = self._dispatches[ordinal], _Numbers(numbers)
-            sources = buffers.deref(iree.VmVariantList)
-            macs = given.fill(dispatch.static_macs)
-            results = iree.VmVariantList(0)
-            operands = [self._operand(each, given, sources, results) for each in dispatch.arguments]
-            _check_operands(dispatch, operands)
-            self._tell(dispatch, macs, operands)
+            dispatch, results = self._dispatches[ordinal], iree.VmVariantList(0)
+            memory = _HalBuffers(self._device, buffers.deref(iree.VmVariantList), results)
+            self._tell(dispatch, *operands_of(dispatch, _integers(numbers), memory))
             return results.ref
 
     def _tell(self, dispatch: Dispatch, macs: int, operands: Sequence[Operand]) -> None:
@@ -140,59 +139,25 @@ class _Server:
         elif operands:
             raise Error(f"{dispatch.name} cannot run while the module is being loaded")
 
-    def _operand(
-        self,
-        argument: Argument,
-        numbers: "_Numbers",
-        sources: iree.VmVariantList,
-        results: iree.VmVariantList,
-    ) -> Operand:
-        offset = numbers.fill(argument.offset)
-        sizes = tuple(map(numbers.fill, argument.sizes))
-        strides = tuple(map(numbers.fill, argument.strides))
-        dtype, source = DTYPES[argument.element_type], None
-        if argument.source is not None:
-            source = _mapped(sources.get_as_object(argument.source, iree.HalBuffer), dtype)
-            if not argument.is_result:
-                return Operand(source, offset, sizes, strides)
-        buffer, elements = _allocate(self._device, math.prod(sizes), dtype)
-        elements[:] = 0 if source is None else source[: elements.size]
-        results.push_ref(buffer.ref)
-        return Operand(elements, offset, sizes, strides)
+
+@dataclass(frozen=True)
+class _HalBuffers:
+    device: iree.HalDevice
+    sources: iree.VmVariantList
+    results: iree.VmVariantList
+
+    def source(self, place: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        return _mapped(self.sources.get_as_object(place, iree.HalBuffer), dtype)
+
+    def next_result(self, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        buffer, elements = _allocate(self.device, count, dtype)
+        self.results.push_ref(buffer.ref)
+        return elements
 
 
-class _Numbers:
-    """The run-time numbers of one call."""
-
-    def __init__(self, numbers: iree.VmRef) -> None:
-        values = numbers.deref(iree.VmVariantList)
-        self._rest = iter([values.get_variant(place) for place in range(len(values))])
-
-    def fill(self, static: int | None) -> int:
-        return int(next(self._rest)) if static is None else static
-
-
-def _check_operands(dispatch: Dispatch, operands: Sequence[Operand]) -> None:
-    """Sizes and offsets may come from the data, so no compile-time check can replace this one."""
-    bounds: dict[int, int] = {}
-    for place, (argument, operand) in enumerate(zip(dispatch.arguments, operands, strict=True)):
-        for loop, size in zip(argument.loops, operand.sizes, strict=True):
-            if loop is not None and bounds.setdefault(loop, size) != size:
-                raise Error(
-                    f"{dispatch.name}: operand {place} has a size of {size}, "
-                    f"where an earlier operand has {bounds[loop]}"
-                )
-        spans = [
-            (size - 1) * step for size, step in zip(operand.sizes, operand.strides, strict=True)
-        ]
-        first = operand.offset + sum(min(span, 0) for span in spans)
-        last = operand.offset + sum(max(span, 0) for span in spans)
-        is_inside = first >= 0 and last < operand.base.size and min(operand.sizes, default=1) > 0
-        if not is_inside and 0 not in operand.sizes:
-            raise Error(
-                f"{dispatch.name}: operand {place} is a slice that reaches from element {first} "
-                f"to {last} of a tensor of {operand.base.size}"
-            )
+def _integers(numbers: iree.VmRef) -> list[int]:
+    values = numbers.deref(iree.VmVariantList)
+    return [int(values.get_variant(place)) for place in range(len(values))]
 
 
 def _providers(parameters: Sequence[str | Path]) -> list[iree.ParameterProvider]:

@@ -17,15 +17,14 @@ from amdaie_flow.runtime.arguments import checked_inputs
 from amdaie_flow.runtime.device import Device
 from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.emulated import EmulatedDevice, Emulation
-from amdaie_flow.runtime.launch import Launcher, Operand
+from amdaie_flow.runtime.launch import Operand
 from amdaie_flow.runtime.report import Recorder, static_report
+from amdaie_flow.runtime.runner import KernelRunner, choose_device
 from amdaie_flow.runtime.signature import Signature
 from amdaie_passes.errors import Error
 
 if TYPE_CHECKING:
     from amdaie_flow.runtime.host import Host
-
-_DEVICES = ("auto", "emulator", "npu")
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Program:
         self._parameters = tuple(parameters)
         self._contents = stored.decode(container.embedded(vmfb))
         self._executable = self._contents.executable
-        self._launchers: dict[str, Launcher] = {}
+        self._runner = KernelRunner(self._executable)
         self._emulator: EmulatedDevice | None = None
         self._one_run_at_a_time = threading.Lock()
 
@@ -83,9 +82,10 @@ class Program:
         float products as the cores do, slowly, instead of as IEEE does; `trace` names a file for
         a timeline that Perfetto opens.
         """
+        check_runnable(self)
         signature = signature_of(self, function)
         arrays = checked_inputs(signature, inputs)
-        name = _choose_device(device, needs_emulator=trace is not None)
+        name = choose_device(device, needs_emulator=trace is not None)
         if not isinstance(seed, Integral):
             raise Error(f"seed must be a whole number, not {seed!r}")
         if trace is not None:
@@ -110,20 +110,8 @@ class Program:
     ) -> None:
         if dispatch.kernel is None:
             recorder.add(dispatch, macs)
-            return
-        kernel = self._executable.kernel_named(dispatch.kernel)
-        configuration = self._executable.configuration_of(kernel)
-        if kernel.name not in self._launchers:
-            self._launchers[kernel.name] = Launcher(
-                kernel.program, self._executable.target, configuration.pdi
-            )
-        launch = self._launchers[kernel.name].prepare(operands)
-        counters = [
-            device.execute(configuration, submission, launch.buffers)
-            for submission in launch.submissions
-        ]
-        launch.finish()
-        recorder.add(dispatch, macs, launch.staged_bytes, counters)
+        else:
+            recorder.add(dispatch, macs, *self._runner.run(device, dispatch.kernel, operands))
 
     @cached_property
     def _host(self) -> "Host":
@@ -154,6 +142,18 @@ def load(path: str | Path, *, parameters: Sequence[str | Path] = ()) -> Program:
         raise Error(f"{path}: {error}") from error
 
 
+def check_runnable(program: Program) -> None:
+    if program._contents.runtime == "iree":
+        raise Error(
+            "the module was compiled with --runtime iree: give it to iree-run-module with "
+            "--executable_plugin=amdaie_plugin.so, or compile it again without that flag"
+        )
+
+
+def contents_of(program: Program) -> stored.Contents:
+    return program._contents
+
+
 def vmfb_of(program: Program) -> bytes:
     return program._vmfb
 
@@ -168,13 +168,3 @@ def signature_of(program: Program, function: str | None) -> Signature:
         known = ", ".join(f"@{known}" for known in signatures) or "none"
         raise Error(f"the module has no function @{name}; it has {known}")
     return signatures[name]
-
-
-def _choose_device(device: str, *, needs_emulator: bool) -> str:
-    if device not in _DEVICES:
-        raise Error(f"device must be one of {', '.join(_DEVICES)}, not {device!r}")
-    if device == "auto":
-        return "npu" if not needs_emulator and xrt.npu_present() else "emulator"
-    if device == "npu" and needs_emulator:
-        raise Error("a trace comes from the emulator, so it cannot be made on the NPU")
-    return device

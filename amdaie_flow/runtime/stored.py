@@ -23,6 +23,7 @@ from amdaie_passes.target import Tile, target_named
 VERSION = 1
 _MAGIC = b"AMDAIEFL"
 _HEADER = struct.Struct("<8sI32s")
+HEADER_BYTES = _HEADER.size
 _MAX_DOCUMENT_BYTES = 1 << 30
 
 _Json = dict[str, Any]
@@ -33,6 +34,8 @@ class Contents:
     executable: Executable
     dispatches: Sequence[Dispatch]
     signatures: Sequence[Signature]
+    runtime: str = "amdaie"
+    """What the host module was made for: `amdaie`, or `iree` with the executable plugin."""
 
 
 def encode(contents: Contents) -> bytes:
@@ -40,6 +43,7 @@ def encode(contents: Contents) -> bytes:
     executable = contents.executable
     document = {
         "target": executable.target.name,
+        "runtime": contents.runtime,
         "configurations": [_write_configuration(each, texts) for each in executable.configurations],
         "texts": list(texts),
         "kernels": [_write_kernel(kernel) for kernel in executable.kernels],
@@ -130,6 +134,7 @@ def _read_contents(document: _Json) -> Contents:
         Executable(target_named(document["target"]), configurations, kernels),
         dispatches,
         tuple(read_signature(function) for function in document["functions"]),
+        document.get("runtime", Contents.runtime),
     )
 
 

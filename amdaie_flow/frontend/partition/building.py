@@ -1,6 +1,6 @@
 """Makes ops in the host module, at the current insertion point and location."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from iree.compiler import ir
@@ -27,9 +27,21 @@ def make(
     return ir.Operation.create(name, [result_type], operands, attributes).result
 
 
+def add_symbols(module: ir.Operation, text: str) -> None:
+    """Append the functions, globals and executables in `text`, which may refer to no others."""
+    parsed = ir.Module.parse(text)
+    for op in parsed.body.operations:
+        op.operation.clone(ir.InsertionPoint(module.regions[0].blocks[0]))
+
+
 def number(value: int, type_name: str = "index") -> ir.Value:
     literal = value if type_name.startswith("i") else float(value)
     return make("arith.constant", type_name, value=ir.Attribute.parse(f"{literal} : {type_name}"))
+
+
+def loop_index(loop: int) -> ir.Value:
+    """In the body of a linalg op."""
+    return make("linalg.index", "index", dim=ir.Attribute.parse(f"{loop} : i64"))
 
 
 def index(extent: Extent) -> ir.Value:
@@ -159,8 +171,13 @@ def recompute(
     """A `value` of the op's body once more, with `elements` for those of its `operands`."""
     values = dict(zip((op.body.arguments[each] for each in operands), elements, strict=True))
     for scalar in op.ops_behind(value):
-        clone = scalar.clone()
-        for place, operand in enumerate(scalar.operands):
-            clone.operands[place] = values.get(operand, operand)
-        values.update(zip(scalar.results, clone.results, strict=True))
+        values.update(zip(scalar.results, cloned(scalar, values).results, strict=True))
     return values.get(value, value)
+
+
+def cloned(op: ir.Operation, values: Mapping[ir.Value, ir.Value]) -> ir.Operation:
+    """With `values` in place of those of its operands that they name."""
+    clone = op.clone()
+    for place, operand in enumerate(op.operands):
+        clone.operands[place] = values.get(operand, operand)
+    return clone

@@ -18,10 +18,11 @@ from amdaie_flow.frontend.reading.structured import (
 )
 from amdaie_flow.runtime.dispatch import Argument, Dispatch, Kind
 
-_BUFFERS, _NUMBERS = "!util.list<!hal.buffer>", "!util.list<i64>"
+LAUNCH, NOTE = "amdaie.launch", "amdaie.note"
+BUFFERS, NUMBERS = "!util.list<!hal.buffer>", "!util.list<i64>"
 _IMPORTS = {
-    "amdaie.launch": f"(i64, {_BUFFERS}, {_NUMBERS}) -> {_BUFFERS}",
-    "amdaie.note": f"(i64, {_NUMBERS}) -> ()",
+    LAUNCH: f"(i64, {BUFFERS}, {NUMBERS}) -> {BUFFERS}",
+    NOTE: f"(i64, {NUMBERS}) -> ()",
 }
 """runtime/host.py serves them."""
 _ROW = "amdaie.row"
@@ -68,14 +69,14 @@ class Calls:
         terms = [term.static for term in macs]
         static_macs = None if None in terms else sum(filter(None, terms))
         row = Dispatch(name, kind, "cpu", reason, None, static_macs)
-        self._call("amdaie.note", row, [_numbers([macs])])
+        self._call(NOTE, row, [_numbers([macs])])
 
     def call(
         self, row: Dispatch, buffers: Sequence[ir.Value], sums: Sequence[Sequence[Extent]]
     ) -> ir.Value:
         """Launch `row`. `sums` has the terms of each of its numbers, static ones too."""
-        buffer_list = building.make("util.list.construct", _BUFFERS, *buffers)
-        return self._call("amdaie.launch", row, [buffer_list, _numbers(sums)]).result
+        buffer_list = building.make("util.list.construct", BUFFERS, *buffers)
+        return self._call(LAUNCH, row, [buffer_list, _numbers(sums)]).result
 
     def table(self) -> list[Dispatch]:
         """Give the calls their ordinals, in the order of the program."""
@@ -158,4 +159,4 @@ def _numbers(sums: Sequence[Sequence[Extent]]) -> ir.Value:
         if any(term.static is None for term in terms)
     ]
     numbers = (building.make("arith.index_cast", "i64", value) for value in values)
-    return building.make("util.list.construct", _NUMBERS, *numbers)
+    return building.make("util.list.construct", NUMBERS, *numbers)

@@ -1,0 +1,118 @@
+"""Runs the dispatches that the executable plugin sends. plugin/server.c is the other end.
+
+All numbers are native 64-bit words. A call opens with the number of its bindings and their sizes.
+We then send requests, each a kind, a binding and a size, to read or write the start of a binding,
+and a last one that says how the call ended. frontend/plugin_calls.py gives the bindings' order.
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from io import BufferedRWPair
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amdaie_flow.runtime import stored, xrt
+from amdaie_flow.runtime.device import Device
+from amdaie_flow.runtime.emulated import EmulatedDevice, Emulation
+from amdaie_flow.runtime.operands import operands_of
+from amdaie_flow.runtime.runner import KernelRunner, choose_device
+from amdaie_passes.errors import Error
+
+PROTOCOL = "1"
+
+_PAYLOAD, _NUMBERS, _FIRST_SOURCE = range(3)
+_WORD = np.dtype(np.int64)
+
+
+class _Request(IntEnum):
+    READ = 0
+    WRITE = 1
+    SUCCEED = 2
+    FAIL = 3
+
+
+@dataclass
+class _Call:
+    stream: BufferedRWPair
+    sizes: list[int]
+    sources: dict[int, NDArray[np.uint8]] = field(default_factory=dict)
+    results: list[NDArray[Any]] = field(default_factory=list)
+
+    def read(self, binding: int, size: int | None = None) -> NDArray[np.uint8]:
+        size = self.sizes[binding] if size is None else size
+        self.ask(_Request.READ, binding, size)
+        return _receive(self.stream, size)
+
+    def source(self, place: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        if place not in self.sources:
+            self.sources[place] = self.read(_FIRST_SOURCE + place)
+        content = self.sources[place]
+        return content[: content.size - content.size % dtype.itemsize].view(dtype)
+
+    def next_result(self, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        self.results.append(np.empty(count, dtype))
+        return self.results[-1]
+
+    def succeed(self) -> None:
+        for binding, result in enumerate(self.results, len(self.sizes) - len(self.results)):
+            self.ask(_Request.WRITE, binding, result.nbytes)
+            self.stream.write(result.view(np.uint8).data)
+        self.ask(_Request.SUCCEED)
+
+    def ask(self, request: _Request, binding: int = 0, size: int = 0) -> None:
+        self.stream.write(np.array([request, binding, size], _WORD).tobytes())
+        self.stream.flush()
+
+
+class _Module:
+    def __init__(self, payload: bytes, device: str) -> None:
+        contents = stored.decode(payload)
+        target = contents.executable.target
+        self._dispatches = contents.dispatches
+        self._runner = KernelRunner(contents.executable)
+        if choose_device(device, needs_emulator=False) == "npu":
+            self._device: Device = xrt.XrtDevice(target)
+            print(f"Running on the NPU ({target.name}).", file=sys.stderr)
+        else:
+            self._device = EmulatedDevice(target, Emulation())
+            notice = f"Running on the emulator ({target.name}): times are its own, not an NPU's."
+            print(notice, file=sys.stderr)
+
+    def run(self, call: _Call) -> None:
+        ordinal, *numbers = call.read(_NUMBERS).view(_WORD).tolist()
+        dispatch = self._dispatches[ordinal]
+        _, operands = operands_of(dispatch, numbers, call)
+        self._runner.run(self._device, dispatch.kernel, operands)
+
+
+def serve(stream: BufferedRWPair, device: str) -> None:
+    """Until the plugin is unloaded. One tool may load several modules."""
+    modules: dict[bytes, _Module] = {}
+    for call in _calls(stream):
+        try:
+            header = call.read(_PAYLOAD, stored.HEADER_BYTES).tobytes()  # It holds a checksum.
+            if header not in modules:
+                modules[header] = _Module(call.read(_PAYLOAD).tobytes(), device)
+            modules[header].run(call)
+        except Error as error:
+            print(f"error: {error}", file=sys.stderr)
+            call.ask(_Request.FAIL)
+        else:
+            call.succeed()
+
+
+def _calls(stream: BufferedRWPair) -> Iterator[_Call]:
+    while stream.peek():
+        count = _receive(stream, _WORD.itemsize).view(_WORD).item()
+        yield _Call(stream, _receive(stream, count * _WORD.itemsize).view(_WORD).tolist())
+
+
+def _receive(stream: BufferedRWPair, size: int) -> NDArray[np.uint8]:
+    content = np.empty(size, np.uint8)
+    if stream.readinto(content.data) != size:
+        raise ConnectionError("the plugin hung up in the middle of a call")
+    return content
