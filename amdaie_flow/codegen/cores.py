@@ -13,9 +13,9 @@ from amdaie_flow.codegen.llvm.types import Type
 from amdaie_flow.codegen.lowering import (
     arithmetic,
     array,
+    attention,
     control_flow,
     memory,
-    softmax,
     structured,
 )
 from amdaie_flow.codegen.lowering.calls import Calls, parameter_types, routine_name
@@ -29,7 +29,7 @@ from amdaie_passes.target import Tile
 
 _LOWERINGS = {
     kind: lowering
-    for family in (arithmetic, array, control_flow, memory, softmax, structured)
+    for family in (arithmetic, array, attention, control_flow, memory, structured)
     for kind, lowering in family.LOWERINGS.items()
 }
 _FRAME_BYTES = 768

@@ -110,7 +110,12 @@ class SoftmaxCore:
         return run
 
 
-def measure(target, fast, queries, keys, width):
+def routine_bytes(target, program):
+    """Estimated, without what every program has."""
+    return likely_program_bytes(program.ir) - likely_program_bytes(compile_body(target, "")[0].ir)
+
+
+def measure(target: str, fast: bool, queries: int, keys: int, width: int) -> dict[str, int]:
     """The modelled cycles of each routine of an attention's core, and the softmax ops' size."""
     kind = "bfp16" if fast and target == "npu2" else "bf16"
     stack, figures = max(3072, target_named(target).mac_shapes[kind].stack_bytes), {}
@@ -126,10 +131,9 @@ def measure(target, fast, queries, keys, width):
         figures[name] = core.cycles["step"]
     core.merge(core)
     core.finish()
-    empty = likely_program_bytes(compile_body(target, "")[0].ir)
     return figures | {
         "send": core.cycles["send"],
         "merge": core.cycles["merge"],
         "ends": sum(core.cycles[op] for op in ("reset", "invert", "normalize")),
-        "program_bytes": sum(likely_program_bytes(p.ir) - empty for p in core.programs.values()),
+        "program_bytes": sum(routine_bytes(target, each) for each in core.programs.values()),
     }

@@ -1,1 +1,1 @@
-"""The online softmax between attention's two products: the `amdaie.softmax` ops."""
+"""What attention's cores do besides multiply: the online softmax, and unpacking a cache."""

@@ -127,6 +127,10 @@ class Builder:
         self._require("insertelement", value.type)
         return self._once("insert", self._ir.insert_element, value, item, _as_value(lane, I32))
 
+    def extract(self, value: Value, lane: int) -> Value:
+        self._require("extractelement", value.type)
+        return self._once("extract", self._ir.extract_element, value, constant(I32, lane))
+
     def shuffle(self, first: Value, second: Value | None, mask: Sequence[int | None]) -> Value:
         """None stands for poison. `movement` has the shuffles that both ISAs can do."""
         element = element_of(first.type)

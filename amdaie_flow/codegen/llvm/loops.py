@@ -79,7 +79,7 @@ class Grid:
     def __init__(self, builder: Builder, loop: Loop, outer_trips: int, inner_trips: int) -> None:
         self._builder, self.loop = builder, loop
         self._outer_trips, self._inner_trips = outer_trips, inner_trips
-        position = loop.carry(constant(I32, 0))
+        self.inner_index = position = loop.carry(constant(I32, 0))
         self._wraps = builder.compare("eq", position, inner_trips - 1)
         loop.update(position, builder.select(self._wraps, 0, builder.binary("add", position, 1)))
 

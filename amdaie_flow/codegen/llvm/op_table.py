@@ -77,7 +77,7 @@ GENERICS = (
     Generic("phi", _AIE2_REGISTERS, AIE2, _LEGALIZER),
     Generic("phi", _AIE2P_REGISTERS, AIE2P, _LEGALIZER),
     Generic("add sub and or select", _vectors(512), BOTH, _PATTERNS),
-    Generic("insertelement", _vectors(256, 512, 1024), BOTH, _LEGALIZER),
+    Generic("insertelement extractelement", _vectors(256, 512, 1024), BOTH, _LEGALIZER),
     # Only with the masks of `is_cheap_shuffle`.
     Generic("shufflevector", _AIE2P_REGISTERS | _vectors(128, 2048), AIE2P, _COMBINER),
 )
@@ -176,6 +176,8 @@ INTRINSICS = (
     Intrinsic("I512.v32.acc32.srs", "32xi32, i32, i32 -> 32xi16", AIE2P, _INTRINSICS),
     Intrinsic("acc64.v16.I512.ups", "16xi32, i32, i32 -> 16xi64", BOTH, _INTRINSICS),
     Intrinsic("I512.v16.acc64.srs", "16xi64, i32, i32 -> 16xi32", BOTH, _INTRINSICS),
+    Intrinsic("unpack.I8.I4", "32xi8, i32 -> 32xi16", AIE2, _INTRINSICS),
+    Intrinsic("unpack.I512.I8.I4", "32xi8, i32 -> 64xi8", AIE2P, _INTRINSICS),
     Intrinsic("v16bf16.to.v16i32", "16xbf16, i32 -> 16xi32", BOTH, _INTRINSICS),
     Intrinsic("v16bf16.to.v16accfloat", "16xbf16 -> 16xf32", AIE2P, _VENDOR_OUTPUT),
     Intrinsic("v16accfloat.to.v16bf16", "16xf32 -> 16xbf16", AIE2P, _VENDOR_OUTPUT),

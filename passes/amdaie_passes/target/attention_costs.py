@@ -7,6 +7,10 @@ from typing import NamedTuple
 
 from amdaie_passes.target.description import Target
 
+UNPACK_BYTES = 2400
+"""Of program, at most."""
+_UNPACK_CYCLES = {4: 0.74, 3: 0.58}
+
 
 class TileCycles(NamedTuple):
     """Of one call of a routine that passes over a tile."""
@@ -79,3 +83,8 @@ _AIE2P_FAST = _AIE2P._replace(
 
 def attention_costs(target: Target, *, fast: bool) -> AttentionCosts:
     return {"aie2": _AIE2, "aie2p": _AIE2P_FAST if fast else _AIE2P}[target.isa]
+
+
+def unpack_cycles(bits: int, rows: int, columns: int) -> float:
+    """The same on both ISAs, whose selects have one width."""
+    return rows * columns * _UNPACK_CYCLES[bits]

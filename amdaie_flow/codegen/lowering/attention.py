@@ -1,15 +1,18 @@
-"""The `amdaie.softmax` ops: checks their tiles, and hands them to `codegen.attention`."""
+"""The `amdaie.softmax` ops and `amdaie.unpack`: checks their tiles for `codegen.attention`."""
 
 from xdsl.ir import Operation, SSAValue
 
 from amdaie_flow.codegen.attention.band import Band, hide_unseen
 from amdaie_flow.codegen.attention.cascade import emit_merge, emit_send
+from amdaie_flow.codegen.attention.codes import PATCH_COLUMNS, PATCH_ROWS
 from amdaie_flow.codegen.attention.ends import emit_invert, emit_normalize, emit_reset
 from amdaie_flow.codegen.attention.exponential import Exponential
 from amdaie_flow.codegen.attention.step import emit_step
 from amdaie_flow.codegen.attention.tiles import Partial, Strips
-from amdaie_flow.codegen.llvm.types import BF16, F32, Type
-from amdaie_flow.codegen.lowering.scope import Lowering, Scope, UnsupportedError
+from amdaie_flow.codegen.attention.unpack import Quantised, emit_unpack, stack_bytes
+from amdaie_flow.codegen.llvm.types import BF16, F32, I8, Type, bytes_of
+from amdaie_flow.codegen.lowering.scope import Lowering, MemRef, Scope, UnsupportedError
+from amdaie_passes.dialects.amdaie.paged import UnpackOp
 from amdaie_passes.dialects.amdaie.softmax import (
     SoftmaxInvertOp,
     SoftmaxMergeOp,
@@ -58,6 +61,36 @@ def _normalize(scope: Scope, op: SoftmaxNormalizeOp) -> None:
     emit_normalize(sums, factors, output)
 
 
+def _unpack(scope: Scope, op: UnpackOp) -> None:
+    codes = _dense(scope, op.codes, "codes", 2, (I8,))
+    scales = _dense(scope, op.scales, "scales", 2, (BF16,))
+    codebook = _dense(scope, op.codebook, "codebook", 1, (BF16,))
+    tile = _dense(scope, op.tile, "tile", 3, (BF16,))
+    (strips, rows, width), blocks = tile.sizes, op.blocks.value.data
+    bits, columns = {16: 4, 8: 3}.get(codebook.sizes[0]), strips * width
+    if bits is None:
+        raise UnsupportedError(f"the codebook must have 8 or 16 entries, not {codebook.sizes[0]}")
+    if rows % PATCH_ROWS or width not in (4, 8):
+        raise UnsupportedError(
+            f"the tile needs strips of 4 or 8 columns and a multiple of {PATCH_ROWS} rows"
+        )
+    if blocks < 1 or columns % (blocks * PATCH_COLUMNS):
+        raise UnsupportedError(
+            f"{columns} columns do not make {blocks} blocks of a multiple of {PATCH_COLUMNS}"
+        )
+    if codes.sizes != (rows, columns * bits // 8):
+        raise UnsupportedError(f"the codes must be {rows} rows of {columns * bits // 8} bytes")
+    if scales.sizes[0] != rows or scales.sizes[1] < blocks:
+        raise UnsupportedError(f"the scales must be {rows} rows of at least {blocks}")
+    builder, item, keys = scope.builder, bytes_of(BF16), scope.value(op.keys)
+    if (needed := stack_bytes(bits)) > builder.spare_stack:
+        raise UnsupportedError(f"the codebook needs {needed} bytes of stack besides the frames")
+    first = builder.indexed(scales.address, scope.value(op.first_scale), item)
+    stride = scales.sizes[1] * item
+    source = Quantised(codes.address, bits, codebook.address, first, stride, blocks, keys)
+    emit_unpack(source, Strips(builder, tile.address, BF16, *tile.sizes))
+
+
 def _scale(op: SoftmaxStepOp | SoftmaxMergeOp) -> float:
     if not 1 / _SCALE_RANGE <= (scale := op.scale.value.data) <= _SCALE_RANGE:
         raise UnsupportedError(f"the scale must be from 2^-100 to 2^100, not {scale:g}")
@@ -85,18 +118,27 @@ def _strips(
     width: int | None = None,
 ) -> Strips:
     """By default of any whole number of blocks of rows, and as wide as a block of sums."""
-    view, shape = scope.memref(value), scope.builder.target.mac_shapes["bf16"]
+    view, shape = _dense(scope, value, name, 3, elements), scope.builder.target.mac_shapes["bf16"]
     width = width or shape.n
-    if view.element not in elements:
-        raise UnsupportedError(f"the {name} cannot have the element type of {value.type}")
-    if len(view.sizes) != 3 or view.sizes[2] != width or not view.size_bytes:
+    if view.sizes[2] != width:
         raise UnsupportedError(f"the {name} must be strips of {width} columns, not {value.type}")
-    if not view.is_contiguous:
-        raise UnsupportedError(f"the {name} must be contiguous, not {value.type}")
     if view.sizes[1] % shape.m or rows not in (None, view.sizes[1]):
         wanted = rows or f"a multiple of {shape.m}"
         raise UnsupportedError(f"the {name} must have {wanted} rows, not {view.sizes[1]}")
     return Strips(scope.builder, view.address, view.element, *view.sizes)
+
+
+def _dense(
+    scope: Scope, value: SSAValue, name: str, rank: int, elements: tuple[Type, ...]
+) -> MemRef:
+    view = scope.memref(value)
+    if view.element not in elements:
+        raise UnsupportedError(f"the {name} cannot have the element type of {value.type}")
+    if len(view.sizes) != rank or not view.size_bytes or not view.is_contiguous:
+        raise UnsupportedError(
+            f"the {name} must be contiguous, of rank {rank} and not empty, unlike {value.type}"
+        )
+    return view
 
 
 LOWERINGS: dict[type[Operation], Lowering] = {
@@ -106,4 +148,5 @@ LOWERINGS: dict[type[Operation], Lowering] = {
     SoftmaxResetOp: _reset,
     SoftmaxSendOp: _send,
     SoftmaxStepOp: _step,
+    UnpackOp: _unpack,
 }

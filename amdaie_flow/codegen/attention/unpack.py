@@ -1,0 +1,132 @@
+"""A tile of keys or values from its codes: each is a codebook's entry times its block's scale.
+
+No instruction permutes a vector by indices, so a tree of selects looks the codes up.
+"""
+
+from itertools import chain
+from typing import NamedTuple
+
+from amdaie_flow.codegen.attention.codes import (
+    PATCH_COLUMNS,
+    PATCH_ROWS,
+    Bits,
+    four_bit_patch,
+    three_bit_patch,
+)
+from amdaie_flow.codegen.attention.tiles import Strips
+from amdaie_flow.codegen.elementwise.vector_math.floats import Floats, dot
+from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
+from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes, Mask
+from amdaie_flow.codegen.elementwise.vector_math.packed import Packed, unweave
+from amdaie_flow.codegen.llvm.address import Address
+from amdaie_flow.codegen.llvm.builder import Builder
+from amdaie_flow.codegen.llvm.loops import Grid, Loop, counted_loop, grid_loop
+from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, splat
+from amdaie_flow.codegen.llvm.types import I16, I32, Value, constant
+
+_LANES = VECTOR_BITS // 16
+_VECTOR_BYTES = VECTOR_BITS // 8
+_VECTOR_COLUMNS = _LANES // PATCH_ROWS
+_BF16_BYTES = 2
+
+
+class Quantised(NamedTuple):
+    codes: Address
+    bits: int
+    codebook: Address
+    scales: Address
+    """Of the first block of the first row."""
+    scale_stride: int
+    """In bytes, from row to row."""
+    blocks: int
+    keys: Value
+    """The rows in use. The others become zeros."""
+
+
+class _Matrix(NamedTuple):
+    """How far apart its elements lie: columns in bits, rows in bytes."""
+
+    address: Address
+    column_bits: int
+    row_bytes: int
+
+    def across(self, loop: Loop, columns: int) -> "_Matrix":
+        return self._replace(address=loop.walk(self.address, columns * self.column_bits // 8))
+
+    def patch(self, grid: Grid) -> list[Address]:
+        """The start of each row of this trip's patch."""
+        strides = PATCH_COLUMNS * self.column_bits // 8, PATCH_ROWS * self.row_bytes
+        start = grid.walk(self.address, *strides)
+        return [start + row * self.row_bytes for row in range(PATCH_ROWS)]
+
+
+def stack_bytes(bits: int) -> int:
+    return _VECTOR_BYTES << bits
+
+
+def emit_unpack(source: Quantised, tile: Strips) -> None:
+    builder, lanes = tile.builder, Lanes(tile.builder, _LANES)
+    table = _spread_codebook(builder, source)
+    columns = tile.count * tile.width // source.blocks
+    with counted_loop(builder, source.blocks) as block:
+        planes = [plane.across(block, columns) for plane in _planes(source, tile)]
+        scales = _Matrix(block.walk(source.scales, _BF16_BYTES), 0, source.scale_stride)
+        output = _Matrix(tile.address, 16 * tile.rows, _BF16_BYTES * tile.width)
+        output = output.across(block, columns)
+        with grid_loop(builder, columns // PATCH_COLUMNS, tile.rows // PATCH_ROWS) as grid:
+            first_row = builder.binary("mul", grid.inner_index, PATCH_ROWS)
+            rows_left = builder.binary("sub", source.keys, first_row)
+            scale = _scales(lanes, scales.patch(grid), rows_left)
+            rows = [plane.patch(grid) for plane in planes]
+            patch = (four_bit_patch if source.bits == 4 else three_bit_patch)(lanes, *rows)
+            values = (dot([(Floats(_looked_up(lanes, table, bits)), scale)]) for bits in patch)
+            _store([each.to_bf16().bits for each in values], tile, output.patch(grid)[0])
+
+
+def _planes(source: Quantised, tile: Strips) -> list[_Matrix]:
+    columns = tile.count * tile.width
+    row_bytes = columns * source.bits // 8
+    if source.bits == 4:
+        return [_Matrix(source.codes, 4, row_bytes)]
+    return [_Matrix(source.codes, 2, row_bytes), _Matrix(source.codes + columns // 4, 1, row_bytes)]
+
+
+def _spread_codebook(builder: Builder, source: Quantised) -> Address:
+    """A vector of each entry, on the stack: there are not enough registers."""
+    table = builder.scratch(stack_bytes(source.bits))
+    with counted_loop(builder, 1 << source.bits) as loop:
+        entry = builder.load(I16, loop.walk(source.codebook, _BF16_BYTES))
+        builder.store(splat(builder, entry), loop.walk(table, _VECTOR_BYTES))
+    return table
+
+
+def _looked_up(lanes: Lanes, table: Address, bits: Bits) -> Ints:
+    if not bits:
+        return Ints(lanes, 16, Packed.load(lanes.builder, table, VECTOR_BITS))
+    *lower, highest = bits
+    upper_half = table + (_VECTOR_BYTES << len(lower))
+    return _looked_up(lanes, table, lower).where(highest, _looked_up(lanes, upper_half, lower))
+
+
+def _scales(lanes: Lanes, addresses: list[Address], rows_left: Value) -> Floats:
+    """Each row's in its lanes, or zero if the row is not in use."""
+    builder, rows = lanes.builder, []
+    for row, address in enumerate(addresses):
+        is_used = builder.compare("sgt", rows_left, row)
+        scale = builder.select(is_used, builder.load(I16, address), 0)
+        rows.append(Ints.of(lanes, 16, [splat(builder, scale)]))
+    scales = rows[0]
+    for row in range(1, PATCH_ROWS):
+        from_row_on = Mask(lanes, (constant(I32, -1 << row * _VECTOR_COLUMNS),))
+        scales = scales.where(from_row_on, rows[row])
+    return Floats(scales)
+
+
+def _store(vectors: list[Ints], tile: Strips, address: Address) -> None:
+    """Each goes to one strip, or to two if they have only four columns."""
+    registers = tuple(register for vector in vectors for register in vector.cut())
+    patch = Packed(tile.builder, registers, len(registers) * VECTOR_BITS)
+    parts = unweave(patch, _VECTOR_COLUMNS // tile.width, 16 * tile.width)
+    pieces = zip(*(part.cut(16 * PATCH_ROWS * tile.width) for part in parts), strict=True)
+    for strip, piece in enumerate(chain.from_iterable(pieces)):
+        tile.builder.store(piece, address + strip * tile.strip_bytes)

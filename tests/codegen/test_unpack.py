@@ -1,0 +1,60 @@
+"""`amdaie.unpack` against NumPy, bit for bit, on both ISAs."""
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+from amdaie_flow import Error
+from amdaie_passes.target.attention_costs import UNPACK_BYTES, unpack_cycles
+from tests.codegen.softmax import routine_bytes
+from tests.codegen.unpacking import Unpacking
+
+
+def decoded(codes, scales, codebook):
+    scales = np.repeat(scales.astype(np.float32), codes.shape[1] // scales.shape[1], axis=1)
+    return (codebook.astype(np.float32)[codes] * scales).astype(bfloat16)
+
+
+@pytest.mark.parametrize(("target", "strip"), [("npu1", 8), ("npu1", 4), ("npu2", 8)])
+@pytest.mark.parametrize("bits", [3, 4])
+@pytest.mark.parametrize(("rows", "columns", "blocks"), [(16, 256, 4), (32, 128, 1), (64, 64, 1)])
+def test_codes_become_scaled_entries(target, strip, bits, rows, columns, blocks):
+    unpacking = Unpacking(target, bits, rows, columns, strip, blocks)
+    codes, scales, codebook = unpacking.random_inputs()
+    tile, run, program = unpacking.run(codes, scales, codebook, first_scale=1)
+    np.testing.assert_array_equal(tile, decoded(codes, scales[:, 1 : 1 + blocks], codebook))
+    assert run.cycles == pytest.approx(unpack_cycles(bits, rows, columns), rel=0.1)
+    assert routine_bytes(target, program) <= UNPACK_BYTES
+
+
+@pytest.mark.parametrize("target", ["npu1", "npu2"])
+@pytest.mark.parametrize("bits", [3, 4])
+@pytest.mark.parametrize("keys", [0, 1, 6, 15, 16])
+def test_unused_rows_become_zeros_whatever_they_hold(target, bits, keys):
+    unpacking = Unpacking(target, bits, 16, 128, blocks=2, scales_per_row=2)
+    codes, scales, codebook = unpacking.random_inputs()
+    expected = decoded(codes, scales, codebook)
+    expected[keys:], scales[keys:] = 0, (np.nan, np.inf)
+    tile, _, _ = unpacking.run(codes, scales, codebook, keys=keys, hardware_floats=True)
+    np.testing.assert_array_equal(tile, expected)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"entries": 4}, "8 or 16 entries, not 4"),
+        ({"entries": 8}, "the codes must be 16 rows of 24 bytes"),
+        ({"strip": 16}, "strips of 4 or 8 columns"),
+        ({"rows": 6}, "a multiple of 4 rows"),
+        ({"blocks": 4}, "64 columns do not make 4 blocks"),
+        ({"blocks": 0}, "64 columns do not make 0 blocks"),
+        ({"blocks": 2, "scales_per_row": 1}, "16 rows of at least 2"),
+        ({"stack": 1024}, "needs 1024 bytes of stack"),
+    ],
+)
+def test_operands_that_disagree_are_refused(changes, message):
+    fields = {name: value for name, value in changes.items() if name != "entries"}
+    unpacking = Unpacking("npu1", 4, 16, 64)._replace(**fields)
+    codes, scales, codebook = unpacking.random_inputs()
+    with pytest.raises(Error, match=message):
+        unpacking.run(codes, scales, codebook[: changes.get("entries")])

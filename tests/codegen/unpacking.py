@@ -1,0 +1,64 @@
+"""Packs random codes, and runs `amdaie.unpack` on them on one core."""
+
+from typing import NamedTuple
+
+import numpy as np
+from ml_dtypes import bfloat16
+
+from tests.codegen.one_core import compile_body, memref
+from tests.codegen.softmax import from_strips
+from tests.emulator.core.harness import run_core
+
+
+def pack(codes, bits):
+    def plane(values, width):
+        expanded = (values[..., None] >> np.arange(width)) & 1
+        return np.packbits(expanded.reshape(len(codes), -1), axis=1, bitorder="little")
+
+    planes = [plane(codes, 4)] if bits == 4 else [plane(codes, 2), plane(codes >> 2, 1)]
+    return np.concatenate(planes, axis=1).view(np.int8)
+
+
+class Unpacking(NamedTuple):
+    target: str
+    bits: int
+    rows: int
+    columns: int
+    strip: int = 8
+    blocks: int = 1
+    scales_per_row: int = 5
+    stack: int = 2048
+
+    def random_inputs(self):
+        """Codes, scales and codebook."""
+        rng = np.random.default_rng(0)
+        codes = rng.integers(0, 2**self.bits, (self.rows, self.columns))
+        shapes = (self.rows, self.scales_per_row), 2**self.bits
+        return codes, *(rng.normal(size=shape).astype(bfloat16) for shape in shapes)
+
+    def run(self, codes, scales, codebook, *, first_scale=0, keys=2**30, **options):
+        """The tile as a matrix, the run, and the program."""
+        tile = np.full((self.columns // self.strip, self.rows, self.strip), np.nan, bfloat16)
+        buffers = {"codes": pack(codes, self.bits), "scales": scales, "book": codebook, "out": tile}
+        program, used = self._compile(buffers | {"words": np.array([first_scale, keys], np.int32)})
+        run = run_core(self.target, program, used, **options)
+        return from_strips(tile), run, program
+
+    def _compile(self, buffers):
+        codes, scales, book, tile, _ = map(memref, buffers.values())
+        types = f"{codes}, {scales}, {book}, {tile}"
+        function = f"""
+            func.func private @unpack(%c: {codes}, %s: {scales}, %b: {book}, %t: {tile},
+                                      %first: index, %keys: index) {{
+              amdaie.unpack (%c, %s, %b, %t) first_scale(%first) keys(%keys)
+                  {{blocks = {self.blocks}}} : {types}
+              func.return
+            }}"""
+        body = f"""
+            %w0 = memref.load %words[%c0] : memref<2xi32>
+            %w1 = memref.load %words[%c1] : memref<2xi32>
+            %i0 = arith.index_cast %w0 : i32 to index
+            %i1 = arith.index_cast %w1 : i32 to index
+            func.call @unpack(%codes, %scales, %book, %out, %i0, %i1)
+                : ({types}, index, index) -> ()"""
+        return compile_body(self.target, body, buffers, before=function, stack=self.stack)
