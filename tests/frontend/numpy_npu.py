@@ -16,6 +16,7 @@ from amdaie_flow.options import Options
 from amdaie_flow.runtime.arguments import checked_inputs
 from amdaie_flow.runtime.host import Host
 from amdaie_flow.runtime.signature import DTYPES
+from amdaie_passes.dialects.amdaie.attention import AttentionOp, LoopRole
 
 _OPS = {
     **dict.fromkeys(("addf", "addi"), operator.add),
@@ -87,6 +88,53 @@ def _run_kernel(kernel: func.FuncOp, operands):
         argument: _array(argument.type, operand)
         for argument, operand in zip(kernel.args, operands, strict=True)
     }
+    if isinstance(first := kernel.body.block.first_op, AttentionOp):
+        _run_attention(first, [arrays[operand] for operand in first.operands])
+    else:
+        _run_matmul(kernel, arrays)
+
+
+def _run_attention(op, arrays):
+    loops = [list(op.loops_of(place)) for place in range(len(arrays))]
+    (key_loop,) = op.loops(LoopRole.KEY)
+    axes = [*op.loops(LoopRole.BATCH), *op.loops(LoopRole.ROW), key_loop]
+    query, key, value = (array.astype(float) for array in arrays[:3])
+    scores = np.einsum(query, loops[0], key, loops[1], axes) * op.scale.value.data
+
+    def spread(array, own):
+        return np.expand_dims(
+            np.einsum(array, own, [loop for loop in axes if loop in own]),
+            [axis for axis, loop in enumerate(axes) if loop not in own],
+        )
+
+    if op.change is not None:
+        masks = [spread(arrays[3].astype(np.float32), loops[3])] if op.mask else []
+        (changed,) = _run_body(op.change.block, [scores.astype(np.float32), *masks])
+        scores = np.broadcast_to(changed, scores.shape).astype(float)
+    if op.query_loop is not None:
+        query_loop = op.query_loop.value.data
+        queries, keys = scores.shape[axes.index(query_loop)], scores.shape[-1]
+        distance = np.arange(keys) - spread(np.arange(queries), [query_loop])
+        distance -= keys - queries if op.from_end is not None else 0
+        for bound, sign in ((op.keys_before, -1), (op.keys_after, 1)):
+            if bound is not None:
+                scores = np.where(sign * distance <= bound.value.data, scores, -np.inf)
+    with np.errstate(invalid="ignore"):
+        terms = np.exp(scores - scores.max(-1, keepdims=True))
+    weights = terms / terms.sum(-1, keepdims=True)
+    weights = weights if op.nan_if_empty is not None else np.nan_to_num(weights)
+    arrays[-1][...] = np.einsum(weights, axes, value, loops[2], loops[-1])
+
+
+def _run_body(block, elements):
+    values = dict(zip(block.args, elements, strict=False))
+    *body, last = block.ops
+    for op in body:
+        values[op.results[0]] = _apply(op, [values[each] for each in op.operands])
+    return [values[each] for each in last.operands]
+
+
+def _run_matmul(kernel, arrays):
     product, tail = (op for op in kernel.walk() if isinstance(op, linalg.ops.GenericOp))
     casts = {op.operands[0]: op for op in product.body.block.ops if len(op.operands) == 1}
     wide = np.float64 if str(product.outputs[0].type.element_type) == "f32" else np.int64
@@ -100,17 +148,14 @@ def _run_kernel(kernel: func.FuncOp, operands):
         _dtype(product.outputs[0].type.element_type)
     )
 
-    values = {}
+    elements = []
     for place, value in enumerate(tail.inputs):
         loops = _loops(tail, place)
         missing = tuple(loop for loop in range(sums.ndim) if loop not in loops)
         ordered = arrays[value].transpose(np.argsort(loops))
-        values[tail.body.block.args[place]] = np.expand_dims(ordered, missing)
-    *body, last = tail.body.block.ops
-    for op in body:
-        values[op.results[0]] = _apply(op, [values[each] for each in op.operands])
-    for output, value in zip(tail.outputs, last.operands, strict=True):
-        arrays[output][...] = values[value]
+        elements.append(np.expand_dims(ordered, missing))
+    for output, value in zip(tail.outputs, _run_body(tail.body.block, elements), strict=True):
+        arrays[output][...] = value
 
 
 def _array(memref, operand):

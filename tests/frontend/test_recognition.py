@@ -95,7 +95,7 @@ CASES = [
     ("linalg", "scaled", (), lambda a, b, scale: a @ b * scale, "N"),
     ("linalg", "tensor_arithmetic", (), lambda a, b, d: relu(a @ b + d), "N"),
     ("linalg", "single", (3, 3), lambda a, b, c: a @ b + c, "c"),
-    ("linalg", "softmax", (), lambda a: np.exp(a) / np.exp(a).sum(1, keepdims=True), "c"),
+    ("linalg", "softmax", (), lambda a: np.exp(a) / np.exp(a).sum(1, keepdims=True), "cc"),
     ("linalg", "double", (), lambda a, b, c: a @ b + c, "c"),
     ("torch", "dynamic_linear", (2, 3, 2, 3), lambda x, w, b, r: x @ w.T + b + r, "N"),
     ("torch", "dynamic_views", (2, 3), lambda x, w, b: relu(x @ w + b), "N"),

@@ -161,7 +161,7 @@ def cast_elements(tensor: ir.Value, type_name: str, *, signed: bool = True) -> i
 
 
 def add(left: ir.Value, right: ir.Value) -> ir.Value:
-    name = "arith.addf" if integer_width(str(left.type)) is None else "arith.addi"
+    name = "arith.addf" if isinstance(left.type, ir.FloatType) else "arith.addi"
     return make(name, left.type, left, right)
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from amdaie_flow.frontend.partition.body_text import indexing_maps, scalar_line, step_lines
 from amdaie_flow.frontend.partition.kernel import Memref, stored_type
 from amdaie_flow.frontend.partition.tail import Tail
-from amdaie_flow.frontend.reading.formula import Apply, Computed, Constant, Read
 from amdaie_flow.frontend.reading.structured import Structured, ops_in
 
 
@@ -50,19 +50,15 @@ def _generic(
 ) -> list[str]:
     """The body names an element of operand number N `%eN`."""
 
-    def dimensions(loops: Sequence[int]) -> str:
-        return f"({', '.join(f'd{loop}' for loop in loops)})"
-
     def listed(memrefs: dict[str, Memref]) -> str:
         return f"{', '.join(memrefs)} : {', '.join(each.type for each in memrefs.values())}"
 
     memrefs = [*inputs.values(), *outputs.values()]
-    domain = dimensions(range(loop_count))
-    maps = ", ".join(f"affine_map<{domain} -> {dimensions(each.loops)}>" for each in memrefs)
+    maps = indexing_maps(loop_count, memrefs)
     iterators = ['"parallel"'] * parallel_count + ['"reduction"'] * (loop_count - parallel_count)
     elements = ", ".join(f"%e{place}: {each.element_type}" for place, each in enumerate(memrefs))
     return [
-        f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{', '.join(iterators)}]}}",
+        f"linalg.generic {{indexing_maps = {maps}, iterator_types = [{', '.join(iterators)}]}}",
         f"ins({listed(inputs)}) outs({listed(outputs)}) {{",
         f"^bb0({elements}):",
         *body,
@@ -76,48 +72,19 @@ def _product_body(op: Structured) -> list[str]:
     for place, scalar in enumerate(ops_in(op.body)[:-1]):
         names[scalar.result] = f"%v{place}"
         operands = [(names[operand], str(operand.type)) for operand in scalar.operands]
-        lines.append(_scalar(f"%v{place}", scalar.name, operands, str(scalar.result.type)))
+        lines.append(scalar_line(f"%v{place}", scalar.name, operands, str(scalar.result.type)))
     (total,) = op.yielded
     return [*lines, f"linalg.yield {names[total]} : {total.type}"]
 
 
 def _tail_body(tail: Tail) -> list[str]:
-    lines: list[str] = []
-    values: list[tuple[str, str]] = []
-    for place, step in enumerate(tail.steps.all):
-        name = f"%v{place}"
-        if isinstance(step, Computed):
-            name = "%e0"
-        elif isinstance(step, Read):
-            element = f"%e{1 + tail.reads.index(step)}"
-            if step.type == "i1":
-                lines.append(f"%false{place} = arith.constant 0 : i8")
-                lines.append(f"{name} = arith.cmpi ne, {element}, %false{place} : i8")
-            else:
-                name = element
-        elif isinstance(step, Constant):
-            lines.append(f"{name} = arith.constant {step.text}")
-        elif isinstance(step, Apply):
-            operands = [values[operand] for operand in step.operands]
-            lines.append(_scalar(name, step.name, operands, step.type, step.predicate))
-        values.append((name, step.type))
+    lines, values = step_lines(tail.steps.all)
     yielded = []
     for result, place in enumerate(tail.results.values()):
         name, type_name = values[place]
         if type_name == "i1":
-            lines.append(_scalar(name := f"%byte{result}", "arith.extui", [values[place]], "i8"))
+            name = f"%byte{result}"
+            lines.append(scalar_line(name, "arith.extui", [values[place]], "i8"))
         yielded.append((name, stored_type(type_name)))
     names, types = zip(*yielded, strict=True)
     return [*lines, f"linalg.yield {', '.join(names)} : {', '.join(types)}"]
-
-
-def _scalar(
-    result: str,
-    name: str,
-    operands: Sequence[tuple[str, str]],
-    type_name: str,
-    predicate: int | None = None,
-) -> str:
-    names, types = (", ".join(each) for each in zip(*operands, strict=True))
-    properties = "" if predicate is None else f" <{{predicate = {predicate} : i64}}>"
-    return f'{result} = "{name}"({names}){properties} : ({types}) -> {type_name}'

@@ -1,17 +1,24 @@
 """Decides where each op runs, and replaces those for the NPU by calls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.partition import cpu, products, sums
+from amdaie_flow.frontend.paged_signature import FUNCTION
+from amdaie_flow.frontend.partition import building, cpu, products, sums
+from amdaie_flow.frontend.partition.attention.expansion import expand
+from amdaie_flow.frontend.partition.attention.kernel import attention_kernel
+from amdaie_flow.frontend.partition.attention.recognition import Attention, read_attention
 from amdaie_flow.frontend.partition.calls import Calls, plain_name
 from amdaie_flow.frontend.partition.matmul import matmul_kernel
+from amdaie_flow.frontend.partition.paged import is_paged_call, paged_kernel
 from amdaie_flow.frontend.reading.contraction import Sum
+from amdaie_flow.frontend.reading.extent import Extent
 from amdaie_flow.frontend.reading.structured import Structured, ops_in
 from amdaie_flow.options import Options
 from amdaie_flow.runtime.dispatch import Kind
+from amdaie_passes.errors import Error
 
 RunPasses = Callable[[str], None]
 
@@ -19,7 +26,8 @@ SIMPLIFY = (
     "inline, util.func(iree-global-opt-quantized-matmul-to-matmul, convert-elementwise-to-linalg, "
     "resolve-shaped-type-result-dims, canonicalize, cse)"
 )
-# IREE's fused CPU attention is silently wrong for heads wider than 128.
+_DROP_UNUSED = "util.func(resolve-shaped-type-result-dims, cse)"
+# For attention inside other ops. IREE's own is silently wrong for heads wider than 128.
 _DECOMPOSE_ATTENTION = (
     "util.func(iree-linalg-ext-convert-attention-to-online-attention, "
     "iree-linalg-ext-decompose-attention)"
@@ -30,44 +38,83 @@ _HOST_CONTROL_FLOW = ("scf.for", "scf.while", "scf.if", "scf.index_switch", "scf
 def place(
     module: ir.Operation, calls: Calls, run_passes: RunPasses, options: Options, *, use_npu: bool
 ) -> None:
+    for function, op in [each for each in _host_ops(module) if is_paged_call(each[1])]:
+        if not use_npu:
+            raise Error(
+                f"@{FUNCTION} runs only on the NPU, so there is no CPU version of the model"
+            )
+        calls.launch(function, paged_kernel(op))
+    for _, op in list(_host_ops(module)):
+        expand(op)
     for _, op in list(_host_ops(module)):
         if (structured := Structured.of(op)) is not None and not sums.drop_if_empty(structured):
             sums.separate_sums(structured)
-    _normalize(module, calls, options, use_npu)
+    placer = _Placer(calls, options, use_npu)
+    # Fusing leaves the ops in place, unused. Products that are not fused are replaced at once.
+    attentions = [(name, op) for name, op in _host_ops(module) if read_attention(op) is not None]
+    for function, op in attentions:
+        if (attention := read_attention(op)) is not None:
+            placer.place_attention(function, attention)
+    run_passes(_DROP_UNUSED)
+    for function, op in list(_host_ops(module)):
+        if (total := Sum.of(op)) is not None and not _is_kernel(op) and not cpu.is_noted(op):
+            placer.place_sum(function, total)
     run_passes("util.func(cse)")
     for function, op in [each for each in _host_ops(module) if _is_kernel(each[1])]:
         calls.launch(function, matmul_kernel(op, _is_kernel))
     run_passes(_DECOMPOSE_ATTENTION)
 
 
-def _normalize(module: ir.Operation, calls: Calls, options: Options, use_npu: bool) -> None:
-    """Mark what will be a kernel. Give every other product its reason and a wide accumulator."""
-    numbers = count()
-    for function, op in list(_host_ops(module)):
-        prefix = f"{plain_name(function)}_cpu"
-        if op.name == cpu.ATTENTION:
-            reason = "fused attention is not mapped to the NPU; export it as products and a softmax"
-            name = f"{prefix}_attention_{next(numbers)}"
-            cpu.note_op(calls, name, op, "attention", reason, cpu.attention_macs(op))
-        elif op.name == "linalg.softmax":
-            sums.softmax_in_f32(op)
-        elif (total := Sum.of(op)) is None:
-            continue
-        elif total.multiplication is None:
+class _Placer:
+    """Gives each product to the NPU, or else a reason and a wide accumulator."""
+
+    def __init__(self, calls: Calls, options: Options, use_npu: bool) -> None:
+        self._calls, self._options, self._use_npu = calls, options, use_npu
+        self._numbers = count()
+
+    def place_attention(self, function: str, attention: Attention) -> None:
+        """If it cannot be one kernel, its row counts the products that stay on the CPU too."""
+        try:
+            self._check_npu()
+            self._calls.launch(function, attention_kernel(attention, self._options))
+        except products.Refusal as refusal:
+            macs = []
+            # An op that is not a sum, just before the second product, marks the place of the row.
+            with building.before(attention.second.op.op):
+                anchor = building.number(0).owner
+            for half in (attention.first, attention.second):
+                try:
+                    self._mark(half)
+                except products.Refusal:
+                    macs.append(products.macs_of(half.op))
+                    cpu.mark_noted(sums.accumulate_in_f32(half))
+            with building.before(anchor):
+                self._note(function, "attention", str(refusal), macs)
+
+    def place_sum(self, function: str, total: Sum) -> None:
+        if total.multiplication is None:
             sums.accumulate_in_f32(total)
-        else:
-            try:
-                if not use_npu:
-                    raise products.Refusal("the module was compiled for the CPU alone")
-                products.normalize_product(total, options)
-            except products.Refusal as refusal:
-                kind, macs = _kind_of(total.op), [products.macs_of(total.op)]
-                name = f"{prefix}_{'matmul' if kind == 'matmul' else 'window'}_{next(numbers)}"
-                cpu.note_op(calls, name, sums.accumulate_in_f32(total), kind, str(refusal), macs)
+            return
+        try:
+            self._mark(total)
+        except products.Refusal as refusal:
+            kind: Kind = "matmul" if total.op.is_projected else "other"
+            with building.before(total.op.op):
+                self._note(function, kind, str(refusal), [products.macs_of(total.op)])
+            cpu.mark_noted(sums.accumulate_in_f32(total))
 
+    def _check_npu(self) -> None:
+        if not self._use_npu:
+            raise products.Refusal("the module was compiled for the CPU alone")
 
-def _kind_of(op: Structured) -> Kind:
-    return "matmul" if op.is_projected else "other"
+    def _mark(self, total: Sum) -> None:
+        self._check_npu()
+        products.normalize_product(total, self._options)
+
+    def _note(self, function: str, kind: Kind, reason: str, macs: Sequence[Extent]) -> None:
+        label = "window" if kind == "other" else kind
+        name = f"{plain_name(function)}_cpu_{label}_{next(self._numbers)}"
+        self._calls.note(name, kind, reason, macs)
 
 
 def _is_kernel(op: ir.Operation) -> bool:

@@ -78,11 +78,23 @@ def normalize_product(total: Sum, options: Options) -> None:
         zeros = building.zeros_like(op.operands[-1], sum_type)
         sums = building.generic([*inputs, zeros], [*maps, op.maps[-1]], body, op.reduction_loops)
         sums.owner.attributes[MARK] = ir.UnitAttr.get()
-        replace_by_sums(op, sums)
+        replace_by_sums(total, sums)
 
 
 def macs_of(op: Structured) -> Extent:
     return product(loop_sizes(op))
+
+
+def check_macs(macs: Extent, options: Options) -> None:
+    if macs.static is not None and macs.static < options.min_macs:
+        raise Refusal(f"its {macs.static} MACs are fewer than --min-macs {options.min_macs}")
+
+
+def rounding_refusal(type_name: str) -> Refusal:
+    return Refusal(
+        f"the NPU multiplies bf16, which would round its {type_name} operands; "
+        "allow that with --precision fast, or export the model in bf16"
+    )
 
 
 def _check_loops(op: Structured, options: Options) -> None:
@@ -93,9 +105,7 @@ def _check_loops(op: Structured, options: Options) -> None:
         )
     if any(scalar.name == "linalg.index" for scalar in ops_in(op.body)):
         raise Refusal("its body uses the loops' indices; compute those values in a separate op")
-    macs = macs_of(op).static
-    if macs is not None and macs < options.min_macs:
-        raise Refusal(f"its {macs} MACs are fewer than --min-macs {options.min_macs}")
+    check_macs(macs_of(op), options)
 
 
 def _check_factors(op: Structured, factors: list[_Factor]) -> None:
@@ -115,10 +125,7 @@ def _check_floats(op: Structured, factors: list[_Factor], options: Options) -> N
     if inexact and options.precision != "fast":
         steps = Tracer(_is_cast).trace(inexact[0]).steps
         source = next(step.type for step in steps if integer_width(step.type) is None)
-        raise Refusal(
-            f"the NPU multiplies bf16, which would round its {source} operands; "
-            "allow that with --precision fast, or export the model in bf16"
-        )
+        raise rounding_refusal(source)
 
 
 def _check_integers(total: Sum, multiplication: ir.Operation, ranges: list[Range]) -> None:

@@ -5,14 +5,11 @@ from iree.compiler import ir
 from amdaie_flow.frontend.partition import building
 from amdaie_flow.frontend.reading.contraction import Sum
 from amdaie_flow.frontend.reading.extent import ZERO, loop_sizes
-from amdaie_flow.frontend.reading.formula import Constant
 from amdaie_flow.frontend.reading.structured import (
     Structured,
     element_type,
     integer_width,
-    producer,
 )
-from amdaie_flow.frontend.reading.trace import Tracer
 
 _NARROW_FLOATS = ("bf16", "f16")
 
@@ -60,28 +57,14 @@ def accumulate_in_f32(total: Sum) -> ir.Operation:
     with building.before(op.op):
         operands = [*op.operands[:-1], building.zeros_like(op.operands[-1], "f32")]
         sums = building.generic(operands, op.maps, body, op.reduction_loops)
-        replace_by_sums(op, sums)
+        replace_by_sums(total, sums)
     return sums.owner.operation
 
 
-def softmax_in_f32(op: ir.Operation) -> None:
-    """Likewise for the sum inside a `linalg.softmax`."""
-    if (type_name := element_type(op.result)) not in _NARROW_FLOATS:
-        return
-    with building.before(op):
-        scores = building.cast_elements(op.operands[0], "f32")
-        output = building.empty_like(scores, "f32")
-        dimension = op.attributes["dimension"]
-        wide = building.make(op.name, scores.type, scores, output, dimension=dimension)
-        op.result.replace_all_uses_with(building.cast_elements(wide, type_name))
-    op.erase()
-
-
-def replace_by_sums(op: Structured, sums: ir.Value) -> None:
+def replace_by_sums(original: Sum, sums: ir.Value) -> None:
     """Let `sums`, started from zero and perhaps in another type, stand for the op's result."""
+    op = original.op
     start, type_name = op.operands[-1], element_type(op.op.result)
-    first = Tracer(lambda _: False).trace(start).steps[-1]
-    is_undefined = (source := producer(start)) is not None and source.name == "tensor.empty"
 
     def finish(total: ir.Value, *addend: ir.Value) -> ir.Value:
         if addend and integer_width(type_name) is None:
@@ -90,7 +73,7 @@ def replace_by_sums(op: Structured, sums: ir.Value) -> None:
             total = building.add(building.cast(total, type_name), addend[0])
         return building.cast(total, type_name)
 
-    if not is_undefined and not (isinstance(first, Constant) and first.value == 0):
+    if not original.starts_at_zero:
         sums = building.elementwise([sums, start], type_name, finish)
     elif element_type(sums) != type_name:
         sums = building.elementwise([sums], type_name, finish)

@@ -1,6 +1,6 @@
 """Finds the elementwise ops after a kernel's result that the cores should do as well."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from iree.compiler import ir
@@ -14,6 +14,7 @@ from amdaie_flow.frontend.reading.formula import (
     Constant,
     Formula,
     Read,
+    Step,
     Steps,
 )
 from amdaie_flow.frontend.reading.structured import (
@@ -191,10 +192,16 @@ def _is_possible(tail: Tail) -> bool:
         inexact = [value for value in tail.results if not _is_integer(value)]
         if any(_becomes_integer(value, tail.ops) for value in inexact):
             return False
-    scalars = list(_scalar_ops(tail.steps, tail.steps.needed_by(*exact)))
-    if any(support.refusal(scalar) for scalar in scalars):
-        return False
-    return sum(support.cost(scalar).program_bytes for scalar in scalars) <= _MAX_PROGRAM_BYTES
+    return steps_refusal(tail.steps.all, tail.steps.needed_by(*exact)) is None
+
+
+def steps_refusal(steps: Sequence[Step], exact: Container[int] = ()) -> str | None:
+    """Why the cores cannot run them, if so. The steps at `exact` must round as IEEE says."""
+    scalars = list(_scalar_ops(steps, exact))
+    if reason := next(filter(None, map(support.refusal, scalars)), None):
+        return reason
+    is_small = sum(support.cost(scalar).program_bytes for scalar in scalars) <= _MAX_PROGRAM_BYTES
+    return None if is_small else "the code would not fit a core's program memory"
 
 
 def _is_integer(value: ir.Value) -> bool:
@@ -215,10 +222,10 @@ def _becomes_integer(value: ir.Value, fused: list[ir.Operation]) -> bool:
     return False
 
 
-def _scalar_ops(steps: Steps, exact: set[int]) -> Iterator[support.ScalarOp]:
-    for place, step in enumerate(steps.all):
+def _scalar_ops(steps: Sequence[Step], exact: Container[int]) -> Iterator[support.ScalarOp]:
+    for place, step in enumerate(steps):
         if isinstance(step, Apply):
-            operands = [steps.all[operand] for operand in step.operands]
+            operands = [steps[operand] for operand in step.operands]
             yield support.ScalarOp(
                 step.name,
                 tuple(operand.type for operand in operands),

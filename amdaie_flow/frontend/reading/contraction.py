@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.reading.formula import WIDENING
+from amdaie_flow.frontend.reading.extent import ONE
+from amdaie_flow.frontend.reading.formula import WIDENING, Constant
 from amdaie_flow.frontend.reading.structured import Structured, producer
+from amdaie_flow.frontend.reading.trace import Tracer
+from amdaie_flow.frontend.reading.view import View
 
 
 @dataclass(frozen=True)
@@ -18,9 +21,9 @@ class Sum:
     term: ir.Value
 
     @staticmethod
-    def of(candidate: ir.Operation) -> Sum | None:
+    def of(candidate: ir.Operation | None) -> Sum | None:
         op = Structured.of(candidate)
-        if op is None or len(candidate.results) != 1 or not op.reduction_loops:
+        if op is None or len(op.op.results) != 1 or not op.reduction_loops:
             return None
         if op.loops[-1] is None or len(op.body.arguments) != len(op.operands):
             return None
@@ -30,6 +33,28 @@ class Sum:
         if len(list(total.uses)) != 1 or total not in list(addition.operands):
             return None
         return Sum(op, next(term for term in addition.operands if term != total))
+
+    @property
+    def starts_at_zero(self) -> bool:
+        """Or undefined, which may as well be zero."""
+        start = self.op.operands[-1]
+        if (source := producer(start)) is not None and source.name == "tensor.empty":
+            return True
+        first = Tracer(lambda _: False).trace(start).steps[-1]
+        return isinstance(first, Constant) and first.value == 0
+
+    def kept(self, view: View) -> View:
+        """From a dimension for each loop, to one for each dimension of the result."""
+        count = self.op.loop_count
+        # A dimension that no loop indexes has size 1; it takes a loop from past the end.
+        padded = view.over_loops(tuple(range(count)), [*view.sizes, ONE])
+        return padded.select([count if x is None else x for x in self.op.loops_of_operand(-1)])
+
+    def widened_operand(self, value: ir.Value) -> int | None:
+        """The operand whose element `value` is, perhaps as a wider float."""
+        while (op := producer(value)) is not None and op.name == "arith.extf":
+            value = op.operands[0]
+        return self.op.operand_behind(value)
 
     @property
     def multiplication(self) -> ir.Operation | None:

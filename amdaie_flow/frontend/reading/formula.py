@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from iree.compiler import ir
@@ -16,6 +16,14 @@ CASTS = (*WIDENING, "arith.truncf", "arith.trunci", "arith.sitofp", "arith.uitof
 
 @dataclass(frozen=True)
 class Read:
+    type: str
+    view: View
+
+
+@dataclass(frozen=True)
+class Position:
+    """A loop's index: the address that `view` gives, whose root means nothing."""
+
     type: str
     view: View
 
@@ -50,7 +58,7 @@ class Apply:
     predicate: int | None = None
 
 
-Step = Read | Computed | Constant | Apply
+Step = Read | Position | Computed | Constant | Apply
 
 
 @dataclass(frozen=True)
@@ -63,11 +71,36 @@ class Formula:
         """The view, if the formula only reads it."""
         return step.view if isinstance(step := self.steps[-1], Read) else None
 
+    @property
+    def reads(self) -> list[Read]:
+        return [step for step in self.steps if isinstance(step, Read)]
+
+    @property
+    def views(self) -> list[View]:
+        views: list[View] = []
+        for step in self.steps:
+            if isinstance(step, Read | Position | Computed):
+                views += step.views if isinstance(step, Computed) else [step.view]
+        return views
+
+    def part(self, result: int) -> Formula:
+        """The formula of one step."""
+        kept = {old: new for new, old in enumerate(sorted(_needed_by(self.steps, [result])))}
+        steps = (self.steps[place] for place in kept)
+        return Formula(
+            tuple(
+                replace(step, operands=tuple(kept[place] for place in step.operands))
+                if isinstance(step, Apply)
+                else step
+                for step in steps
+            )
+        )
+
     def map_views(self, change: Callable[[View], View | None]) -> Formula | None:
         """None if `change` gives None for any view."""
         steps = list(self.steps)
         for place, step in enumerate(steps):
-            if isinstance(step, Read):
+            if isinstance(step, Read | Position):
                 if (view := change(step.view)) is None:
                     return None
                 steps[place] = replace(step, view=view)
@@ -107,23 +140,10 @@ class Steps:
         return places[-1]
 
     def needed_by(self, *results: int) -> set[int]:
-        needed = set(results)
-        for place in reversed(range(len(self.all))):
-            if place in needed and isinstance(step := self.all[place], Apply):
-                needed.update(step.operands)
-        return needed
+        return _needed_by(self.all, results)
 
     def formula(self, result: int) -> Formula:
-        kept = {old: new for new, old in enumerate(sorted(self.needed_by(result)))}
-        steps = (self.all[place] for place in kept)
-        return Formula(
-            tuple(
-                replace(step, operands=tuple(kept[place] for place in step.operands))
-                if isinstance(step, Apply)
-                else step
-                for step in steps
-            )
-        )
+        return Formula(tuple(self.all)).part(result)
 
     def _resize(self, extension: Apply, type_name: str) -> int:
         source = self.all[extension.operands[0]]
@@ -132,6 +152,14 @@ class Steps:
         is_wider = (integer_width(type_name) or 0) > (integer_width(source.type) or 0)
         name = extension.name if is_wider else "arith.trunci"
         return self.add(Apply(type_name, name, extension.operands))
+
+
+def _needed_by(steps: Sequence[Step], results: Iterable[int]) -> set[int]:
+    needed = set(results)
+    for place in reversed(range(len(steps))):
+        if place in needed and isinstance(step := steps[place], Apply):
+            needed.update(step.operands)
+    return needed
 
 
 def _undoes(cast: Apply, source: Apply) -> bool:

@@ -12,7 +12,7 @@ from amdaie_flow.frontend.reading.extent import (
     mixed_extents,
     reshaped_sizes,
 )
-from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Read, Steps
+from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Position, Read, Steps
 from amdaie_flow.frontend.reading.structured import (
     Structured,
     element_type,
@@ -21,7 +21,7 @@ from amdaie_flow.frontend.reading.structured import (
     producer,
     shape_of,
 )
-from amdaie_flow.frontend.reading.view import View
+from amdaie_flow.frontend.reading.view import Run, View
 
 RESHAPES = ("tensor.collapse_shape", "tensor.expand_shape", "tensor.reshape", "tensor.cast")
 SLICE = "tensor.extract_slice"
@@ -44,8 +44,10 @@ def moved_value(op: ir.Operation) -> ir.Value | None:
 class Tracer:
     """Looks through all rearranging, and through the elementwise ops that `inlines` admits."""
 
-    def __init__(self, inlines: Callable[[Structured], bool]) -> None:
+    def __init__(self, inlines: Callable[[Structured], bool], *, positions: bool = False) -> None:
+        """Only with `positions` does it look through ops that use their loops' indices."""
         self._inlines = inlines
+        self._positions = positions
         self.known: dict[ir.Value, Formula] = {}
 
     def trace(self, value: ir.Value) -> Formula:
@@ -55,6 +57,13 @@ class Tracer:
                 formula = self.through(op, value)
             self.known[value] = formula or Formula((Read(element_type(value), View.whole(value)),))
         return self.known[value]
+
+    def operand(self, op: Structured, operand: int) -> Formula:
+        """With a dimension for each loop of `op`."""
+        loops, sizes = op.loops_of_operand(operand), loop_sizes(op)
+        formula = self.trace(op.operands[operand]).map_views(lambda x: x.over_loops(loops, sizes))
+        assert formula is not None
+        return formula
 
     def _looks_through(self, op: ir.Operation) -> bool:
         structured = Structured.of(op)
@@ -97,6 +106,11 @@ class Tracer:
 
         for scalar in ops_in(op.body)[:-1]:
             if scalar.name == "arith.constant":
+                continue
+            if scalar.name == "linalg.index" and self._positions:
+                loop = scalar.attributes["dim"].value
+                view = View(scalar.result, ((Run(sizes[loop], ONE),),)).over_loops((loop,), sizes)
+                places[scalar.result] = steps.add(Position("index", view.select(order)))
                 continue
             if not scalar.name.startswith(("arith.", "math.")) or len(scalar.results) != 1:
                 return None

@@ -1,0 +1,83 @@
+"""Turns causal and sliding-window masks into bounds on the keys that a query sees.
+
+Between the cuts of its diagonal steps the scores' formula is folded. If the result hides the keys
+at either end, and is the same in all the rest, the bounds and that rest say it all.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from amdaie_flow.frontend.partition.attention.diagonals import diagonal_steps
+from amdaie_flow.frontend.partition.attention.scores import HIDING, in_f32
+from amdaie_flow.frontend.reading.extent import Extent
+from amdaie_flow.frontend.reading.folding import fold
+from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula
+
+
+@dataclass(frozen=True)
+class Band:
+    """As `amdaie.attention` has it."""
+
+    query_loop: int
+    keys_before: int | None
+    keys_after: int | None
+    from_end: bool
+
+
+def split_band(
+    scores: Formula, sizes: Sequence[Extent], rows: Sequence[int], key_loop: int
+) -> tuple[Band | None, Formula]:
+    """The bounds, and the scores of the keys within them."""
+    steps = diagonal_steps(scores, key_loop)
+    frames = {(each.query_loop, each.from_end) for each in steps.values()}
+    if len(frames) != 1:
+        return None, scores
+    ((query_loop, from_end),) = frames
+    if query_loop not in rows:
+        return None, scores
+    queries, keys = sizes[query_loop], sizes[key_loop]
+    cuts = sorted(
+        cut
+        for cut in set().union(*(each.cuts for each in steps.values()))
+        if -(queries.static or math.inf) + 1 < cut < (keys.static or math.inf)
+    )
+    # Piece n lies between cuts n - 1 and n.
+    pieces = [
+        in_f32(fold(scores, {place: each.value(distance) for place, each in steps.items()}))
+        for distance in [cuts[0] - 1 if cuts else 0, *cuts]
+    ]
+    seen = [place for place, piece in enumerate(pieces) if _ceiling(piece) > HIDING]
+    if not seen or any(piece != pieces[seen[0]] for piece in pieces[seen[0] : seen[-1] + 1]):
+        return None, scores
+    rest = pieces[seen[0]]
+    if len(seen) == len(pieces):
+        return None, rest
+    before = -cuts[seen[0] - 1] if seen[0] else None
+    after = cuts[seen[-1]] - 1 if seen[-1] < len(cuts) else None
+    band = Band(query_loop, before, after, from_end)
+    # A finite score hides a key only beside one that nothing hides.
+    is_finite = any(-math.inf < _ceiling(piece) <= HIDING for piece in pieces)
+    if is_finite and (len(rest.views) > 2 or not _leaves_a_key(band, queries, keys)):
+        return None, scores
+    return band, rest
+
+
+def _ceiling(scores: Formula) -> float:
+    """The constant that the scores are, or that is added to them last."""
+    last = scores.steps[-1]
+    is_sum = isinstance(last, Apply) and last.name == "arith.addf"
+    terms = [scores.steps[place] for place in last.operands] if is_sum else [last]  # type: ignore[union-attr]
+    return next((term.value for term in terms if isinstance(term, Constant)), 0.0)
+
+
+def _leaves_a_key(band: Band, queries: Extent, keys: Extent) -> bool:
+    """Whether it does for every query, whatever the lengths at run time."""
+    before, after = (math.inf if x is None else x for x in (band.keys_before, band.keys_after))
+    if queries == keys:
+        surplus: float = 0
+    elif queries.static is None or band.from_end:
+        surplus = math.inf
+    else:
+        surplus = queries.static - (keys.static or 1)
+    return min(before, after) >= 0 and surplus <= (after if band.from_end else before)

@@ -1,0 +1,173 @@
+"""Finds the steps of a formula that depend only on how far a key lies after its query."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from iree.compiler import ir
+
+from amdaie_flow.frontend.reading.constants import stored_elements
+from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent, extent_of
+from amdaie_flow.frontend.reading.folding import constant_of, test_of
+from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Position, Read
+from amdaie_flow.frontend.reading.structured import is_tensor, producer
+from amdaie_flow.frontend.reading.view import View
+
+_WIDE_INTEGERS = ("index", "i64", "i32")
+_SAME_NUMBER = ("arith.index_cast", "arith.extsi", "arith.trunci")
+_SIGNS = {"arith.addi": 1, "arith.subi": -1}
+_MAX_CUTS = 4
+
+_Linear = Counter[int | Extent]
+"""The coefficients of loops, of run-time values, and of `ONE`."""
+
+
+@dataclass(frozen=True)
+class Diagonals:
+    """A value for each distance: the key's index less the query's."""
+
+    query_loop: int
+    from_end: bool
+    """Whether both are counted from their ends."""
+    cuts: frozenset[int]
+    """The distances at which the value may differ from the one before."""
+    value: Callable[[int], Constant]
+
+
+def diagonal_steps(formula: Formula, key_loop: int) -> dict[int, Diagonals]:
+    """By their places. Each view has a run for each loop."""
+    found = {
+        place: _stored(step, key_loop)
+        if isinstance(step, Read)
+        else _compared(formula, step, key_loop)
+        for place, step in enumerate(formula.steps)
+        if isinstance(step, Read | Apply)
+    }
+    return {place: diagonals for place, diagonals in found.items() if diagonals is not None}
+
+
+def _compared(formula: Formula, step: Apply, key_loop: int) -> Diagonals | None:
+    """A comparison of positions, or of the size of their difference with a constant."""
+    if step.name != "arith.cmpi" or (test := test_of(step)) is None:
+        return None
+    left, right = (formula.steps[place] for place in step.operands)
+    if isinstance(left, Apply) and left.name == "math.absi" and isinstance(right, Constant):
+        difference, limit = _linear(formula, left.operands[0]), int(right.value)
+        measure: Callable[[int], int] = abs
+    else:
+        difference, limit, measure = _combined(formula, step.operands, -1), 0, int
+    if difference is None or (sign := difference.pop(key_loop, 0)) not in (1, -1):
+        return None
+    number = difference.pop(ONE, 0)
+    loops = [each for each in difference if isinstance(each, int)]
+    if len(loops) != 1 or difference.pop(loops[0]) != -sign:
+        return None
+    if difference and not _are_lengths(difference, formula.views, loops[0], key_loop, sign):
+        return None
+    edges = (sign * (edge - number) for edge in (limit, -limit))
+    return Diagonals(
+        loops[0],
+        bool(difference),
+        frozenset(cut for edge in edges for cut in (edge, edge + 1)),
+        lambda distance: constant_of(test(measure(sign * distance + number), limit), "i1"),
+    )
+
+
+def _are_lengths(terms: _Linear, views: Sequence[View], query: int, key: int, sign: int) -> bool:
+    """Whether the terms are the number of queries less the number of keys."""
+    queries, keys = ({view.sizes[loop] for view in views} for loop in (query, key))
+    return any(terms == {first: sign, second: -sign} for first in queries for second in keys)
+
+
+def _linear(formula: Formula, place: int) -> _Linear | None:
+    step = formula.steps[place]
+    if step.type not in _WIDE_INTEGERS:
+        return None
+    if isinstance(step, Constant):
+        return Counter({ONE: int(step.value)})
+    if isinstance(step, Position):
+        strides = [run.stride.static for (run,) in step.view.dimensions]
+        if None in strides:
+            return None
+        moving: _Linear = Counter({loop: stride for loop, stride in enumerate(strides) if stride})
+        return _sum(moving, *map(_term, step.view.offset))
+    if isinstance(step, Read) and not is_tensor(step.view.root):
+        return _scalar(step.view.root)
+    if not isinstance(step, Apply):
+        return None
+    if step.name in _SAME_NUMBER:
+        return _linear(formula, step.operands[0])
+    return _combined(formula, step.operands, _SIGNS[step.name]) if step.name in _SIGNS else None
+
+
+def _combined(formula: Formula, places: Sequence[int], sign: int) -> _Linear | None:
+    left, right = (_linear(formula, place) for place in places)
+    return None if left is None or right is None else _sum(left, _times(right, sign))
+
+
+def _scalar(value: ir.Value) -> _Linear:
+    op = producer(value)
+    if op is not None and op.name in _SIGNS:
+        return _sum(_scalar(op.operands[0]), _times(_scalar(op.operands[1]), _SIGNS[op.name]))
+    is_cast = op is not None and op.name == "arith.index_cast"
+    if op is not None and is_cast and str(op.operands[0].type) in _WIDE_INTEGERS:
+        return _scalar(op.operands[0])
+    return _term(extent_of(value))
+
+
+def _term(extent: Extent) -> _Linear:
+    return Counter({extent: 1} if extent.static is None else {ONE: extent.static})
+
+
+def _times(terms: _Linear, factor: int) -> _Linear:
+    return Counter({term: coefficient * factor for term, coefficient in terms.items()})
+
+
+def _sum(*parts: _Linear) -> _Linear:
+    total: _Linear = Counter()
+    for part in parts:
+        total.update(part)
+    return Counter({term: coefficient for term, coefficient in total.items() if coefficient})
+
+
+def _stored(read: Read, key_loop: int) -> Diagonals | None:
+    """A constant matrix whose diagonals each hold one value, perhaps copied for each head."""
+    runs = {loop: run for loop, (run,) in enumerate(read.view.dimensions) if run.stride != ZERO}
+    if key_loop not in runs or len(runs) < 2:
+        return None
+    if (elements := stored_elements(read.view.root)) is None:
+        return None
+    # A slice of run-time length is judged by all that it could take.
+    longest = {run.stride: run.size for (run,) in View.whole(read.view.root).dimensions}
+    sizes = [run.size.static or longest.get(run.stride, ZERO).static for run in runs.values()]
+    strides = [run.stride.static for run in runs.values()]
+    offset = sum((term.coefficient for term in read.view.offset), Fraction())
+    if not all(sizes) or None in strides or any(term.powers for term in read.view.offset):
+        return None
+    grids = np.ix_(*(np.arange(size) * stride for size, stride in zip(sizes, strides, strict=True)))  # type: ignore[arg-type, operator]
+    if offset + sum(int(grid.max()) for grid in grids) >= elements.size:
+        return None
+    values = elements[int(offset) + sum(grids)]
+    loops = list(runs)
+    for query_loop in (loop for loop in loops if loop != key_loop):
+        planes = np.moveaxis(values, (loops.index(query_loop), loops.index(key_loop)), (-2, -1))
+        matrix = planes.reshape(-1, *planes.shape[-2:])[0]
+        if (planes == matrix).all() and (matrix[1:, 1:] == matrix[:-1, :-1]).all():
+            return _of_matrix(matrix, query_loop, read.type)
+    return None
+
+
+def _of_matrix(matrix: np.ndarray, query_loop: int, type_name: str) -> Diagonals | None:
+    line, first = np.concatenate([matrix[::-1, 0], matrix[0, 1:]]), 1 - len(matrix)
+    cuts = np.flatnonzero(line[1:] != line[:-1]) + 1 + first
+    if len(cuts) > _MAX_CUTS:
+        return None
+
+    def value(distance: int) -> Constant:
+        return constant_of(line[np.clip(distance - first, 0, len(line) - 1)], type_name)
+
+    return Diagonals(query_loop, False, frozenset(map(int, cuts)), value)

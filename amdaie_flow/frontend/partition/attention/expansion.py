@@ -1,0 +1,149 @@
+"""Writes `iree_linalg_ext.attention` and `linalg.softmax` out as products and elementwise ops.
+
+What stays on the CPU then sums in f32 and gives zeros for a row without keys, as PyTorch does.
+"""
+
+import math
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from amdaie_flow.frontend.partition import building
+from amdaie_flow.frontend.reading.extent import Extent, sizes_of
+from amdaie_flow.frontend.reading.structured import (
+    Loops,
+    element_type,
+    integer_width,
+    loops_of,
+    ops_in,
+    shape_of,
+)
+
+_LOWEST = -3.4028234663852886e38
+_Operand = tuple[ir.Value, Loops]
+
+
+def expand(op: ir.Operation) -> None:
+    """Leaves any other op as it is."""
+    expander = _EXPANDERS.get(op.name)
+    if expander is None or not len(op.results):
+        return
+    with building.before(op):
+        result = building.cast_elements(expander(op), element_type(op.result))
+        op.result.replace_all_uses_with(building.make("tensor.cast", op.result.type, result))
+    op.erase()
+
+
+class _Nest:
+    """Makes ops over some of a fused op's loops, in the type of its sums."""
+
+    def __init__(self, operands: Sequence[_Operand]) -> None:
+        self.sizes: dict[int | None, Extent] = {}
+        for tensor, loops in operands:
+            for loop, size in zip(loops, sizes_of(tensor), strict=True):
+                if loop not in self.sizes or size.static is not None:
+                    self.sizes[loop] = size
+        self.type = "f64" if element_type(operands[0][0]) == "f64" else "f32"
+
+    def number(self, value: float) -> ir.Value:
+        attribute = ir.FloatAttr.get(ir.Type.parse(self.type), value)
+        return building.make("arith.constant", self.type, value=attribute)
+
+    def apply(self, name: str, *operands: ir.Value) -> ir.Value:
+        return building.make(name, self.type, *(building.cast(x, self.type) for x in operands))
+
+    def generic(
+        self, inputs: Sequence[_Operand], loops: Loops, body: building.Body, start: float = 0
+    ) -> _Operand:
+        """Reduces the inputs' loops that `loops` lacks, from `start`."""
+        output = building.empty([self.sizes[loop] for loop in loops], self.type)
+        used = (loop for _, each in inputs for loop in each if loop is not None)
+        order = list(dict.fromkeys([*loops, *used]))
+        if len(order) > len(loops):
+            filling = [building.indexing_map(len(loops), ()), ir.AffineMap.get_identity(len(loops))]
+            output = building.generic([self.number(start), output], filling, lambda x, _: x)
+        operands = [*inputs, (output, loops)]
+        maps = [
+            building.indexing_map(
+                len(order), tuple(None if loop is None else order.index(loop) for loop in each)
+            )
+            for _, each in operands
+        ]
+        tensors = [tensor for tensor, _ in operands]
+        return building.generic(tensors, maps, body, range(len(loops), len(order))), loops
+
+    def product(self, left: _Operand, right: _Operand, loops: Loops) -> _Operand:
+        def body(a: ir.Value, b: ir.Value, total: ir.Value) -> ir.Value:
+            return building.add(total, self.apply("arith.mulf", a, b))
+
+        return self.generic([left, right], loops, body)
+
+    def softmax(self, scores: _Operand, rows: Loops, *, zero_if_empty: bool) -> _Operand:
+        def shifted(score: ir.Value, peak: ir.Value, _: ir.Value) -> ir.Value:
+            return self.apply("math.exp", self.apply("arith.subf", score, peak))
+
+        def share(term: ir.Value, total: ir.Value, _: ir.Value) -> ir.Value:
+            quotient = self.apply("arith.divf", term, total)
+            if not zero_if_empty:
+                return quotient
+            zero, equal = self.number(0), ir.Attribute.parse("1 : i64")
+            is_empty = building.make("arith.cmpf", "i1", total, zero, predicate=equal)
+            return building.make("arith.select", self.type, is_empty, zero, quotient)
+
+        lowest = _LOWEST if zero_if_empty else -math.inf
+        peaks = self.generic([scores], rows, lambda *x: self.apply("arith.maximumf", *x), lowest)
+        terms = self.generic([scores, peaks], scores[1], shifted)
+        totals = self.generic([terms], rows, building.add)
+        return self.generic([terms, totals], scores[1], share)
+
+
+def _softmax(op: ir.Operation) -> ir.Value:
+    loops = tuple(range(len(shape_of(op.result))))
+    rows = tuple(loop for loop in loops if loop != op.attributes["dimension"].value)
+    scores = op.operands[0], loops
+    return _Nest([scores]).softmax(scores, rows, zero_if_empty=False)[0]
+
+
+def _attention(op: ir.Operation) -> ir.Value:
+    maps = [loops_of(each.value) or () for each in op.attributes["indexing_maps"]]
+    operands = list(zip(op.operands, maps, strict=True))
+    query, key, value, scale, *mask, output = operands
+    nest = _Nest(operands)
+    keys = [loop for loop in key[1] if loop in value[1] and loop not in output[1]]
+    indexed = {loop for _, loops in (query, key, *mask) for loop in loops}
+    rows = tuple(loop for loop in output[1] if loop in indexed)
+    loops = (*rows, *keys)
+
+    def change(product: ir.Value, factor: ir.Value, *rest: ir.Value) -> ir.Value:
+        score = _region(op, nest.apply("arith.mulf", product, factor), loops)
+        if not mask:
+            return building.cast(score, nest.type)
+        if integer_width(str(rest[0].type)) is None:
+            return nest.apply("arith.addf", score, rest[0])
+        choices = building.cast(score, nest.type), nest.number(-math.inf)
+        return building.make("arith.select", nest.type, building.cast(rest[0], "i1"), *choices)
+
+    products = nest.product(query, key, tuple(x for x in loops if x in (*query[1], *key[1])))
+    scores = nest.generic([products, scale, *mask], loops, change)
+    weights, _ = nest.softmax(scores, rows, zero_if_empty=True)
+    if (narrow := element_type(value[0])) in ("bf16", "f16"):
+        weights = building.cast_elements(weights, narrow)
+    return nest.product((weights, loops), value, output[1])[0]
+
+
+def _region(op: ir.Operation, score: ir.Value, loops: Loops) -> ir.Value:
+    """The op's own change of a score, in an op whose loops are `loops`."""
+    block = op.regions[0].blocks[0]
+    values = {block.arguments[0]: building.cast(score, str(block.arguments[0].type))}
+    *scalars, last = ops_in(block)
+    for scalar in scalars:
+        if scalar.name == "iree_linalg_ext.index":
+            loop = scalar.attributes["dim"].value
+            results = [building.loop_index(loops.index(loop))]
+        else:
+            results = building.cloned(scalar, values).results
+        values.update(zip(scalar.results, results, strict=True))
+    return values.get(last.operands[0], last.operands[0])
+
+
+_EXPANDERS = {"iree_linalg_ext.attention": _attention, "linalg.softmax": _softmax}

@@ -1,0 +1,172 @@
+"""Makes a kernel of a recognised attention, or says why there is none."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from iree.compiler import ir
+
+from amdaie_flow.frontend.partition import building
+from amdaie_flow.frontend.partition.attention.band import split_band
+from amdaie_flow.frontend.partition.attention.destination import Destination, destinations
+from amdaie_flow.frontend.partition.attention.loops import Loops
+from amdaie_flow.frontend.partition.attention.recognition import Attention
+from amdaie_flow.frontend.partition.attention.scores import Change, change_of
+from amdaie_flow.frontend.partition.attention.softmax import moves_along
+from amdaie_flow.frontend.partition.attention.text import attention_text
+from amdaie_flow.frontend.partition.evaluation import evaluate
+from amdaie_flow.frontend.partition.kernel import Kernel, Memref
+from amdaie_flow.frontend.partition.products import Refusal, check_macs, rounding_refusal
+from amdaie_flow.frontend.partition.tail import steps_refusal
+from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent, constant, sizes_of
+from amdaie_flow.frontend.reading.folding import fold
+from amdaie_flow.frontend.reading.formula import Formula, Read
+from amdaie_flow.frontend.reading.ranges import fits_bf16
+from amdaie_flow.frontend.reading.structured import element_type, users
+from amdaie_flow.frontend.reading.view import Run, View
+from amdaie_flow.options import Options
+
+_MAX_WIDTH = 512
+
+
+def attention_kernel(attention: Attention, options: Options) -> Kernel:
+    """Raises Refusal, having changed nothing."""
+    destination, loops = _layout(attention)
+    _check_types(attention, element_type(destination.tensor), options)
+    _check_privacy(attention)
+    macs = _macs(loops)
+    check_macs(macs, options)
+    band, scores = None, fold(loops.scores)
+    if len(loops.keys) == 1:
+        band, scores = split_band(scores, loops.sizes, loops.rows, loops.keys[0])
+    change = change_of(scores)
+    region = _region(change)
+    if reason := steps_refusal(region.steps):
+        raise Refusal(f"the NPU cannot change its scores that way: {reason}")
+    if band is not None:
+        band = replace(band, query_loop=loops.groups.index([band.query_loop]))
+
+    with building.before(destination.tensor.owner):
+        arguments = _operands(loops)
+        if change.mask is not None:
+            arguments.append(_mask(loops, change.formula.part(change.mask)))
+        result = _stand_in(destination.tensor)
+    written = _memref(loops, loops.result, loops.indexing[-1], element_type(result))
+    arguments.append(replace(written, root=None))
+    text = attention_text(
+        arguments,
+        len(loops.groups),
+        attention.scale * change.scale,
+        band,
+        region,
+        nan_if_empty=not attention.zero_if_empty,
+    )
+    replaces, sizes = (result.owner.operation,), tuple(sizes_of(result))
+    return Kernel("attention", text, tuple(arguments), macs, replaces, (result,), sizes)
+
+
+def _layout(attention: Attention) -> tuple[Destination, Loops]:
+    for destination in reversed(list(destinations(attention.second.op.op.result))):
+        if (loops := Loops.of(attention, destination.view)) is not None:
+            return destination, loops
+    raise Refusal(
+        "its operands are reshaped in ways that no one loop nest walks; "
+        "give the queries, keys, values and mask the same batch and head dimensions"
+    )
+
+
+def _check_types(attention: Attention, result_type: str, options: Options) -> None:
+    if "f64" in (element_type(each.op.op.result) for each in (attention.first, attention.second)):
+        raise Refusal("it sums in f64; the NPU sums in f32, so use that")
+    if options.precision == "fast":
+        return
+    for view in (attention.query, attention.key, attention.value):
+        if not fits_bf16(view.root):
+            raise rounding_refusal(element_type(view.root))
+    # Weights in bf16 cost a bf16 result no more than its own rounding does.
+    if "bf16" not in (attention.weight_type, result_type):
+        raise rounding_refusal(attention.weight_type)
+
+
+def _check_privacy(attention: Attention) -> None:
+    """The scores never leave the cores, so nothing else can have them."""
+    last = attention.second.op.op
+    pending, seen = [attention.first.op.op], {last}
+    while pending:
+        for user in {user for result in pending.pop().results for user in users(result)} - seen:
+            if user.name == "tensor.dim":
+                continue
+            is_pure = user.name.startswith(("linalg.", "tensor."))
+            if not is_pure or user.block != last.block or last.is_before_in_block(user):
+                raise Refusal(
+                    "its scores or weights are used elsewhere too, so it is not fused; "
+                    "do not return them (need_weights=False, output_attentions=False)"
+                )
+            seen.add(user)
+            pending.append(user)
+
+
+def _macs(loops: Loops) -> Extent:
+    widths = [loops.size(each).static for each in (loops.key_widths, loops.value_widths)]
+    if None in widths:
+        raise Refusal("the width of its heads is dynamic, so it is not fused; export it as static")
+    if (widest := max(filter(None, widths))) > _MAX_WIDTH:
+        raise Refusal(f"its heads are {widest} wide, so it is not fused; the limit is {_MAX_WIDTH}")
+    pairs = loops.size([*loops.batches, *loops.rows, *loops.keys])
+    return pairs * constant(sum(filter(None, widths)))
+
+
+def _region(change: Change) -> Formula:
+    """The change, with a `Read` for the mask's element."""
+    if change.mask is None:
+        return change.formula
+    steps = list(change.formula.steps)
+    steps[change.mask] = Read(steps[change.mask].type, change.formula.views[0])
+    return Formula(tuple(steps)).part(len(steps) - 1)
+
+
+def _operands(loops: Loops) -> list[Memref]:
+    memrefs = []
+    for view, indexed in zip((loops.query, loops.key, loops.value), loops.indexing, strict=False):
+        view = _placed(loops, Formula((Read(element_type(view.root), view),)), indexed)
+        if element_type(view.root) != "bf16":
+            view = replace(view, root=building.cast_elements(view.root, "bf16"))
+        memrefs.append(_memref(loops, view, indexed, "bf16"))
+    return memrefs
+
+
+def _mask(loops: Loops, mask: Formula) -> Memref:
+    indexed = [
+        loop
+        for loop, group in enumerate(loops.groups)
+        if any(moves_along(view, group) for view in mask.views)
+    ]
+    return _memref(loops, _placed(loops, mask, indexed), indexed, mask.steps[-1].type)
+
+
+def _placed(loops: Loops, formula: Formula, indexed: Sequence[int]) -> View:
+    """The formula's values in memory, with one stride for each of the `indexed` kernel loops."""
+    groups = [loops.groups[loop] for loop in indexed]
+    if (view := formula.view) is not None and all(
+        len(runs) == 1 and (runs[0].stride != ZERO or runs[0].size == ONE)
+        for runs in view.collapse(groups).dimensions
+    ):
+        return view
+    return evaluate(formula, loops.sizes, [loop for group in groups for loop in group])
+
+
+def _memref(loops: Loops, view: View, indexed: Sequence[int], type_name: str) -> Memref:
+    runs = [
+        None if loop not in indexed else Run(ONE, ONE) if run.size == ONE else run
+        for loop, (run, *_) in enumerate(view.collapse(loops.groups).dimensions)
+    ]
+    nest = [(Run(loops.size(group), ZERO),) for group in loops.groups]
+    return Memref.walked_by(nest, runs, type_name, view.root, view.offset)
+
+
+def _stand_in(tensor: ir.Value) -> ir.Value:
+    """A value for the kernel's result to replace, from which all users of `tensor` take theirs."""
+    type_name = element_type(tensor)
+    result = building.empty_like(tensor, "bf16" if type_name == "bf16" else "f32")
+    is_f16 = type_name != element_type(result)
+    tensor.replace_all_uses_with(building.cast_elements(result, type_name) if is_f16 else result)
+    return result

@@ -1,0 +1,139 @@
+"""Tells whether the factor of a product is a softmax along the loops that the product sums."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from amdaie_flow.frontend.reading.contraction import Sum
+from amdaie_flow.frontend.reading.extent import ZERO
+from amdaie_flow.frontend.reading.formula import Apply, Computed, Constant, Formula, Read
+from amdaie_flow.frontend.reading.nest import loop_nest
+from amdaie_flow.frontend.reading.structured import Structured, ops_in, producer
+from amdaie_flow.frontend.reading.trace import Tracer
+from amdaie_flow.frontend.reading.view import View
+
+_FLOAT_CASTS = ("arith.extf", "arith.truncf")
+_NORMALIZING = (*_FLOAT_CASTS, "arith.divf", "arith.mulf", "arith.cmpf", "arith.select")
+_EQUAL = (1, 8)
+_UNORDERED = (13, 14)
+"""Predicates that hold for a number and itself only if it is NaN."""
+
+Trace = Callable[[Tracer], Formula]
+"""Gives the factor's formula, over the loops of the product."""
+
+
+@dataclass(frozen=True)
+class Quotient:
+    """The places of a numerator and a denominator in a formula."""
+
+    terms: int
+    total: int
+    zero_if_empty: bool = False
+
+    @staticmethod
+    def of(formula: Formula) -> Quotient | None:
+        return _quotient(formula, _uncast(formula, len(formula.steps) - 1))
+
+
+def is_normalized(trace: Trace, keys: list[int]) -> bool:
+    """Whether the factor is some tensor, divided by its own sum along `keys`."""
+    formula = trace(Tracer(_only_normalizes))
+    if (quotient := Quotient.of(formula)) is None:
+        return False
+    terms, totals = formula.steps[quotient.terms], formula.steps[quotient.total]
+    if not isinstance(terms, Read) or not isinstance(totals, Read):
+        return False
+    if (total := Sum.of(producer(totals.view.root))) is None or not total.starts_at_zero:
+        return False
+    if (added := _summed_view(total)) is None or added.root != terms.view.root:
+        return False
+    # In the place of each total, the start of the row that it sums.
+    tracer = Tracer(_only_normalizes)
+    tracer.known[totals.view.root] = Formula((Computed(totals.type, (total.kept(added),)),))
+    starts = [step.views[0] for step in trace(tracer).steps if isinstance(step, Computed)]
+    if len(starts) != 1 or starts[0].offset != terms.view.offset:
+        return False
+    rows = [loop for loop in range(len(terms.view.dimensions)) if loop not in keys]
+    nest = loop_nest([view.select(rows) for view in (terms.view, starts[0])])
+    return (
+        nest is not None
+        and all(first.stride == second.stride for first, second in nest)
+        and not moves_along(starts[0], keys)
+        and loop_nest([terms.view.select(keys)])
+        == loop_nest([added.select(total.op.reduction_loops)])
+    )
+
+
+def exponent(formula: Formula, keys: list[int]) -> Formula | None:
+    """The scores under a quotient's `exp`, without the shift that the division cancels."""
+    if (quotient := Quotient.of(formula)) is None:
+        return None
+    match _parts(formula, quotient.terms):
+        case ("math.exp", shifted):
+            match _parts(formula, shifted):
+                case ("arith.subf", scores, shift) if not any(
+                    moves_along(view, keys) for view in formula.part(shift).views
+                ):
+                    return formula.part(scores)
+            return formula.part(shifted)
+    return None
+
+
+def moves_along(view: View, dimensions: list[int]) -> bool:
+    return any(run.stride != ZERO for (run,) in loop_nest([view.select(dimensions)]) or ())
+
+
+def _only_normalizes(op: Structured) -> bool:
+    return all(each.name in (*_NORMALIZING, "arith.constant") for each in ops_in(op.body)[:-1])
+
+
+def _summed_view(total: Sum) -> View | None:
+    if (operand := total.widened_operand(total.term)) is None:
+        return None
+    formula = Tracer(_only_normalizes).operand(total.op, operand)
+    step = formula.steps[_uncast(formula, len(formula.steps) - 1)]
+    return step.view if isinstance(step, Read) else None
+
+
+def _quotient(formula: Formula, place: int) -> Quotient | None:
+    match _parts(formula, place):
+        case ("arith.divf", terms, total):
+            return Quotient(terms, total)
+        case ("arith.mulf", left, right):
+            for terms, inverse in ((left, right), (right, left)):
+                match _parts(formula, inverse):
+                    case ("arith.divf", one, total) if _is_number(formula, one, 1):
+                        return Quotient(terms, total)
+        case ("arith.select", test, zero, share) if _is_number(formula, zero, 0):
+            quotient = _quotient(formula, share)
+            if quotient is not None and _finds_empty_rows(formula, test, share, quotient):
+                return Quotient(quotient.terms, quotient.total, zero_if_empty=True)
+    return None
+
+
+def _finds_empty_rows(formula: Formula, test: int, share: int, quotient: Quotient) -> bool:
+    step = formula.steps[test]
+    match _parts(formula, test):
+        case ("arith.cmpf", left, right) if isinstance(step, Apply):
+            if step.predicate in _EQUAL:
+                return left == quotient.total and _is_number(formula, right, 0)
+            return step.predicate in _UNORDERED and left == right == share
+    return False
+
+
+def _parts(formula: Formula, place: int) -> tuple[str, *tuple[int, ...]] | None:
+    """The name of a step, and the places of its operands."""
+    if not isinstance(step := formula.steps[place], Apply):
+        return None
+    return step.name, *(_uncast(formula, operand) for operand in step.operands)
+
+
+def _uncast(formula: Formula, place: int) -> int:
+    while isinstance(step := formula.steps[place], Apply) and step.name in _FLOAT_CASTS:
+        place = step.operands[0]
+    return place
+
+
+def _is_number(formula: Formula, place: int, number: float) -> bool:
+    return isinstance(step := formula.steps[place], Constant) and step.value == number
