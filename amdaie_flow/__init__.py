@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING, Any
 from amdaie_passes.errors import Error
 
 if TYPE_CHECKING:
+    from amdaie_flow import ops
     from amdaie_flow.compiler import compile
+    from amdaie_flow.runtime.device_buffer import DeviceBuffer
     from amdaie_flow.runtime.program import Program, Result, load
 
     __version__: str
 
-__all__ = ["Error", "Program", "Result", "__version__", "compile", "load"]
+__all__ = ["DeviceBuffer", "Error", "Program", "Result", "__version__", "compile", "load", "ops"]
 
 # Imported on first use, so that `--help` loads no IREE and running a module loads no compiler.
 _HOMES = {
+    "DeviceBuffer": "amdaie_flow.runtime.device_buffer",
     "compile": "amdaie_flow.compiler",
     "Program": "amdaie_flow.runtime.program",
     "Result": "amdaie_flow.runtime.program",
@@ -29,6 +32,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("amdaie-flow")
+    if name == "ops":
+        return import_module("amdaie_flow.ops")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -17,9 +17,14 @@ from amdaie_flow.frontend.parameters import import_flags, respell_parameters
 from amdaie_flow.frontend.partition import cpu, placement
 from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
+from amdaie_flow.frontend.partition.paged import shield_paged_calls
 from amdaie_flow.frontend.plugin_calls import call_plugin
 from amdaie_flow.frontend.session import Session, set_flags
-from amdaie_flow.frontend.signatures import declared_signatures, with_size_constraints
+from amdaie_flow.frontend.signatures import (
+    declared_signatures,
+    with_input_writes,
+    with_size_constraints,
+)
 from amdaie_flow.frontend.signedness import remove_shields, shield_unsigned_operands
 from amdaie_flow.frontend.source import Source
 from amdaie_passes.errors import Error
@@ -43,10 +48,12 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         respell_parameters(module)
         keep_error_functions(module)
         shield_unsigned_operands(module)
+        shield_paged_calls(source, module, options)
         session.run_phases("start", _LINALG)
         remove_shields(module)
         session.run_passes(placement.SIMPLIFY)
         signatures = [with_size_constraints(each, module) for each in signatures]
+        signatures = [with_input_writes(each, module) for each in signatures]
         calls = Calls(module)
         placement.place(module, calls, session.run_passes, options, use_npu=request.use_npu)
         origins = {name: line_and_column(source, at) for name, at in calls.origins.items()}

@@ -25,6 +25,7 @@ from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.launch import Operand
 from amdaie_flow.runtime.operands import operands_of
 from amdaie_flow.runtime.parameters import scoped_archives
+from amdaie_flow.runtime.resident import place_of
 from amdaie_flow.runtime.signature import Signature, ValueType
 from amdaie_passes.errors import Error
 
@@ -68,18 +69,24 @@ class Host:
         results = iree.VmVariantList(len(signature.outputs))
         with self._server.serving(on_dispatch), _failing_as(f"@{signature.name} failed"):
             for array, value_type in zip(inputs, signature.inputs, strict=True):
-                self._push(arguments, array, value_type)
+                self._push(arguments, array, value_type, in_place=not signature.writes_inputs)
             self._context.invoke(self._module.lookup_function(signature.name), arguments, results)
             return [_output(results, *each) for each in enumerate(signature.outputs)]
 
-    def _push(self, arguments: iree.VmVariantList, array: NDArray[Any], kind: ValueType) -> None:
+    def _push(
+        self, arguments: iree.VmVariantList, array: NDArray[Any], kind: ValueType, *, in_place: bool
+    ) -> None:
         if kind.is_scalar and array.dtype.kind in "biu":
             arguments.push_int(int(array.astype(np.int64)))
         elif kind.is_scalar:
             arguments.push_float(float(array))
         else:
-            buffer, elements = _allocate(self._device, array.size, kind.dtype)
-            elements.reshape(array.shape)[...] = array
+            if in_place and (place := place_of(array)):
+                memory = place.allocation.bytes[place.offset :][: array.nbytes]
+                buffer = self._device.from_dlpack_capsule(memory.__dlpack__()).get_buffer()
+            else:
+                buffer, elements = _allocate(self._device, array.size, kind.dtype)
+                elements.reshape(array.shape)[...] = array
             arguments.push_ref(iree.HalBufferView(buffer, array.shape, _hal_type(kind)).ref)
 
 

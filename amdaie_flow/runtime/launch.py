@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amdaie_flow.binary import pdi, txn
+from amdaie_flow.runtime.resident import Allocation, place_of
 from amdaie_flow.runtime.staging import Bytes, Staging
 from amdaie_passes.control.layout import Layout
+from amdaie_passes.control.memories import Home
 from amdaie_passes.control.program import Literal, TransferProgram
 from amdaie_passes.control.schedule import Schedule, schedule
 from amdaie_passes.control.verify import Verifier
@@ -40,7 +42,10 @@ class Launch:
 
 
 class Launcher:
-    """Makes a kernel's instruction streams once for each shape, and proves them free of hazards."""
+    """Makes a kernel's instruction streams once for each shape, and proves them free of hazards.
+
+    The values that the control code loads, such as a block table, count as part of the shape.
+    """
 
     def __init__(self, program: TransferProgram, target: Target, configuration: bytes) -> None:
         # Instructions that were written by hand were checked, more leniently, when compiling.
@@ -48,8 +53,12 @@ class Launcher:
         verifier = Verifier(target, pdi.decode(configuration)) if is_ours else None
 
         @lru_cache(_SHAPES_KEPT)
-        def streams(layouts: tuple[Layout, ...]) -> tuple[Schedule, list[bytes]]:
-            made = schedule(program, target, layouts)
+        def streams(
+            layouts: tuple[Layout, ...],
+            contents: tuple[tuple[int, bytes], ...],
+            homes: tuple[tuple[int, Home], ...],
+        ) -> tuple[Schedule, list[bytes]]:
+            made = schedule(program, target, layouts, contents, homes)
             if verifier is not None:
                 for submission in made.submissions:
                     verifier.check(submission, made.buffer_sizes)
@@ -64,6 +73,20 @@ class Launcher:
         results = [layout for argument, layout in pairs if argument.is_written]
         if results and all(0 in layout.sizes for layout in results):
             return Launch([], [], 0, lambda: None)
-        made, submissions = self._streams(layouts)
-        staging = Staging(made, [operand.base.view(np.uint8) for operand in operands])
+        arguments = [operand.base.view(np.uint8) for operand in operands]
+        contents = tuple((at, arguments[at].tobytes()) for at in self._program.loaded_arguments)
+        homes, resident = _homes(arguments)
+        made, submissions = self._streams(layouts, contents, homes)
+        staging = Staging(made, arguments, resident)
         return Launch(submissions, staging.buffers, made.host.staged_bytes, staging.finish)
+
+
+def _homes(arguments: Sequence[Bytes]) -> tuple[tuple[tuple[int, Home], ...], list[Bytes]]:
+    """Where those arguments lie that stay on the device, and the buffers that they lie in."""
+    numbers: dict[Allocation, int] = {}
+    homes = tuple(
+        (position, Home(numbers.setdefault(place.allocation, len(numbers)), place.offset))
+        for position, data in enumerate(arguments)
+        if (place := place_of(data))
+    )
+    return homes, [allocation.bytes for allocation in numbers]

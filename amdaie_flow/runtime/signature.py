@@ -72,3 +72,5 @@ class Signature:
     outputs: tuple[ValueType, ...]
     equal_sizes: tuple[tuple[tuple[int, int], ...], ...] = ()
     """Groups of (input, dimension) that the program needs to be equal."""
+    writes_inputs: bool = False
+    """Whether the host module may write to its inputs, which it then gets copies of."""

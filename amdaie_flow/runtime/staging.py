@@ -20,6 +20,8 @@ Bytes = NDArray[np.uint8]
 class Staging:
     schedule: Schedule
     arguments: Sequence[Bytes]
+    resident: Sequence[Bytes]
+    """The device buffers that the arguments' homes name."""
 
     def __post_init__(self) -> None:
         host, places = self.schedule.host, self.schedule.places
@@ -50,8 +52,11 @@ class Staging:
                 self._view(copy)[...] = self._corner(copy).reshape(copy.view.sizes)
 
     def _buffer(self, starts: dict[Region, int], size: int) -> Bytes:
-        if len(starts) == 1 and (only := next(iter(starts))) in self._in_place:
-            return self._in_place[only]
+        first = next(iter(starts))
+        if first.home is not None:
+            return self.resident[first.home.buffer]
+        if len(starts) == 1 and first in self._in_place:
+            return self._in_place[first]
         buffer = np.zeros(size, np.uint8)
         for region, start in starts.items():
             self._regions[region] = buffer[start : start + region.size]

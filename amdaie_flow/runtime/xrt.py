@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from amdaie_flow.binary import xclbin
 from amdaie_flow.runtime.executable import Configuration
+from amdaie_flow.runtime.resident import Allocation, place_of
 from amdaie_flow.runtime.xrt_footprint import Footprint, footprint
 from amdaie_flow.runtime.xrt_setup import import_pyxrt, locked_memory_problem, npu_present, open_npu
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target
 
-__all__ = ["XrtDevice", "npu_present"]
+__all__ = ["XrtDevice", "allocate", "npu_present"]
 
 _RUN_TRANSACTION = 3
 """The kernel's opcode for a TXN instruction stream."""
@@ -51,6 +52,12 @@ class XrtDevice:
         self._npu.execute(configuration, instructions, buffers)
 
 
+def allocate(size: int) -> Allocation:
+    """Memory that runs use where it lies."""
+    buffer = _shared_npu(import_pyxrt()).host_buffer(size)
+    return Allocation(buffer.bytes, buffer)
+
+
 class _Buffer:
     """Memory that the NPU can reach. Caches are not coherent with it, hence the syncs."""
 
@@ -60,18 +67,21 @@ class _Buffer:
         except _XRT_ERRORS as error:
             advice = locked_memory_problem() or "free some memory, or run smaller operands."
             raise Error(f"XRT cannot allocate {size} bytes ({error}): {advice}") from None
-        self.size = size
-        self._bytes = np.frombuffer(self.handle.map(), np.uint8)
+        self.size, self.device = size, device
+        self.bytes = np.frombuffer(self.handle.map(), np.uint8)
         self._directions = pyxrt.xclBOSyncDirection
 
     def upload(self, data: NDArray[np.uint8]) -> None:
-        self._bytes[: len(data)] = data
+        self.bytes[: len(data)] = data
         if len(data):
-            self.handle.sync(self._directions.XCL_BO_SYNC_BO_TO_DEVICE, len(data), 0)
+            self.flush(0, len(data))
+
+    def flush(self, start: int, length: int) -> None:
+        self.handle.sync(self._directions.XCL_BO_SYNC_BO_TO_DEVICE, length, start)
 
     def download(self, data: NDArray[np.uint8]) -> None:
         self.handle.sync(self._directions.XCL_BO_SYNC_BO_FROM_DEVICE, len(data), 0)
-        data[:] = self._bytes[: len(data)]
+        data[:] = self.bytes[: len(data)]
 
 
 class _Context:
@@ -122,7 +132,10 @@ class _Npu:
             # It is put back only after a good run: a failed one leaves the array in any state.
             context = self._contexts.pop(configuration.hash, None) or self._load(configuration)
             try:
-                buffers = [self._upload(index, data) for index, data in enumerate(contents)]
+                buffers = [
+                    self._resident(data) or self._upload(index, data)
+                    for index, data in enumerate(contents)
+                ]
                 state = context.run(instructions, buffers)
                 if state != self._pyxrt.ert_cmd_state.ERT_CMD_STATE_COMPLETED:
                     raise Error(
@@ -135,11 +148,24 @@ class _Npu:
                 raise Error(f"XRT fails to run on the NPU ({error}); see `sudo dmesg`") from None
             self._contexts[configuration.hash] = context
 
+    def host_buffer(self, size: int) -> _Buffer:
+        return _Buffer(self._pyxrt, self._device, size, self._pyxrt.bo.host_only, _HOST_GROUP)
+
+    def _resident(self, data: NDArray[np.uint8]) -> _Buffer | None:
+        """The buffer that `data` is the start of, brought up to date."""
+        if (place := place_of(data)) is None or place.offset:
+            return None
+        buffer = place.allocation.on_npu
+        if not isinstance(buffer, _Buffer) or buffer.device is not self._device:
+            return None
+        for start, length in place.allocation.take_stale():
+            buffer.flush(start, length)
+        return buffer
+
     def _upload(self, index: int, data: NDArray[np.uint8]) -> _Buffer:
         if index not in self._buffers or self._buffers[index].size < len(data):
             self._buffers.pop(index, None)
-            size, flags = max(1, len(data)), self._pyxrt.bo.host_only
-            self._buffers[index] = _Buffer(self._pyxrt, self._device, size, flags, _HOST_GROUP)
+            self._buffers[index] = self.host_buffer(max(1, len(data)))
         self._buffers[index].upload(data)
         return self._buffers[index]
 

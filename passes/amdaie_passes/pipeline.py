@@ -27,6 +27,7 @@ from amdaie_passes.connect.split_objectfifos import SplitObjectFifos
 from amdaie_passes.dialects import aie, amdaie
 from amdaie_passes.distribute.distribute_attention import DistributeAttention
 from amdaie_passes.distribute.distribute_matmul import DistributeMatmul
+from amdaie_passes.distribute.distribute_paged_attention import DistributePagedAttention
 from amdaie_passes.distribute.plan_attention import PlanAttention
 from amdaie_passes.distribute.plan_matmul import PlanMatmul
 from amdaie_passes.runner import AfterPass, run_passes
@@ -37,6 +38,7 @@ STAGES: Mapping[str, Sequence[type[ModulePass]]] = {
         PlanAttention,
         DistributeMatmul,
         DistributeAttention,
+        DistributePagedAttention,
     ),
     "connect": (
         SplitForReuse,

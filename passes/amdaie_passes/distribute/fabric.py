@@ -24,7 +24,7 @@ from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import row_major_strides
 from amdaie_passes.target import Tile
 
-Axis = tuple[Index | Polynomial, int, Index | Polynomial]
+Axis = tuple[Index | Polynomial, Index | Polynomial, Index | Polynomial]
 """One dimension of a slice: its offset, size and stride."""
 
 

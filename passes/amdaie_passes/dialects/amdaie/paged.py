@@ -19,7 +19,7 @@ from xdsl.irdl import (
 class PagedAttentionOp(IRDLOperation):
     """Each sequence's queries attend to its cached prefix, and causally to its own keys.
 
-        query, output       tokens x key heads x heads that share one x width
+        query, output       tokens x query heads x width
         key, value          tokens x key heads x width
         *_codes             pages x slots x key heads x bytes
         *_scales            pages x slots x key heads x blocks

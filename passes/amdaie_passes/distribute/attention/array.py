@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, SSAValue
 
-from amdaie_passes.building import memref_type
-from amdaie_passes.dialects.amdaie import Level
+from amdaie_passes.building import Writer, memref_type
+from amdaie_passes.dialects.amdaie import Access, AccessOp, CascadeFlowOp, Level
 from amdaie_passes.distribute.attention.plan import Plan, Seat
 from amdaie_passes.distribute.attention.tiles import Strips
 from amdaie_passes.distribute.fabric import Axis, Fabric, part_of
@@ -22,6 +23,11 @@ class End(NamedTuple):
 
     fifo: SSAValue
     copy: SSAValue
+
+    def read(self, writer: Writer) -> SSAValue:
+        """The next object."""
+        name = (self.fifo.name_hint or "").removesuffix("_fifo") or None
+        return writer.value(AccessOp(self.fifo, Access.READ), name)
 
 
 Ends = Mapping[Seat, End]
@@ -36,6 +42,17 @@ class Array:
     def tile(self, seat: Seat) -> Tile:
         column, row = self.plan.position(seat)
         return Tile(column, self.target.first_core_row + row)
+
+    def join_stages(self) -> None:
+        for seat, following in pairwise(self.plan.seats):
+            if following.stage > 0:
+                tiles = (self.fabric.tile(self.tile(each)) for each in (seat, following))
+                self.fabric.add(CascadeFlowOp(*tiles))
+
+    def private(self, tile: MemRefType, name: str) -> dict[Seat, SSAValue]:
+        """For each core, a fifo that no DMA reaches."""
+        memory = self.fabric.memory(tile, name)
+        return {seat: self.fabric.fifo(memory, [self.tile(seat)], 1) for seat in self.plan.seats}
 
     def in_memory_tiles(
         self, element: Attribute, shape: Sequence[int], name: str, depth: int = 2

@@ -1,8 +1,8 @@
 """What one core does in one pass: an online softmax over its key tiles, then the merge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Protocol
 
 from xdsl.dialects import arith, func, scf
@@ -11,9 +11,11 @@ from xdsl.rewriter import InsertPoint
 
 from amdaie_passes.building import Writer
 from amdaie_passes.dialects.amdaie import Access, AccessOp
+from amdaie_passes.distribute.attention.array import Array
 from amdaie_passes.distribute.attention.plan import Seat
 from amdaie_passes.distribute.attention.routines import Routines
 from amdaie_passes.distribute.attention.sweep import Bounds, Sweep
+from amdaie_passes.distribute.attention.tiles import Tiles
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.views import window
 
@@ -21,7 +23,7 @@ from amdaie_passes.views import window
 class KeyTiles(Protocol):
     """Where a core's tiles come from. In each step it asks for these, in this order."""
 
-    def keys(self, writer: Writer) -> SSAValue: ...
+    def keys(self, writer: Writer, bounds: Bounds) -> SSAValue: ...
     def masks(self, writer: Writer) -> Sequence[SSAValue]: ...
     def values(self, writer: Writer) -> SSAValue: ...
 
@@ -36,17 +38,28 @@ class Workspace:
     rows: SSAValue
 
 
+def workspaces(array: Array, tiles: Tiles) -> dict[Seat, Workspace]:
+    names = [field.name for field in fields(Workspace)]
+    fifos = [array.private(getattr(tiles, name).type, name) for name in names]
+    return {seat: Workspace(*(each[seat] for each in fifos)) for seat in array.plan.seats}
+
+
 class CoreProgram:
     """Written as `attend` to one source of keys or several, then `finish`."""
 
     def __init__(
-        self, writer: Writer, routines: Routines, seat: Seat, space: Workspace, queries: SSAValue
+        self,
+        writer: Writer,
+        routines: Routines,
+        seat: Seat,
+        space: Workspace,
+        queries: Callable[[Writer], SSAValue],
     ) -> None:
         self._writer, self._routines, self._seat, self._space = writer, routines, seat, space
         self._plan = routines.tiles.plan
         self._sums, self._rows = self._own(space.sums, "sums"), self._own(space.rows, "rows")
         self._call(routines.reset(), self._sums, self._rows)
-        self._queries = writer.value(AccessOp(queries, Access.READ), "queries")
+        self._queries = queries(writer)
 
     def attend(self, sweep: Sweep, source: KeyTiles) -> None:
         writer, routines, plan, seat = self._writer, self._routines, self._plan, self._seat
@@ -57,7 +70,7 @@ class CoreProgram:
             # The tiles are broadcast, so a core takes even those that it has no use for.
             is_seen = self._sees_any(bounds)
 
-            keys, scores = source.keys(writer), self._own(self._space.scores, "scores")
+            keys, scores = source.keys(writer, bounds), self._own(self._space.scores, "scores")
             with self._if(is_seen):
                 self._call(routines.score(), self._queries, keys, scores)
 

@@ -5,18 +5,15 @@ broadcast to it, and partial results move down its cascade to the last stage, wh
 """
 
 from collections.abc import Mapping
-from itertools import pairwise
 
 from xdsl.dialects.builtin import bf16
 from xdsl.ir import SSAValue
 
-from amdaie_passes.dialects.amdaie import CascadeFlowOp
 from amdaie_passes.distribute.attention.array import Array, End, Ends, in_strips
-from amdaie_passes.distribute.attention.core import CoreProgram, Workspace
+from amdaie_passes.distribute.attention.core import CoreProgram, workspaces
 from amdaie_passes.distribute.attention.kernel import KeyOperand
 from amdaie_passes.distribute.attention.keys import DenseKeys
 from amdaie_passes.distribute.attention.origin import Origin
-from amdaie_passes.distribute.attention.plan import Seat
 from amdaie_passes.distribute.attention.routines import Routines
 from amdaie_passes.distribute.attention.sweep import Bounds, Sweep
 from amdaie_passes.distribute.fabric import Fabric, part_of
@@ -41,7 +38,7 @@ class Dataflow:
         key_count = sizes[attention.keys[0]]
         bounds = Bounds.of(attention, product(sizes[i] for i in attention.queries), key_count)
         bounds = bounds.as_parameters(fabric)
-        self._join_stages()
+        self._array.join_stages()
         counts = [*map(fabric.count, staged_results.sizes, plan.block)]
         cycles = Polynomial.of(key_count) * cycles_per_key + cycles_per_pass
         with fabric.passes(counts, cycles) as passes:
@@ -50,12 +47,12 @@ class Dataflow:
             queries = self._send_queries(staged_queries, origin)
             arriving = [keys.send(origin, *each) for each in enumerate(sweeps)]
             results_l2, results = self._join_results()
-            for seat, space in self._workspaces().items():
+            for seat, space in workspaces(self._array, self._tiles).items():
                 tiles, result = arriving[seat.team][seat], results.get(seat)
                 inputs = [end.copy for end in (tiles.key, tiles.value, queries[seat], *tiles.mask)]
                 outputs = [result.copy] if result else []
                 with fabric.core(self._array.tile(seat), inputs, outputs, self._tiles.stack_bytes):
-                    core = CoreProgram(fabric, self._routines, seat, space, queries[seat].fifo)
+                    core = CoreProgram(fabric, self._routines, seat, space, queries[seat].read)
                     core.attend(sweeps[seat.team], tiles)
                     core.finish(result.fifo if result else None)
             whole = fabric.slice(*part_of(results_l2))
@@ -84,12 +81,6 @@ class Dataflow:
         chains = {seat: plan.chain_of(seat) for seat in plan.seats}
         return self._array.deal(fifo, chains, walk, self._tiles.queries, "queries")
 
-    def _join_stages(self) -> None:
-        for seat, following in pairwise(self._plan.seats):
-            if following.stage > 0:
-                tiles = (self._fabric.tile(self._array.tile(each)) for each in (seat, following))
-                self._fabric.add(CascadeFlowOp(*tiles))
-
     def _join_results(self) -> tuple[SSAValue, Ends]:
         """The first dimension of the buffer counts the columns that hold last stages."""
         fabric, plan, tile = self._fabric, self._plan, self._tiles.result
@@ -104,16 +95,3 @@ class Dataflow:
             target = fabric.slice(*place, *in_strips(whole))
             ends[seat] = End(fifo, fabric.copy(joined, target, fifo, Slice()))
         return joined, ends
-
-    def _workspaces(self) -> dict[Seat, Workspace]:
-        fabric, tiles = self._fabric, self._tiles
-        memories = [
-            fabric.memory(tiles.scores.type, "scores"),
-            fabric.memory(tiles.weights.type, "weights"),
-            fabric.memory(tiles.sums.type, "sums"),
-            fabric.memory(tiles.rows.type, "rows"),
-        ]
-        return {
-            seat: Workspace(*(fabric.fifo(each, [self._array.tile(seat)], 1) for each in memories))
-            for seat in self._plan.seats
-        }

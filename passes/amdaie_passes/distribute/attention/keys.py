@@ -11,12 +11,11 @@ from xdsl.dialects.builtin import bf16
 from xdsl.ir import SSAValue
 
 from amdaie_passes.building import Writer
-from amdaie_passes.dialects.amdaie import Access, AccessOp
 from amdaie_passes.distribute.attention.array import Array, End, Ends, in_strips
 from amdaie_passes.distribute.attention.kernel import KeyOperand
 from amdaie_passes.distribute.attention.origin import Origin
 from amdaie_passes.distribute.attention.plan import Seat
-from amdaie_passes.distribute.attention.sweep import Sweep
+from amdaie_passes.distribute.attention.sweep import Bounds, Sweep
 from amdaie_passes.distribute.attention.tiles import Tiles
 from amdaie_passes.distribute.fabric import part_of
 from amdaie_passes.distribute.operand import Operand, StagedOperand, stage
@@ -34,14 +33,14 @@ class ArrivingTiles:
     value: End
     mask: Sequence[End]
 
-    def keys(self, writer: Writer) -> SSAValue:
-        return _read(writer, self.key, "keys")
+    def keys(self, writer: Writer, bounds: Bounds) -> SSAValue:
+        return self.key.read(writer)
 
     def masks(self, writer: Writer) -> Sequence[SSAValue]:
-        return [_read(writer, end, "mask") for end in self.mask]
+        return [end.read(writer) for end in self.mask]
 
     def values(self, writer: Writer) -> SSAValue:
-        return _read(writer, self.value, "values")
+        return self.value.read(writer)
 
 
 class DenseKeys:
@@ -146,7 +145,3 @@ class DenseKeys:
         walk = in_strips(tile, None if self._attention.mask_has_rows else 0)
         parts = {seat: number for number, seat in enumerate(self._plan.seats)}
         return self._array.deal(fifo, parts, walk, tile.type, "mask")
-
-
-def _read(writer: Writer, end: End, name: str) -> SSAValue:
-    return writer.value(AccessOp(end.fifo, Access.READ), name)

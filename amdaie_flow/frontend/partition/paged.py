@@ -1,0 +1,170 @@
+"""Calls to the external function `@amdaie_flow.paged_prefill`, from the user's module to a kernel.
+
+IREE's import would turn such a call into one on buffers, or refuse it. So it goes through the
+import as an optimisation barrier on its arguments, whose first result has the right type.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+from iree.compiler import ir
+
+from amdaie_flow.frontend.diagnostics import error_at
+from amdaie_flow.frontend.paged_signature import FUNCTION, check_types, with_sequence_axis
+from amdaie_flow.frontend.partition import building
+from amdaie_flow.frontend.partition.kernel import Kernel, Memref
+from amdaie_flow.frontend.reading.extent import ONE, Extent, constant, extent_of, product, sizes_of
+from amdaie_flow.frontend.reading.structured import element_type, nested_ops, ops_in, shape_of
+from amdaie_flow.frontend.reading.view import contiguous
+from amdaie_flow.frontend.signatures import shaped_type
+from amdaie_flow.frontend.source import Source
+from amdaie_flow.options import Options
+from amdaie_passes.errors import Error
+from amdaie_passes.paged_geometry import ARGUMENTS, Shape, axis_numbers, geometry_of
+
+_REQUIRED = tuple(name for name in ARGUMENTS[:-1] if name not in ("v_codebook", "query_starts"))
+_BARRIER = "util.optimization_barrier"
+
+
+def shield_paged_calls(source: Source, module: ir.Operation, options: Options) -> None:
+    """Before the import: check each call, and put a barrier in its place."""
+    declarations = {
+        op.attributes["sym_name"].value: op
+        for op in ops_in(module.regions[0].blocks[0])
+        if op.name in ("func.func", "util.func")
+        and op.attributes["sym_name"].value.startswith(FUNCTION)
+        and not len(op.regions[0].blocks)
+    }
+    for op in [each for each in nested_ops(module) if each.name in ("func.call", "util.call")]:
+        if (declaration := declarations.get(op.attributes["callee"].value)) is not None:
+            try:
+                _shield(op, declaration, options)
+            except Error as error:
+                raise error_at(source, op.location, f"@{FUNCTION}: {error}") from None
+    for declaration in declarations.values():
+        declaration.erase()
+
+
+def _shield(call: ir.Operation, declaration: ir.Operation, options: Options) -> None:
+    values = _by_name(list(call.operands))
+    types = {name: _tensor_type(name, value) for name, value in values.items()}
+    check_types({name: element for name, (_, element) in types.items()}, options.precision)
+    shapes = {name: with_sequence_axis(name, shape) for name, (shape, _) in types.items()}
+    geometry = geometry_of(shapes)
+    if [result.type for result in call.results] != [values["q"].type]:
+        raise Error(f"there is one result, of q's type: {values['q'].type}")
+
+    scale = _scale(call, declaration, default=1 / math.sqrt(geometry.width))
+    for dialect in ("arith", "util", "torch_c"):
+        call.context.get_dialect_descriptor(dialect)  # Loads it.
+    with ir.InsertionPoint(call), ir.Location.name(FUNCTION, call.location):
+        operands = [_builtin(values[name], *types[name]) for name in ARGUMENTS if name in values]
+        operands.append(building.make("arith.constant", "f32", value=scale))
+        result = ir.Operation.create(_BARRIER, [each.type for each in operands], operands).results[
+            0
+        ]
+    with building.before(call):
+        if result.type != call.result.type:
+            result = building.make("torch_c.from_builtin_tensor", call.result.type, result)
+    call.result.replace_all_uses_with(result)
+    call.erase()
+
+
+def _by_name(operands: Sequence[ir.Value]) -> dict[str, ir.Value]:
+    values, rest = dict(zip(_REQUIRED, operands, strict=False)), list(operands[len(_REQUIRED) :])
+    if rest and "f" in _tensor_type("v_codebook", rest[0])[1]:
+        values["v_codebook"] = rest.pop(0)
+    if len(values) < len(_REQUIRED) or len(rest) > 1:
+        raise Error(
+            f"the arguments are {', '.join(_REQUIRED)}, then optionally v_codebook, "
+            f"then optionally query_starts; this call has {len(operands)}"
+        )
+    values.setdefault("v_codebook", values["codebook"])
+    return values | dict(zip(["query_starts"], rest, strict=False))
+
+
+def _tensor_type(name: str, value: ir.Value) -> tuple[Shape, str]:
+    if (shaped := shaped_type(str(value.type))) is None or "!torch.tensor" in str(value.type):
+        raise Error(f"{name} must be a tensor of known rank, not {value.type}")
+    return shaped[0], re.sub(r"^si", "i", shaped[1])
+
+
+def _scale(call: ir.Operation, declaration: ir.Operation, default: float) -> ir.Attribute:
+    given = next(
+        (op.attributes["scale"] for op in (call, declaration) if "scale" in op.attributes), None
+    )
+    if given is not None and not isinstance(given, ir.FloatAttr):
+        raise Error(f"scale must be a float, not {given}")
+    scale = ir.FloatAttr.get(ir.F32Type.get(), default if given is None else given.value)
+    if not math.isfinite(scale.value):
+        raise Error(f"scale must be finite in f32, not {given}")
+    return scale
+
+
+def _builtin(value: ir.Value, shape: Shape, element: str) -> ir.Value:
+    if not str(value.type).startswith("!torch"):
+        return value
+    tensor = building.tensor_type(shape, element.removeprefix("u"))
+    return building.make("torch_c.to_builtin_tensor", tensor, value)
+
+
+def is_paged_call(op: ir.Operation) -> bool:
+    return op.name == _BARRIER and f'"{FUNCTION}"' in str(op.location)
+
+
+def paged_kernel(call: ir.Operation) -> Kernel:
+    """After the import. What is f16 is rounded on the CPU, as for any kernel under `fast`."""
+    *tensors, scale = call.operands
+    names = [name for name in ARGUMENTS[:-1] if name != "query_starts" or len(tensors) > 11]
+    with building.before(call):
+        roots = {
+            name: building.cast_elements(each, "bf16") if element_type(each) == "f16" else each
+            for name, each in zip(names, tensors, strict=True)
+        }
+        macs = _macs(roots)
+        result = _result(call, roots["q"])
+    arguments = [_memref(name, root, root) for name, root in roots.items()]
+    arguments.append(_memref("result", result, None))
+    operands = ", ".join(f"%{name}" for name in (*names, "result"))
+    types = [argument.type for argument in arguments]
+    header = ", ".join(map("{}: {}".format, operands.split(", "), types))
+    text = (
+        f"({header}) {{\n"
+        f"  amdaie.paged_attention({operands}) {{scale = {scale.owner.attributes['value']}}}"
+        f" : {', '.join(types)}\n"
+        "  return\n}"
+    )
+    sizes = tuple(sizes_of(tensors[0]))
+    call.erase()
+    return Kernel(
+        "paged-attention", text, tuple(arguments), macs, (result.owner,), (result,), sizes
+    )
+
+
+def _result(call: ir.Operation, queries: ir.Value) -> ir.Value:
+    """Stands for what the kernel writes, which is f32 where the call's result is f16."""
+    is_f16 = element_type(call.results[0]) == "f16"
+    result = building.empty_like(queries, "f32" if is_f16 else "bf16")
+    call.results[0].replace_all_uses_with(
+        building.cast_elements(result, "f16") if is_f16 else result
+    )
+    return result
+
+
+def _memref(name: str, tensor: ir.Value, root: ir.Value | None) -> Memref:
+    shape = with_sequence_axis(name, tuple(shape_of(tensor)))
+    sizes = [ONE] * (len(shape) - len(shape_of(tensor))) + sizes_of(tensor)
+    element = element_type(tensor).lstrip("su")
+    return Memref(element, root, (), tuple(contiguous(sizes)), axis_numbers(name), shape)
+
+
+def _macs(tensors: Mapping[str, ir.Value]) -> Extent:
+    """As if every query saw a whole row of the table and the whole chunk."""
+    queries = sizes_of(tensors["q"])
+    cached = sizes_of(tensors["block_table"])[-1] * sizes_of(tensors["k_codes"])[1]
+    if cached.static is not None and queries[0].static is not None:
+        keys = constant(cached.static + queries[0].static)
+    else:
+        keys = extent_of(building.add(building.index(cached), building.index(queries[0])))
+    return product([constant(2), keys, *queries])

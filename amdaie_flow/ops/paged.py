@@ -1,0 +1,131 @@
+"""Paged prefill from Python: a module that only calls the external function, compiled once."""
+
+import math
+import tempfile
+from collections.abc import Mapping
+from functools import lru_cache
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from amdaie_flow import compiler
+from amdaie_flow.frontend.paged_signature import FUNCTION, INDICES, check_types, with_sequence_axis
+from amdaie_flow.options import Options
+from amdaie_flow.runtime.program import Program, Result
+from amdaie_flow.runtime.signature import DTYPES, ValueType
+from amdaie_passes.errors import Error
+from amdaie_passes.paged_geometry import geometry_of, run_time_shape
+
+_GEOMETRIES_KEPT = 32
+_TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def paged_prefill(
+    q: ArrayLike,
+    k: ArrayLike,
+    v: ArrayLike,
+    k_codes: ArrayLike,
+    v_codes: ArrayLike,
+    k_scales: ArrayLike,
+    v_scales: ArrayLike,
+    codebook: ArrayLike,
+    block_table: ArrayLike,
+    prefix_length: ArrayLike,
+    *,
+    scale: float | None = None,
+    v_codebook: ArrayLike | None = None,
+    query_starts: ArrayLike | None = None,
+    target: str = "npu1",
+    precision: str = "exact",
+    device: str = "auto",
+) -> Result:
+    """Attention of a chunk over its cached prefix, and causally over itself.
+
+        q                   [tokens, query heads, width]; the one output has this shape and type
+        k, v                [tokens, KV heads, width]
+        k_codes, v_codes    [pages, page size, KV heads, width * bits / 8] bytes
+        k_scales, v_scales  [pages, page size, KV heads, 1 or width / 64]
+        codebook            [16] for codes of 4 bits, [8] for 3; V's too, without `v_codebook`
+        block_table         [sequences, pages of a sequence], or one row
+        prefix_length       [sequences], or one number
+        query_starts        [sequences + 1]; not needed for one sequence
+
+    `scale` defaults to one over the root of the width. The first call with a geometry and a scale
+    compiles; the numbers of tokens, pages and sequences are free to change.
+    """
+    options = Options(target, precision)
+    given = {
+        "q": q,
+        "k": k,
+        "v": v,
+        "k_codes": k_codes,
+        "v_codes": v_codes,
+        "k_scales": k_scales,
+        "v_scales": v_scales,
+        "codebook": codebook,
+        "block_table": block_table,
+        "prefix_length": prefix_length,
+        "v_codebook": codebook if v_codebook is None else v_codebook,
+    }
+    if query_starts is not None:
+        given["query_starts"] = query_starts
+    arrays = {name: _array(name, value) for name, value in given.items()}
+    check_types({name: _element(array) for name, array in arrays.items()}, precision)
+    geometry = geometry_of({name: array.shape for name, array in arrays.items()})
+    arrays.setdefault("query_starts", np.array([0, len(arrays["q"])], np.int32))
+    program = _compiled(_module(arrays, _scale(scale, geometry.width)), options)
+    return program.run("main", list(arrays.values()), device=device)
+
+
+def _array(name: str, value: ArrayLike) -> NDArray[Any]:
+    try:
+        array = np.asarray(value)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise Error(f"{name} must be an array: {error}") from None
+    if name in INDICES and array.dtype != np.int32 and (array.dtype.kind in "iu" or not array.size):
+        # What does not fit must stay out of range, where a cast alone would wrap it.
+        limits = np.iinfo(np.int32)
+        array = array.astype(np.float64).clip(limits.min, limits.max).astype(np.int32)
+    return array.reshape(
+        (1,) * (len(with_sequence_axis(name, array.shape)) - array.ndim) + array.shape
+    )
+
+
+def _element(array: NDArray[Any]) -> str:
+    return _TYPE_NAMES.get(array.dtype, str(array.dtype))
+
+
+def _scale(scale: object, width: int) -> float:
+    if scale is None:
+        return 1 / math.sqrt(width)
+    if not isinstance(scale, Real) or not abs(float(scale)) <= float(np.finfo(np.float32).max):
+        raise Error(f"scale must be a finite number, not {scale!r}")
+    return float(scale)
+
+
+def _module(arrays: Mapping[str, NDArray[Any]], scale: float) -> str:
+    types = {
+        name: f"tensor<{ValueType(_element(array), run_time_shape(name, array.shape))}>"
+        for name, array in arrays.items()
+    }
+    signature = f"({', '.join(types.values())}) -> {types['q']}"
+    arguments = ", ".join(f"%{name}: {each}" for name, each in types.items())
+    operands = ", ".join(f"%{name}" for name in types)
+    return f"""
+func.func private @{FUNCTION}{signature} attributes {{scale = {np.float32(scale):.9e} : f32}}
+func.func @main({arguments}) -> {types["q"]} {{
+  %result = func.call @{FUNCTION}({operands}) : {signature}
+  return %result : {types["q"]}
+}}
+"""
+
+
+@lru_cache(_GEOMETRIES_KEPT)
+def _compiled(module: str, options: Options) -> Program:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "paged_prefill.mlir")
+        path.write_text(module)
+        return compiler.build(path, options)

@@ -1,0 +1,84 @@
+"""The objects in which the cache travels: what lies where in a tile of codes, and in a header."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+from xdsl.dialects.builtin import MemRefType, bf16, i8
+
+from amdaie_passes.building import memref_type
+from amdaie_passes.dialects.amdaie import Level
+from amdaie_passes.paged_geometry import Format, Geometry
+
+CODEBOOK_OFFSETS = (0, 64)
+NUMBERS_OFFSET = 96
+HEADER_BYTES = 128
+"""A pass's first object starts with a header: the codebooks of K and of V, then the sequence's
+prefix length and its two entries of `query_starts`."""
+
+_SCALE_BYTES = 2
+_SCALES_SHARE = 8
+"""Other heads' scales may come along if that keeps them this many times smaller than the codes."""
+
+
+@dataclass(frozen=True)
+class Cached:
+    """The keys or the values in a tile of `n` tokens and one head."""
+
+    geometry: Geometry
+    format: Format
+    n: int
+
+    @property
+    def heads_together(self) -> int:
+        """Whose scales travel with this head's.
+
+        DMAs move aligned words, which one scale does not fill, and DDR prefers one long run.
+        """
+        heads, blocks = self.geometry.key_heads, self.format.blocks
+        few = heads * blocks * _SCALE_BYTES * _SCALES_SHARE <= self.geometry.code_bytes(self.format)
+        if few or heads * blocks % 2:
+            return heads
+        return 1 + blocks % 2
+
+    @property
+    def codes(self) -> MemRefType:
+        return memref_type(i8, (self.n, self.geometry.code_bytes(self.format)), Level.L1)
+
+    @property
+    def scales(self) -> MemRefType:
+        return memref_type(bf16, (self.n, self.heads_together * self.format.blocks), Level.L1)
+
+    @property
+    def codebook(self) -> MemRefType:
+        return memref_type(bf16, (1 << self.format.bits,), Level.L1)
+
+
+@dataclass(frozen=True)
+class PackedTile:
+    """The codes of K, those of V, the scales of K and those of V, each in rows as in the cache."""
+
+    geometry: Geometry
+    n: int
+
+    @property
+    def sides(self) -> tuple[Cached, Cached]:
+        geometry = self.geometry
+        return Cached(geometry, geometry.keys, self.n), Cached(geometry, geometry.values, self.n)
+
+    @property
+    def _edges(self) -> list[int]:
+        codes = (side.codes.element_count() for side in self.sides)
+        scales = (side.scales.element_count() * _SCALE_BYTES for side in self.sides)
+        return list(accumulate([0, *codes, *scales]))
+
+    def offsets(self, side: int) -> list[int]:
+        """Of the codes and of the scales."""
+        return self._edges[side:-1:2]
+
+    @property
+    def bytes(self) -> int:
+        return self._edges[-1]
+
+    @property
+    def type(self) -> MemRefType:
+        return memref_type(i8, (self.bytes,), Level.L1)

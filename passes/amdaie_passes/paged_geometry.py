@@ -1,0 +1,140 @@
+"""What the shapes of a paged prefill's arguments must be. The passes and their callers share it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from amdaie_passes.errors import Error
+
+Shape = tuple[int | None, ...]
+"""None is a size that only the run knows."""
+
+_WIDTHS = (64, 128, 256)
+_PAGE_MULTIPLE = 16
+_SCALE_BLOCK = 64
+_BITS = {16: 4, 8: 3}
+"""By the size of the codebook."""
+
+_AXES: Mapping[str, tuple[str, ...]] = {
+    "q": ("tokens", "query heads", "width"),
+    "k": ("tokens", "KV heads", "width"),
+    "v": ("tokens", "KV heads", "width"),
+    "k_codes": ("pages", "page size", "KV heads", "bytes of K"),
+    "v_codes": ("pages", "page size", "KV heads", "bytes of V"),
+    "k_scales": ("pages", "page size", "KV heads", "scales of K"),
+    "v_scales": ("pages", "page size", "KV heads", "scales of V"),
+    "codebook": ("entries for K",),
+    "v_codebook": ("entries for V",),
+    "block_table": ("sequences", "pages of a sequence"),
+    "prefix_length": ("sequences",),
+    "query_starts": ("starts",),
+    "result": ("tokens", "query heads", "width"),
+}
+_RUN_TIME_AXES = ("tokens", "pages", "sequences", "pages of a sequence", "starts")
+
+ARGUMENTS = tuple(_AXES)
+"""In the order of the kernel's. Only `query_starts` may be left out."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """Of the cached keys, or of the cached values."""
+
+    bits: int
+    blocks: int
+    """Scales for each token and head."""
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """All that a compiled kernel depends on."""
+
+    query_heads: int
+    key_heads: int
+    width: int
+    page_size: int
+    keys: Format
+    values: Format
+
+    @property
+    def group(self) -> int:
+        """The query heads that share a key head."""
+        return self.query_heads // self.key_heads
+
+    def code_bytes(self, cached: Format) -> int:
+        return self.width * cached.bits // 8
+
+
+def geometry_of(shapes: Mapping[str, Shape]) -> Geometry:
+    """Raises `Error` where the shapes disagree, or name a format that the cores do not have."""
+    sizes = _sizes(shapes)
+    width, page_size = sizes["width"], sizes["page size"]
+    query_heads, key_heads = sizes["query heads"], sizes["KV heads"]
+    if width not in _WIDTHS:
+        raise Error(f"a head's width must be 64, 128 or 256, not {width}")
+    if page_size < 1 or page_size % _PAGE_MULTIPLE:
+        raise Error(f"the page size must be a multiple of {_PAGE_MULTIPLE}, not {page_size}")
+    if min(query_heads, key_heads) < 1 or query_heads % key_heads:
+        raise Error(f"{query_heads} query heads cannot be shared evenly by {key_heads} KV heads")
+    _check_sequences(sizes, "query_starts" in shapes)
+    return Geometry(
+        query_heads, key_heads, width, page_size, _format(sizes, "K"), _format(sizes, "V")
+    )
+
+
+def run_time_shape(name: str, shape: Shape) -> Shape:
+    """`shape` without the sizes that are no part of the geometry."""
+    pairs = zip(_AXES[name], shape, strict=True)
+    return tuple(None if axis in _RUN_TIME_AXES else size for axis, size in pairs)
+
+
+def axis_numbers(name: str) -> tuple[int, ...]:
+    """Axes with the same number have the same size, in whichever argument."""
+    every = list(dict.fromkeys(axis for axes in _AXES.values() for axis in axes))
+    return tuple(map(every.index, _AXES[name]))
+
+
+def _sizes(shapes: Mapping[str, Shape]) -> dict[str, int]:
+    known: dict[str, tuple[int, str]] = {}
+    for name, shape in shapes.items():
+        axes = _AXES[name]
+        if len(shape) != len(axes):
+            raise Error(f"{name} must be [{', '.join(axes)}], but has {len(shape)} dimensions")
+        for axis, size in zip(axes, shape, strict=True):
+            if size is None:
+                if axis not in _RUN_TIME_AXES:
+                    raise Error(f"the size for '{axis}' in {name} must be known when compiling")
+            elif size != (first := known.setdefault(axis, (size, name)))[0]:
+                raise Error(
+                    f"{name} and {first[1]} disagree about the {axis}: {size} against {first[0]}"
+                )
+    return {axis: size for axis, (size, _) in known.items()}
+
+
+def _check_sequences(sizes: Mapping[str, int], has_starts: bool) -> None:
+    sequences, starts = sizes.get("sequences"), sizes.get("starts")
+    if not has_starts and sequences not in (None, 1):
+        raise Error(f"a block table for {sequences} sequences needs query_starts")
+    if sequences is not None and starts not in (None, sequences + 1):
+        raise Error(
+            f"query_starts has {starts} entries, but must have {sequences + 1}: "
+            "one more than there are sequences"
+        )
+
+
+def _format(sizes: Mapping[str, int], which: str) -> Format:
+    width, prefix = sizes["width"], which.lower()
+    entries, row = sizes[f"entries for {which}"], sizes[f"bytes of {which}"]
+    blocks = sizes[f"scales of {which}"]
+    if entries not in _BITS:
+        raise Error(f"a codebook has 16 entries, for 4 bits, or 8, for 3; {which}'s has {entries}")
+    if row != (wanted := width * _BITS[entries] // 8):
+        raise Error(
+            f"{prefix}_codes has {row} bytes for each head, but a width of {width} "
+            f"with a codebook of {entries} takes {wanted}"
+        )
+    if blocks not in (1, width // _SCALE_BLOCK):
+        raise Error(
+            f"{prefix}_scales has {blocks} scales for each head, but must have one, "
+            f"or one for each block of {_SCALE_BLOCK} dimensions"
+        )
+    return Format(_BITS[entries], blocks)
