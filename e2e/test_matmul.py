@@ -78,11 +78,20 @@ def test_rows_too_far_apart_for_a_descriptors_stride(bench):
     [
         matmul(1, 1024, 2048, spec="mk,nk->mn"),
         Product("bk,bnk->bn", {"b": 16, "k": 256, "n": 64}),
+        matmul(1, 8192, 64, "bf16", Step("add", "n"), spec="mk,nk->mn"),
     ],
-    ids=["one row", "a batch of rows"],
+    ids=["one row", "a batch of rows", "one short row from a long K"],
 )
 def test_thin_products_spread_over_the_array(bench, product):
     assert bench.counted(run(bench, product), "cores") == 16
+
+
+@pytest.mark.parametrize("spec", ["bmk,bnk->bmn", "bkm,bkn->bmn"])
+def test_columns_that_split_k_add_up_their_sums(bench, target, spec):
+    tail = (Step("add", "n"), Step("add", "mn", "i16"))
+    product = Product(spec, {"b": 2, "m": 20, "k": 1000, "n": 40}, "i8", tail)
+    row = run(bench, product, target, array="1x3", plan="columns_along=2 columns=3")
+    assert bench.counted(row, "cores") == 3
 
 
 def test_one_module_and_one_configuration_for_all_sizes(bench):

@@ -20,7 +20,10 @@ class CoreFifos:
     rhs: SSAValue
     extras: Sequence[SSAValue]
     sums: SSAValue
-    results: SSAValue
+    results: SSAValue | None
+    """None on a core that sends its sums on."""
+    arrivals: SSAValue | None
+    """Room for the sums of the core before it on the cascade, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class CoreProgram:
     multiply: func.FuncOp
     tails: Sequence[func.FuncOp]
     k_steps: SSAValue
+    send: func.FuncOp | None
+    merge: func.FuncOp | None
 
     def write(self, writer: Writer, fifos: CoreFifos) -> None:
         sums = writer.value(AccessOp(fifos.sums, Access.NONE), "sums")
@@ -38,7 +43,18 @@ class CoreProgram:
             is_first = writer.value(arith.CmpiOp(step, writer.index(0), "eq"), "is_first")
             _call(writer, self.multiply, [lhs, rhs, sums, is_first])
 
-        extras = [writer.value(AccessOp(fifo, Access.READ), "extra") for fifo in fifos.extras]
+        if self.merge is not None and fifos.arrivals is not None:
+            arrivals = writer.value(AccessOp(fifos.arrivals, Access.NONE), "arrivals")
+            _call(writer, self.merge, [_flat(writer, sums), arrivals])
+        if fifos.results is not None:
+            self._finish(writer, sums, fifos.extras, fifos.results)
+        elif self.send is not None:
+            _call(writer, self.send, [_flat(writer, sums)])
+
+    def _finish(
+        self, writer: Writer, sums: SSAValue, fifos: Sequence[SSAValue], results: SSAValue
+    ) -> None:
+        extras = [writer.value(AccessOp(fifo, Access.READ), "extra") for fifo in fifos]
         for tail in self.tails:
             *parts, result = (type_of(argument) for argument in tail.args)
             with writer.loop(0, type_of(sums).element_count() // parts[0].element_count()) as part:
@@ -48,13 +64,23 @@ class CoreProgram:
                 ):
                     is_whole = self.product.extent(operand) is Extent.COLUMN
                     inputs.append(_part(writer, extra, view, 0 if is_whole else part))
-                out = writer.value(AccessOp(fifos.results, Access.WRITE), "out")
+                out = writer.value(AccessOp(results, Access.WRITE), "out")
                 typed = writer.value(memref.ViewOp(out, writer.index(0), [], result))
                 _call(writer, tail, [*inputs, typed])
 
 
 def _part(writer: Writer, whole: SSAValue, part: MemRefType, number: Index) -> SSAValue:
     return window(writer, whole, part, Polynomial.of(number) * part.element_count())
+
+
+def _flat(writer: Writer, tile: SSAValue) -> SSAValue:
+    shaped = type_of(tile)
+    flat = MemRefType(
+        shaped.element_type, [shaped.element_count()], memory_space=shaped.memory_space
+    )
+    return writer.value(
+        memref.ReinterpretCastOp.from_dynamic(tile, [0], flat.get_shape(), [1], flat)
+    )
 
 
 def _call(writer: Writer, function: func.FuncOp, arguments: Sequence[SSAValue]) -> None:

@@ -3,6 +3,7 @@
 Cores, streams, DDR and the firmware work side by side, so the busiest of them sets a pass's time.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from math import prod
@@ -32,6 +33,8 @@ _LOCK_CYCLES = 35
 """What a core spends between two calls of the kernel."""
 _OBJECT_CYCLES = 70
 """Locks, the call, and filling and draining the pipeline, for each object of a result."""
+_MERGE_CYCLES = 8
+"""To send a vector of sums down the cascade, receive it and add it."""
 _HOST_BYTES_PER_SECOND = 4e9
 _STAGING_SECONDS = 20e-6
 """For each operand that the host stages, however small."""
@@ -77,16 +80,19 @@ class Estimate:
         first_objects = self._time_to_move(self._factors) / self.k_runs
         last_results = self._time_to_move(self._results)
         last_objects = self._core_cycles / self.k_runs / 2 + self._tail_cycles
-        fetching = self.passes // laps(self.product, self.plan)
-        counts = (fetching, self.passes - fetching)
         paces = [np.maximum(ddr, self._core_cycles) for ddr in self._ddr_cycles]
         busiest = np.maximum(
             first_objects + self.passes * self._core_cycles + last_results,
-            sum(map(mul, counts, paces)) + last_objects,
+            self._over_passes(paces) + last_objects,
         )
         start = self.plan.rows * self.plan.columns * self._start_cycles
         waiting = start + self._task_cycles + self.passes * self._handover_cycles
         return waiting + np.maximum(busiest, self._task_rounds * self._task_cycles)
+
+    @property
+    def load_cycles(self) -> PerPlan:
+        """How long a core and DDR are busy, added up."""
+        return self.passes * self._core_cycles + self._over_passes(self._ddr_cycles)
 
     @cached_property
     def staging_cycles(self) -> PerPlan:
@@ -96,7 +102,7 @@ class Estimate:
         tail_operands = (*product.extras, *product.results)
         total = sum(self.passes * t.staged_bytes for t in self._extras) / _HOST_BYTES_PER_SECOND
         for factor, width in ((product.lhs, rows), (product.rhs, columns)):
-            matrix = (width, plan.k_run) if factor.k_contiguous else (plan.k_run, width)
+            matrix = (width, plan.k_stride) if factor.k_contiguous else (plan.k_stride, width)
             groups = product.factor_groups(factor)
             total = total + self._staging_seconds(factor.operand, groups, (batches, *matrix))
         for operand in tail_operands:
@@ -115,7 +121,16 @@ class Estimate:
         seconds = _STAGING_SECONDS + elements * operand.element_bytes / _HOST_BYTES_PER_SECOND
         return np.where(is_direct, 0, seconds)
 
-    @property
+    def _over_passes(self, cycles: Sequence[PerPlan]) -> PerPlan:
+        """The sum, given the cycles of both kinds of pass."""
+        fetching = self.passes // self._laps
+        return fetching * cycles[0] + (self.passes - fetching) * cycles[1]
+
+    @cached_property
+    def _laps(self) -> PerPlan:
+        return laps(self.product, self.plan)
+
+    @cached_property
     def _ddr_cycles(self) -> tuple[PerPlan, PerPlan]:
         """Of a pass that fetches both factors, and of one that finds a panel resident."""
         lhs, rhs = (traffic.ddr_cycles(self.timing) for traffic in self._factors)
@@ -146,7 +161,10 @@ class Estimate:
         tile_bytes = plan.m * plan.n * sum(result.element_bytes for result in product.results)
         objects = tile_bytes / (plan.m * plan.result_strips * product.mac.n * plan.result_bytes)
         compute = plan.m * plan.n / LANES * product.tail_cost[1] + objects * _OBJECT_CYCLES
-        return np.maximum(compute, tile_bytes / self.timing.stream_bytes_per_cycle)
+        merging = (plan.cores_along_k - 1) * (
+            plan.m * plan.n / LANES * _MERGE_CYCLES + 3 * _OBJECT_CYCLES
+        )
+        return merging + np.maximum(compute, tile_bytes / self.timing.stream_bytes_per_cycle)
 
     @cached_property
     def _factors(self) -> list[_Traffic]:
@@ -162,7 +180,7 @@ class Estimate:
         run = plan.k_run if factor.k_contiguous else width
         row = self.product.size(self.product.factor_groups(factor)[-1])
         run = np.where(run >= row, width * plan.k_run, run)
-        streams = plan.cores_along_batch * cores // shared
+        streams = plan.separate_columns * cores // shared
         return _Traffic(streams, shared * width * self.k_runs * plan.k_run * size, run * size)
 
     @cached_property
@@ -170,7 +188,9 @@ class Estimate:
         plan = self.plan
         elements = plan.rows * plan.m * plan.n
         return [
-            _Traffic(plan.columns, elements * result.element_bytes, plan.n * plan.result_bytes)
+            _Traffic(
+                plan.result_columns, elements * result.element_bytes, plan.n * plan.result_bytes
+            )
             for result in self.product.results
         ]
 

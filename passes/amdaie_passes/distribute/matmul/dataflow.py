@@ -17,7 +17,7 @@ from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 
 from amdaie_passes.building import memref_type, total_bytes
-from amdaie_passes.dialects.amdaie import Level, ParameterOp, fifo_type
+from amdaie_passes.dialects.amdaie import CascadeFlowOp, Level, ParameterOp, fifo_type
 from amdaie_passes.distribute.fabric import Axis, Fabric, part_of
 from amdaie_passes.distribute.library import Library
 from amdaie_passes.distribute.matmul import routines
@@ -66,7 +66,7 @@ class Dataflow:
         extras = [self._stage_for_tail(extra, sizes) for extra in product.extras]
         results = [self._stage_for_tail(result, sizes) for result in product.results]
 
-        k_runs = self.fabric.count(lhs.sizes[2 if product.lhs.k_contiguous else 1], plan.k_run)
+        k_runs = self.fabric.count(lhs.sizes[2 if product.lhs.k_contiguous else 1], plan.k_stride)
         k_steps = fabric.index(k_runs * (plan.k_run // plan.k))
         program = self._core_program(fabric.value(ParameterOp(k_steps), "k_steps"))
         counts = [
@@ -108,7 +108,7 @@ class Dataflow:
     def _stage_factor(self, factor: Factor, sizes: Mapping[int, Index]) -> StagedOperand:
         batches, rows, columns = self.plan.block
         width = rows if factor is self.product.lhs else columns
-        multiples = (batches, *_oriented(factor, width, self.plan.k_run))
+        multiples = (batches, *_oriented(factor, width, self.plan.k_stride))
         groups = self.product.factor_groups(factor)
         return stage(self.fabric, factor.operand, groups, multiples, sizes)
 
@@ -130,7 +130,7 @@ class Dataflow:
     def _along_k(self, runs: Polynomial, fetches: Sequence[Callable[[Polynomial], None]]) -> None:
         with self.fabric.loop(0, self.fabric.index(runs), "run") as run:
             for fetch in fetches:
-                fetch(Polynomial.of(run) * self.plan.k_run)
+                fetch(Polynomial.of(run) * self.plan.k_stride)
 
     def _is_first_lap(self, inner_pass: SSAValue) -> Polynomial:
         """1 in the passes that start on a new panel, and 0 in the others."""
@@ -145,7 +145,7 @@ class Dataflow:
     def _factor_fifo(self, factor: Factor) -> SSAValue:
         side = Resident.LHS if factor is self.product.lhs else Resident.RHS
         tiles, width, _ = self._geometry(factor)
-        shape = (self.plan.cores_along_batch, tiles, *_oriented(factor, width, self.plan.k_run))
+        shape = (self.plan.separate_columns, tiles, *_oriented(factor, width, self.plan.k_run))
         memory = memref_type(self.product.element_type, shape, Level.L2)
         return self.fabric.fifo(
             self.fabric.memory(memory, f"{self._name(factor)}_l2"),
@@ -162,11 +162,15 @@ class Dataflow:
         across: Polynomial,
         k: Polynomial,
     ) -> None:
-        batches, tiles, rows, columns = fifo_type(fifo).memref.get_shape()
+        sets, tiles, rows, columns = fifo_type(fifo).memref.get_shape()
         batch_stride, row_stride, _ = staged.strides
         row, column = _oriented(factor, across, k)
+        first: Axis = (batch, sets, batch_stride)
+        if self.plan.cores_along_k > 1:
+            first = (0, sets, columns if factor.k_contiguous else row_stride * rows)
+            column += batch * batch_stride
         source = self.fabric.slice(
-            (batch, batches, batch_stride),
+            first,
             (0, tiles, row_stride * rows if factor.k_contiguous else columns),
             (row, rows, row_stride),
             (column, columns, 1),
@@ -186,9 +190,9 @@ class Dataflow:
 
         receivers: dict[tuple[int, int], list[_Seat]] = defaultdict(list)
         for seat in self._seats:
-            column, batch = (0, seat.column) if plan.columns_take_batches else (seat.column, 0)
+            column, own = divmod(seat.column, plan.separate_columns)
             along_n = column * plan.rows_along_n + seat.along_n
-            receivers[batch, seat.along_m if factor is self.product.lhs else along_n].append(seat)
+            receivers[own, seat.along_m if factor is self.product.lhs else along_n].append(seat)
 
         memory = fabric.memory(routines.factor_type(self.product, plan, factor), self._name(factor))
         ends = {}
@@ -211,9 +215,9 @@ class Dataflow:
         batch_stride, row_stride, _ = strides
         batch, row, column = origin
         next_tile = plan.n if varies else 0
-        next_column = batch_stride if plan.columns_take_batches else next_tile * plan.rows_along_n
+        next_column = batch_stride if plan.cores_along_batch > 1 else next_tile * plan.rows_along_n
         return self.fabric.slice(
-            (0, plan.columns, next_column),
+            (0, plan.result_columns, next_column),
             (0, plan.rows_along_m, row_stride * plan.m),
             (0, plan.rows_along_n, next_tile),
             (row, rows, row_stride),
@@ -243,9 +247,9 @@ class Dataflow:
         }
         memory = fabric.memory(routines.extra_type(product, plan, extra, plan.n), "extra")
         ends = {}
-        for seat in self._seats:
+        for index, seat in self._finishers.items():
             l1 = fabric.fifo(memory, [self._tile(seat)], depth=1)
-            source = fabric.slice(*part_of(l2, *seat)[:3], *strips[extent])
+            source = fabric.slice(*part_of(l2, *index)[:3], *strips[extent])
             ends[seat] = _End(l1, fabric.copy(l1, Slice(), l2, source))
         return ends
 
@@ -259,9 +263,9 @@ class Dataflow:
         memory = fabric.memory(memref_type(i8, [size], Level.L1), "result")
         strips = [(0, row // strip, strip), (0, plan.m, row), (0, strip, 1)]
         ends = {}
-        for seat in self._seats:
+        for index, seat in self._finishers.items():
             l1 = fabric.fifo(memory, [self._tile(seat)])
-            target = fabric.slice(*part_of(l2, *seat)[:3], *strips)
+            target = fabric.slice(*part_of(l2, *index)[:3], *strips)
             ends[seat] = _End(l1, fabric.copy(l2, target, l1, Slice()))
         return l2, ends
 
@@ -280,11 +284,19 @@ class Dataflow:
 
     @property
     def _grid(self) -> tuple[int, int, int]:
-        return self.plan.columns, self.plan.rows_along_m, self.plan.rows_along_n
+        """Of the cores that run the tail."""
+        return self.plan.result_columns, self.plan.rows_along_m, self.plan.rows_along_n
 
     @property
     def _seats(self) -> list[_Seat]:
-        return [_Seat(*index) for index in combinations(*map(range, self._grid))]
+        grid = (self.plan.columns, *self._grid[1:])
+        return [_Seat(*index) for index in combinations(*map(range, grid))]
+
+    @property
+    def _finishers(self) -> dict[tuple[int, ...], _Seat]:
+        """The cores that run the tail, which are the last ones, by their place in its grid."""
+        places = list(combinations(*map(range, self._grid)))
+        return dict(zip(places, self._seats[-len(places) :], strict=True))
 
     def _tile(self, seat: _Seat) -> Tile:
         row = seat.along_m * self.plan.rows_along_n + seat.along_n
@@ -297,7 +309,11 @@ class Dataflow:
             self.library.function("tail", routines.tail(product, plan, result), kernel)
             for result in product.results
         ]
-        return CoreProgram(product, multiply, tails, k_steps)
+        send = merge = None
+        if plan.cores_along_k > 1:
+            send = self.library.function("send", routines.send(product, plan), kernel)
+            merge = self.library.function("merge", routines.merge(product, plan), kernel)
+        return CoreProgram(product, multiply, tails, k_steps, send, merge)
 
     def _write_cores(
         self,
@@ -307,12 +323,22 @@ class Dataflow:
     ) -> None:
         memory = self.fabric.memory(routines.sums_type(self.product, self.plan), "sums")
         for seat in self._seats:
-            tile, output = self._tile(seat), outputs[seat]
+            tile, output, arrivals = self._tile(seat), outputs.get(seat), None
+            if self.plan.cores_along_k > 1 and seat.column > 0:
+                arrivals = self._receive_sums(tile)
             sums = self.fabric.fifo(memory, [tile], depth=1)
-            lhs, rhs, *extras = (ends[seat].fifo for ends in inputs)
-            copies = [ends[seat].copy for ends in inputs]
-            with self.fabric.core(tile, copies, [output.copy], self.plan.stack_bytes):
-                program.write(self.fabric, CoreFifos(lhs, rhs, extras, sums, output.fifo))
+            fifos, copies = zip(*(ends[seat] for ends in inputs if seat in ends), strict=True)
+            lhs, rhs, *extras = fifos
+            results, leaving = (output.fifo, [output.copy]) if output else (None, [])
+            with self.fabric.core(tile, copies, leaving, self.plan.stack_bytes):
+                program.write(self.fabric, CoreFifos(lhs, rhs, extras, sums, results, arrivals))
+
+    def _receive_sums(self, tile: Tile) -> SSAValue:
+        """Join `tile` to the cascade from its west, and give it a private fifo for what comes."""
+        fabric = self.fabric
+        fabric.add(CascadeFlowOp(fabric.tile(Tile(tile.column - 1, tile.row)), fabric.tile(tile)))
+        memory = fabric.memory(routines.flat_sums_type(self.product, self.plan), "arrivals")
+        return fabric.fifo(memory, [tile], depth=1)
 
 
 def _oriented(factor: Factor, across: _T, along_k: _T) -> tuple[_T, _T]:

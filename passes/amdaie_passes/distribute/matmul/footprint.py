@@ -32,7 +32,7 @@ def pass_counts(product: Product, plan: Plan) -> list[PerPlan]:
 
 
 def k_runs(product: Product, plan: Plan) -> PerPlan:
-    return -(-max(1, product.size(product.depth)) // plan.k_run)
+    return -(-max(1, product.size(product.depth)) // plan.k_stride)
 
 
 def inner_passes(product: Product, plan: Plan) -> PerPlan:
@@ -78,14 +78,15 @@ def least_result_strips(product: Product, m: PerPlan, result_bytes: int) -> PerP
 
 def segments(cores: PerPlan, plan: Plan) -> PerPlan:
     """How many of a factor's different tiles go through one memory tile and one shim channel."""
-    return np.where(plan.columns_take_batches, cores, cores // np.gcd(cores, plan.columns))
+    return np.where(plan.separate_columns > 1, cores, cores // np.gcd(cores, plan.columns))
 
 
 def core_bytes(product: Product, plan: Plan) -> PerPlan:
     factors = 2 * (plan.m + plan.n) * plan.k * product.lhs.operand.element_bytes
     results = 2 * plan.m * plan.result_strips * product.mac.n * plan.result_bytes
     extras = sum(round_up(extra_bytes(product, plan, e), ALIGNMENT) for e in product.extras)
-    sums = plan.m * plan.n * product.sum_bytes
+    # A neighbour's sums arrive in a buffer of their own.
+    sums = (1 + (plan.cores_along_k > 1)) * plan.m * plan.n * product.sum_bytes
     return plan.stack_bytes + _PARAMETER_BYTES + factors + sums + results + extras
 
 
@@ -133,4 +134,6 @@ def suits_loops(product: Product, plan: Plan) -> PerPlan:
     """A resident panel must serve several passes, and always the same number."""
     served = laps(product, plan)
     is_even = (served > 1) & (inner_passes(product, plan) % served == 0)
-    return (plan.resident == Resident.NEITHER) | (is_even & product.is_static)
+    return (plan.resident == Resident.NEITHER) | (
+        is_even & product.is_static & (plan.cores_along_k == 1)
+    )

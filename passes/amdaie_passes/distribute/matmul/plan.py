@@ -14,6 +14,15 @@ class Resident(IntEnum):
     RHS = 2
 
 
+class Along(IntEnum):
+    """What the array's columns divide among themselves."""
+
+    N = 0
+    BATCH = 1
+    K = 2
+    """Their sums are added up along the cascade, and the last column runs the tail."""
+
+
 @dataclass(frozen=True)
 class Plan(PlanAttribute):
     """One pass of the array gives each core an `m` x `n` tile of the result, `k` at a time.
@@ -33,8 +42,8 @@ class Plan(PlanAttribute):
     """Of cores in use."""
     rows_along_m: int
     """How many of a column's cores take different rows of the result; the rest go along N."""
-    columns_take_batches: int
-    """1 if each column takes a batch of its own, 0 if the columns go along N."""
+    columns_along: int
+    """An `Along`."""
     result_bytes: int
     """The element size that the result's connections are set for. Wider ones take more objects."""
     result_strips: int
@@ -49,11 +58,29 @@ class Plan(PlanAttribute):
 
     @property
     def cores_along_batch(self) -> int:
-        return 1 + (self.columns - 1) * self.columns_take_batches
+        return 1 + (self.columns - 1) * (self.columns_along == Along.BATCH)
+
+    @property
+    def cores_along_k(self) -> int:
+        return 1 + (self.columns - 1) * (self.columns_along == Along.K)
+
+    @property
+    def separate_columns(self) -> int:
+        """How many sets of columns have both factors to themselves."""
+        return self.cores_along_batch * self.cores_along_k
+
+    @property
+    def result_columns(self) -> int:
+        return self.columns // self.cores_along_k
+
+    @property
+    def k_stride(self) -> int:
+        """How far along K the array gets with one object in each memory tile."""
+        return self.cores_along_k * self.k_run
 
     @property
     def cores_along_n(self) -> int:
-        return self.rows_along_n * self.columns // self.cores_along_batch
+        return self.rows_along_n * self.columns // self.separate_columns
 
     @property
     def block(self) -> tuple[int, int, int]:

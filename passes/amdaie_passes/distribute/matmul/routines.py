@@ -7,7 +7,7 @@ one run of memory. Strips follow each other along the dimension that is contiguo
 from collections.abc import Sequence
 from typing import TypeVar
 
-from xdsl.dialects import arith, scf
+from xdsl.dialects import arith, scf, vector
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     AnyFloat,
@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     MemRefType,
     UnitAttr,
+    VectorType,
     i1,
 )
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
@@ -25,11 +26,13 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.utils.hints import isa
 
 from amdaie_passes.building import Writer, memref_type
+from amdaie_passes.dialects.aie import GetCascadeOp, PutCascadeOp
 from amdaie_passes.dialects.amdaie import Level
 from amdaie_passes.distribute.matmul.footprint import LANES
 from amdaie_passes.distribute.matmul.plan import Plan
 from amdaie_passes.distribute.matmul.product import Extent, Factor, Product
 from amdaie_passes.distribute.operand import Operand
+from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.views import window_type
 
 _T = TypeVar("_T")
@@ -45,6 +48,10 @@ def factor_type(product: Product, plan: Plan, factor: Factor) -> MemRefType:
 def sums_type(product: Product, plan: Plan) -> MemRefType:
     mac = product.mac
     return memref_type(product.sum_type, (plan.n // mac.n, plan.m // mac.m, mac.m, mac.n), Level.L1)
+
+
+def flat_sums_type(product: Product, plan: Plan) -> MemRefType:
+    return memref_type(product.sum_type, [plan.m * plan.n], Level.L1)
 
 
 def extra_type(product: Product, plan: Plan, extra: Operand, columns: int) -> MemRefType:
@@ -88,6 +95,38 @@ def multiply(product: Product, plan: Plan) -> Block:
         generic.attributes["amdaie.block_float"] = UnitAttr()
     writer.add(generic)
     return body
+
+
+def send(product: Product, plan: Plan) -> Block:
+    """`(sums)`: put them on the cascade."""
+    body = Block(arg_types=[flat_sums_type(product, plan)])
+    writer = Writer(body)
+    with writer.loop(0, plan.m * plan.n // LANES) as number:
+        start = writer.index(Polynomial.of(number) * LANES)
+        lanes = writer.value(vector.LoadOp(body.args[0], [start], _sums_vector(product)))
+        writer.add(PutCascadeOp(lanes))
+    return body
+
+
+def merge(product: Product, plan: Plan) -> Block:
+    """`(sums, arrivals)`: take the neighbour's sums off the cascade, and add them to these."""
+    body = Block(arg_types=[flat_sums_type(product, plan)] * 2)
+    sums, arrivals = body.args
+    writer = Writer(body)
+    with writer.loop(0, plan.m * plan.n // LANES) as number:
+        lanes = writer.value(GetCascadeOp(_sums_vector(product)))
+        writer.add(vector.StoreOp(lanes, arrivals, [writer.index(Polynomial.of(number) * LANES)]))
+
+    scalar = Block(arg_types=[product.sum_type] * 3)
+    add = (arith.AddfOp if isa(product.sum_type, AnyFloat) else arith.AddiOp)(*scalar.args[:2])
+    scalar.add_ops([add, YieldOp(add)])
+    maps, loops = _maps(1, [(AffineExpr.dimension(0),)] * 3), [IteratorTypeAttr.parallel()]
+    writer.add(GenericOp([sums, arrivals], [sums], Region(scalar), maps, loops))
+    return body
+
+
+def _sums_vector(product: Product) -> VectorType:
+    return VectorType(product.sum_type, [LANES])
 
 
 def tail(product: Product, plan: Plan, result: Operand) -> Block:

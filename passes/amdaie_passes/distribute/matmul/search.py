@@ -16,7 +16,7 @@ from amdaie_passes.distribute.matmul.footprint import (
     suits_loops,
     suits_memory_tiles,
 )
-from amdaie_passes.distribute.matmul.plan import Plan, Resident
+from amdaie_passes.distribute.matmul.plan import Along, Plan, Resident
 from amdaie_passes.distribute.matmul.product import Product
 from amdaie_passes.distribute.matmul.way_limits import suits_way
 from amdaie_passes.distribute.settings import Way
@@ -32,6 +32,8 @@ _STEPS_PER_RUN = (1, 2, 3, 4, 5, 6, 7, 8, 12, 16)
 
 _IDLE_PENALTY = 0.25
 """Real cores are slower than modelled ones, so leaving some idle has to gain this much."""
+_LOAD_PENALTY = 0.1
+"""Whichever of the cores and DDR is not the limit in the model may be on silicon, so spare it."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ class Search:
     def cost(self, product: Product, plans: Plan) -> PerPlan:
         estimate = Estimate(product, plans, self.timing, self.way)
         idle = 1 - plans.rows * plans.columns / (self.rows * self.columns)
-        return estimate.cycles * (1 + _IDLE_PENALTY * np.sqrt(idle)) + estimate.staging_cycles
+        cycles = estimate.cycles + _LOAD_PENALTY * estimate.load_cycles
+        return cycles * (1 + _IDLE_PENALTY * np.sqrt(idle)) + estimate.staging_cycles
 
     def candidates(self, products: Sequence[Product]) -> Plan:
         """Every plan worth a look that fits, as one `Plan` of arrays."""
@@ -83,7 +86,11 @@ class Search:
             plans = self._vary(plans, [{"k_run": steps} for steps in _STEPS_PER_RUN])
             plans = replace(plans, k_run=plans.k_run * plans.k)
             depth = max(product.size(product.depth) for product in products)
-            plans = _keep(plans, (plans.k_run <= 2 * plans.k) | (plans.k_run - plans.k < depth))
+            plans = _keep(
+                plans,
+                (plans.k_run <= 2 * plans.k)
+                | (plans.k_stride - plans.k * plans.cores_along_k < depth),
+            )
 
         plans = self._vary(plans, [{"result_depth": 2}])
         if "result_depth" not in self.overrides:
@@ -95,19 +102,21 @@ class Search:
         return plans
 
     def _grids(self, products: Sequence[Product]) -> list[dict[str, int]]:
-        has_batch = any(product.batch for product in products)
+        directions = [Along.N]
+        if any(product.batch for product in products):
+            directions.append(Along.BATCH)
+        if self.way is Way.COMBINE and any(map(_is_deep, products)):
+            directions.append(Along.K)
         return [
             {
                 "rows": rows,
                 "columns": columns,
                 "rows_along_m": along_m,
-                "columns_take_batches": batches,
+                "columns_along": direction,
             }
             for rows, columns in combinations(_divisors(self.rows), _divisors(self.columns))
             for along_m in _divisors(rows)
-            for batches in range(1 + (has_batch and columns > 1))
-            if "columns_take_batches" not in self.overrides
-            or batches == self.overrides["columns_take_batches"]
+            for direction in (directions if columns > 1 else [Along.N])
         ]
 
     def _is_snug(self, products: Sequence[Product], plans: Plan) -> PerPlan:
@@ -133,6 +142,12 @@ class Search:
         for name, column in zip(options[0], zip(*rows, strict=True), strict=True):
             values[name] = np.tile(column, np.size(plans.m))
         return Plan(**values)  # type: ignore[arg-type]
+
+
+def _is_deep(product: Product) -> bool:
+    """Whether the result is too small to occupy the array, and K long enough to do so."""
+    area = product.size(product.lhs.width) * product.size(product.rhs.width)
+    return area <= 64 * 64 and product.size(product.depth) >= 512
 
 
 def _keep(plans: Plan, mask: PerPlan) -> Plan:
