@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -21,6 +21,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from amdaie_passes.aie.lowering.chains import End, PacketIds, chain, receivers
 from amdaie_passes.aie.lowering.loans import Loans
 from amdaie_passes.aie.lowering.sequence import lower_control_code
+from amdaie_passes.aie.router.ids import ANY_ID
 from amdaie_passes.building import Writer, type_of
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import aie, amdaie
@@ -137,7 +138,9 @@ class _Lowering:
         targets = [self._end(arriving, channel, {}) for channel in connection.target_channels]
         for tiles, packet_id in packet_ids.items():
             ends = [target for target in targets if target.tile.position in tiles]
-            self._add(aie.PacketFlowOp(packet_id, source, ends), flow)
+            packets = aie.PacketFlowOp(packet_id, source, ends)
+            packets.attributes[ANY_ID] = UnitAttr()
+            self._add(packets, flow)
         for target in () if packet_ids else targets:
             self._add(aie.FlowOp(source, target), flow)
 
@@ -182,7 +185,7 @@ class _Lowering:
 
 
 def _packet_ids(connection: amdaie.ConnectionOp) -> PacketIds:
-    """A sender's packets have their lanes to themselves, so each sender counts from 0."""
+    """Numbers that tie the sender's BDs to its flows, until the router chooses the ids."""
     everyone = receivers(tiles_of(connection.target))
     cargoes = (op for op in cargoes_beside(connection.source) if op.carrier is connection.result)
     groups = []

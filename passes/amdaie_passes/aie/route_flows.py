@@ -15,6 +15,7 @@ from xdsl.passes import ModulePass
 
 from amdaie_passes.aie.resources import controller_id_of
 from amdaie_passes.aie.router.detours import Detours, is_switched
+from amdaie_passes.aie.router.ids import assign_ids
 from amdaie_passes.aie.router.lanes import Hop, hops_by_tile
 from amdaie_passes.aie.router.links import Links
 from amdaie_passes.aie.router.nets import Stream, nets_of, streams_of
@@ -50,6 +51,7 @@ def _route(device: aie.DeviceOp) -> None:
     detours = Detours(device)
     hops = hops_by_tile(links, find_paths(links, [*nets_of(streams), *detours.nets]))
     token_ids = {controller_id_of(tile) for tile in device.ops_of(aie.TileOp)}
+    assign_ids(device, hops, token_ids)
     for tile in sorted(hops):
         configured = [hop for hop in hops[tile] if not is_switched(hop, tile)]
         _set_switch(_box_at(device, aie.SwitchboxOp, tile), configured, token_ids)

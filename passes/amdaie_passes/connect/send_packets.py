@@ -58,6 +58,7 @@ from amdaie_passes.patterns.strided import Dimension, Pattern, contiguous, exten
 from amdaie_passes.patterns.units import in_units
 from amdaie_passes.target import DmaLimits, TileKind
 from amdaie_passes.target.description import WORD_BYTES
+from amdaie_passes.target.switch import MASTER_SELECTS
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,8 @@ def _shipments(crowd: Crowd, operands: Sequence[list[Delivery]], channel: int) -
         fetch, carriers = crowd.last_fetch(operand), by_carrier(operand, channel)
         for carrier, deliveries in carriers.items():
             check_filled_in_order(carrier.source)
+            if _columns(deliveries) > 1 and len(distinct_tiles(deliveries)) > MASTER_SELECTS:
+                raise NotApplicable(f"a switch tells only {MASTER_SELECTS} ways apart")
             slot = slot_of(fetch, carrier.source)
             object_bytes = total_bytes(fifo_type(carrier.target).memref)
             freight, walk = _freight(deliveries, object_bytes, limits)
@@ -148,9 +151,12 @@ def _longest_chain(shipments: Sequence[_Shipment]) -> int:
 
 
 def _cost(shipments: Sequence[_Shipment]) -> tuple[int, int]:
-    """A switch tells only four ways apart, which is plenty for packets that stay in a column."""
-    columns = ({tile_of(each.core.tile).column for each in s.deliveries} for s in shipments)
-    return max(map(len, columns)), _longest_chain(shipments)
+    """Packets that stay in a column branch least, and take the fewest arbiters."""
+    return max(_columns(each.deliveries) for each in shipments), _longest_chain(shipments)
+
+
+def _columns(deliveries: Sequence[Delivery]) -> int:
+    return len({tile_of(each.core.tile).column for each in deliveries})
 
 
 def _rewrite(

@@ -67,11 +67,11 @@ def _packet(op: amdaie.PacketOp) -> object:
 
 
 def _wiring(workgroup: amdaie.WorkgroupOp) -> object:
-    numbers = {op: number for number, op in enumerate(_connections(workgroup))}
+    numbers: dict[SSAValue, int] = {op.result: n for n, op in enumerate(_connections(workgroup))}
     return (
         [(_place(op.target), _place(op.source), op.attributes) for op in _connections(workgroup)],
         [
-            (numbers[amdaie.connection_of(op.connection)], op.target_slice, op.source_slice)
+            (numbers[op.connection], op.target_slice, op.source_slice)
             for op in ops_in(workgroup.control_codes[0], amdaie.NpuCircularDmaCopyOp)
         ],
         [

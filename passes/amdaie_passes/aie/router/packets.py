@@ -39,7 +39,7 @@ def packet_settings(
         rules = [
             RuleOp(mask, value, amsel)
             for fan_out, amsel in amsels.items()
-            for mask, value in _cover(
+            for mask, value in cover(
                 {packet for packet in by_id if by_id[packet] == fan_out}, {*by_id, *token_ids}
             )
         ]
@@ -85,7 +85,7 @@ def _amsels(
     return amsels
 
 
-def _cover(wanted: set[int], in_use: set[int]) -> Iterator[tuple[int, int]]:
+def cover(wanted: set[int], in_use: set[int]) -> Iterator[tuple[int, int]]:
     """Masks and values that match all of `wanted`, and no other id that is in use."""
     if len(wanted) == 1:
         yield _FULL_MASK, min(wanted)

@@ -43,7 +43,7 @@ class PacketOp(IRDLOperation):
     strides = prop_def(Integers)
 
     assembly_format = (
-        "`from` $offset `sizes` $sizes `strides` $strides `to` `{` $tiles `}` attr-dict"
+        "`from` $offset `sizes` $sizes `strides` $strides `to` ` ` `{` $tiles `}` attr-dict"
     )
 
     def __init__(self, walk: Pattern[int], tiles: Sequence[SSAValue]) -> None:
