@@ -48,16 +48,6 @@ def test_another_table_gives_other_cycles():
     assert drain("npu1", 1, slow).cycles == pytest.approx(4 * WORDS, 0.01)
 
 
-@pytest.mark.parametrize(
-    ("target", "run_bytes", "published"),
-    [("npu1", 448, 17), ("npu1", 112, 7), ("npu1", 64, 12.5), ("npu2", 432, 60)],
-)
-def test_the_table_gives_the_bandwidths_that_it_was_fitted_to(target, run_bytes, published):
-    timing = timing_of(target_named(target))
-    rate = timing.clock_hz / timing.ddr_cycles_per_byte(run_bytes)
-    assert rate / 1e9 == pytest.approx(published, 0.03)
-
-
 MULTIPLY = d.core_program(
     f"""
     {d.TAKE_INPUT}

@@ -8,7 +8,7 @@ Every figure was measured on silicon by others, or is fitted to such measurement
 - npu-lab: AbhiramJayasankar/ryzenai-npu-lab, experiment 013.
 - ignite-xdna: jdominick05/ignite-xdna, `docs/SILICON.md`.
 
-The fitted figures are the three that start with `ddr_`, and `core_derating`.
+`python -m tools.benchmark calibration` fits DDR's rate and overheads, and `core_derating`.
 """
 
 from dataclasses import dataclass
@@ -29,15 +29,13 @@ class Timing:
     ddr_run_overhead_bytes: float
     """Each contiguous run occupies DDR as if it were this much longer."""
     ddr_ragged_overhead_bytes: float
-    """The same for a run that is no multiple of 32 bytes, and so is mostly misaligned."""
+    """Longer still, if it is shorter than a burst and no multiple of 32 bytes."""
+    ddr_burst_bytes: int
     launch_seconds: float
     """What the host's submit and wait add to a run."""
     configuration_change_seconds: float
-    core_derating: float = 2.0
-    """Cycles of a core compiled by Peano, for each cycle of an ideal schedule.
-
-    Peano's published matmul kernels reach 33% to 46% of the peak, and hand-scheduled ones 87%.
-    """
+    core_derating: float
+    """Cycles of a core compiled by Peano, for each cycle of an ideal schedule."""
     watchdog_seconds: float = 2.0
     """The driver (amd/xdna-driver) may kill a run that takes longer."""
 
@@ -58,9 +56,8 @@ class Timing:
     def ddr_cycles_per_byte(self, run_bytes: float) -> float:
         """How long a byte occupies DDR, which all channels share, in runs of this length."""
         # No branch, since the planner passes an array of lengths.
-        is_ragged = run_bytes % _DDR_ALIGNMENT_BYTES != 0
-        usual, ragged = self.ddr_run_overhead_bytes, self.ddr_ragged_overhead_bytes
-        overhead = usual + is_ragged * (ragged - usual)
+        is_ragged = (run_bytes < self.ddr_burst_bytes) & (run_bytes % _DDR_ALIGNMENT_BYTES != 0)
+        overhead = self.ddr_run_overhead_bytes + is_ragged * self.ddr_ragged_overhead_bytes
         return self.clock_hz / self.ddr_bytes_per_second * (1 + overhead / run_bytes)
 
     def block_write_cycles(self, words: int) -> int:
@@ -80,31 +77,33 @@ class Timing:
 
 
 def _npu1(target: Target) -> Timing:
-    # Machines clocked from 1.0 to 1.8 GHz move about as many bytes per cycle, so the rates below
-    # are scaled to 1 GHz. GEMMs imply 17 GB/s in runs of 448 bytes and 7 GB/s in runs of 112
-    # (Taka), but 12.5 GB/s in runs of 64 and 15.4 GB/s in runs of 256 (ignite-xdna).
+    # The run's overhead comes from ignite-xdna's machine, which alone was timed on short aligned
+    # runs; the rest from Taka's, at this clock. The ragged overhead rests on one row.
     return Timing(
         clock_hz=target.clock_hz,
         stream_bytes_per_cycle=target.stream_bytes_per_cycle,
-        ddr_bytes_per_second=18e9,
-        ddr_run_overhead_bytes=28,
-        ddr_ragged_overhead_bytes=180,
+        ddr_bytes_per_second=19e9,
+        ddr_run_overhead_bytes=57,
+        ddr_ragged_overhead_bytes=145,
+        ddr_burst_bytes=target.shim_burst_bytes,
         launch_seconds=100e-6,  # npu-lab: 79 to 170 µs.
         configuration_change_seconds=3.4e-3,  # Taka.
+        core_derating=2.37,
     )
 
 
 def _npu2(target: Target) -> Timing:
-    # Long copies reach 63 to 68 GB/s (mlir-aie). Taka's GEMMs imply 60 GB/s in runs of 384 and
-    # of 432 bytes, and amd/IRON saw about 10 GB/s in runs of 16.
+    # The peak is not fitted: it is the best that long copies reached (mlir-aie, 63 to 68 GB/s).
     return Timing(
         clock_hz=target.clock_hz,
         stream_bytes_per_cycle=target.stream_bytes_per_cycle,
         ddr_bytes_per_second=68e9,
-        ddr_run_overhead_bytes=64,
-        ddr_ragged_overhead_bytes=64,
+        ddr_run_overhead_bytes=101,
+        ddr_ragged_overhead_bytes=0,
+        ddr_burst_bytes=target.shim_burst_bytes,
         launch_seconds=82e-6,  # mlir-air's smallest kernels.
         configuration_change_seconds=4.9e-3,  # Taka.
+        core_derating=1.96,
     )
 
 

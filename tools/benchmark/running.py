@@ -1,0 +1,125 @@
+"""Compile a kernel of stage `dispatch`, and run its bytes on the emulator. IREE takes no part."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+
+from amdaie_flow import backend
+from amdaie_flow.emulator import Emulator
+from amdaie_flow.emulator.counters import Counters
+from amdaie_flow.runtime.launch import Launch, Launcher, Operand
+from amdaie_passes import pipeline
+from amdaie_passes.dialects.hal import executable_target
+from amdaie_passes.distribute.matmul.plan import Plan
+from amdaie_passes.distribute.matmul.product import Product, match_product
+from amdaie_passes.distribute.matmul.search import Search
+from amdaie_passes.distribute.settings import array_of, plan_overrides
+from amdaie_passes.editing import ops_in
+from amdaie_passes.target import target_named
+from amdaie_passes.target.timing import Timing, timing_of
+from amdaie_passes.text import parse
+from tools.benchmark import table
+from tools.benchmark.gemm import Array, Gemm
+
+
+@dataclass(frozen=True)
+class Run:
+    """Modelled, from the first instruction to the last."""
+
+    target: str
+    macs: int
+    cycles: int
+    derated_cycles: int
+    ddr_bytes: int
+    staged_bytes: int = 0
+
+    @staticmethod
+    def of(target: str, macs: int, parts: Sequence[Counters], staged_bytes: int = 0) -> "Run":
+        cycles = sum(part.cycles for part in parts)
+        derated = sum(part.derated_cycles for part in parts)
+        return Run(target, macs, cycles, derated, sum(p.ddr_bytes for p in parts), staged_bytes)
+
+    @property
+    def timing(self) -> Timing:
+        return timing_of(target_named(self.target))
+
+    @property
+    def seconds(self) -> float:
+        return self.cycles / self.timing.clock_hz
+
+    @property
+    def tera_ops(self) -> float:
+        return 2 * self.macs / self.seconds / 1e12
+
+    @property
+    def derated_tera_ops(self) -> float:
+        return self.tera_ops * self.cycles / self.derated_cycles
+
+    @property
+    def rates(self) -> str:
+        return f"{self.tera_ops:.3g} / {self.derated_tera_ops:.3g}"
+
+    def against_ddr(self, least_bytes: int) -> tuple[str, str, str]:
+        """Its times, and how near each comes to moving `least_bytes` at DDR's peak."""
+        bound = least_bytes / self.timing.ddr_bytes_per_second
+        ideal, derated = self.seconds, self.derated_cycles / self.timing.clock_hz
+        times = f"{ideal * 1e6:.0f} / {derated * 1e6:.0f}"
+        return times, table.at_least(bound / ideal, 0.8), f"{bound / derated:.2f}"
+
+
+def _module_of(kernel: str, target: str, **settings: str) -> ModuleOp:
+    module = parse(kernel, "benchmark")
+    device = target_named(target)
+    module.attributes["hal.executable.target"] = executable_target(
+        target, num_rows=device.core_rows, num_cols=device.columns, **settings
+    )
+    return module
+
+
+def planning(gemm: Gemm, target: str, **settings: str) -> tuple[Search, Product]:
+    """The planner's search, and what to give it."""
+    module = _module_of(gemm.mlir(), target, **settings)
+    product = match_product(ops_in(module, FuncOp)[0])
+    assert product is not None
+    overrides = plan_overrides(module, Plan.names())
+    return Search(*array_of(module), timing_of(product.target), overrides), product
+
+
+class Compiled:
+    """`settings` are those of the target attribute, such as `precision` and `plan`."""
+
+    def __init__(self, kernel: str, target: str, **settings: str) -> None:
+        module = _module_of(kernel, target, **settings)
+        pipeline.run(module)
+        executable = backend.build(module)
+        self._target = executable.target
+        (self._configuration,) = executable.configurations
+        program = executable.kernels[0].program
+        self._launcher = Launcher(program, self._target, self._configuration.pdi)
+
+    def prepare(self, arrays: Sequence[Array]) -> Launch:
+        return self._launcher.prepare(
+            [
+                Operand(a.reshape(-1), 0, a.shape, [stride // a.itemsize for stride in a.strides])
+                for a in arrays
+            ]
+        )
+
+    def run(self, gemm: Gemm, timing: Timing | None = None, rate: float | None = None) -> Run:
+        """`rate` forces the cores' MACs per cycle."""
+        operands = gemm.operands()
+        launch = self.prepare(operands)
+        npu = Emulator(self._target.name, _timing=timing, _macs_per_cycle=rate)
+        npu.configure(self._configuration.pdi, self._configuration.cores)
+        parts = [npu.execute(submission, launch.buffers) for submission in launch.submissions]
+        launch.finish()
+        gemm.check(operands)
+        return Run.of(self._target.name, gemm.macs, parts, launch.staged_bytes)
+
+
+@cache
+def measure(gemm: Gemm, target: str, **settings: str) -> Run:
+    return Compiled(gemm.mlir(), target, **settings).run(gemm)
