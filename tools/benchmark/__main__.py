@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from tools.benchmark import calibration, products
+from tools.benchmark import attention, calibration, host, planner, products
 from tools.benchmark.roofline import Point, draw
 
 _Section = Callable[[], Iterable[Point] | None]
@@ -23,6 +23,10 @@ def _sections(amd: Path | None) -> dict[str, _Section]:
         "models": products.of_models,
         "one-row": products.of_one_row,
         "bias": products.with_bias,
+        "planner": planner.report,
+        "attention": attention.report,
+        "running": host.of_running,
+        "compiling": host.of_compiling,
     }
 
 

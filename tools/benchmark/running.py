@@ -1,5 +1,6 @@
 """Compile a kernel of stage `dispatch`, and run its bytes on the emulator. IREE takes no part."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -34,13 +35,14 @@ class Run:
     cycles: int
     derated_cycles: int
     ddr_bytes: int
-    staged_bytes: int = 0
+    host_seconds: float
+    """The processor time that emulating it took."""
 
     @staticmethod
-    def of(target: str, macs: int, parts: Sequence[Counters], staged_bytes: int = 0) -> "Run":
+    def of(target: str, macs: int, parts: Sequence[Counters], host_seconds: float = 0) -> "Run":
         cycles = sum(part.cycles for part in parts)
         derated = sum(part.derated_cycles for part in parts)
-        return Run(target, macs, cycles, derated, sum(p.ddr_bytes for p in parts), staged_bytes)
+        return Run(target, macs, cycles, derated, sum(p.ddr_bytes for p in parts), host_seconds)
 
     @property
     def timing(self) -> Timing:
@@ -108,16 +110,28 @@ class Compiled:
             ]
         )
 
-    def run(self, gemm: Gemm, timing: Timing | None = None, rate: float | None = None) -> Run:
+    def execute(
+        self,
+        operands: Sequence[Array],
+        macs: int,
+        timing: Timing | None = None,
+        rate: float | None = None,
+    ) -> Run:
         """`rate` forces the cores' MACs per cycle."""
-        operands = gemm.operands()
         launch = self.prepare(operands)
         npu = Emulator(self._target.name, _timing=timing, _macs_per_cycle=rate)
+        started = time.process_time()
         npu.configure(self._configuration.pdi, self._configuration.cores)
         parts = [npu.execute(submission, launch.buffers) for submission in launch.submissions]
+        seconds = time.process_time() - started
         launch.finish()
+        return Run.of(self._target.name, macs, parts, seconds)
+
+    def run(self, gemm: Gemm, timing: Timing | None = None, rate: float | None = None) -> Run:
+        operands = gemm.operands()
+        run = self.execute(operands, gemm.macs, timing, rate)
         gemm.check(operands)
-        return Run.of(self._target.name, gemm.macs, parts, launch.staged_bytes)
+        return run
 
 
 @cache

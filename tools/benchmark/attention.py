@@ -1,0 +1,65 @@
+"""Modelled speed of attention: against the record, causal against full, and decoding."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from amdaie_flow.runtime.signature import DTYPES
+from amdaie_passes.target import TARGETS
+from e2e.attentions import Attention, mean_error
+from tools.benchmark import table
+from tools.benchmark.roofline import Point
+from tools.benchmark.running import Compiled, Run
+
+_RECORD_TERA_OPS = 3.62
+"""A fused design on npu2, from the abstract of arXiv 2609.21264."""
+_ERRORS = {"exact": 0.01, "fast": 0.04}
+_CHECKED_QUERIES = 64
+_SETTINGS = (("npu1", "exact"), ("npu2", "fast"))
+_DECODES = {
+    "Llama-3.2-1B: 32 heads on 8, width 64": Attention(1, 4096, 64, h=8, g=4),
+    "32 heads on 8, width 128": Attention(1, 4096, 128, h=8, g=4),
+}
+
+
+def report() -> Iterator[Point]:
+    columns = ("T ideal / derated", "Record, T", "Ideal against it", "Derated against it")
+    table.heading("Attention: 2 heads, length 4096, width 64", "Target", *columns)
+    run = _measure(Attention(4096, 4096, h=2), "npu2", "fast")
+    ideal = table.at_least(run.tera_ops / _RECORD_TERA_OPS, 2)
+    derated = f"{run.derated_tera_ops / _RECORD_TERA_OPS:.2f}"
+    table.row("npu2 fast", run.rates, _RECORD_TERA_OPS, ideal, derated)
+    yield Point("attention", "length 4096", run)
+
+    columns = ("Full, T ideal / derated", "Cycles, causal against full", "Derated")
+    table.heading("Causal attention: 2 heads, length 2048, width 64", "Target", *columns)
+    for setting in _SETTINGS:
+        full, causal = (_measure(Attention(2048, 2048, h=2, after=a), *setting) for a in (None, 0))
+        ideal = table.at_most(causal.cycles / full.cycles, 0.65)
+        derated = f"{causal.derated_cycles / full.derated_cycles:.2f}"
+        table.row(" ".join(setting), full.rates, ideal, derated)
+        yield Point("attention", "length 2048", full)
+
+    columns = ("µs ideal / derated", "Share of the DDR bound", "Derated")
+    table.heading("Decode attention: one query, 4096 keys", "Target", "Heads", *columns)
+    for target in TARGETS:
+        for precision in ("exact", "fast") if "bfp16" in target.mac_shapes else ("exact",):
+            for name, attention in _DECODES.items():
+                run = _measure(attention, target.name, precision)
+                cache_bytes = 2 * attention.h * attention.j * (attention.d + attention.e)
+                table.row(f"{target.name} {precision}", name, *run.against_ddr(cache_bytes))
+                yield Point("attention", name, run)
+
+
+def _measure(attention: Attention, target: str, precision: str) -> Run:
+    q, k, v = attention.inputs()
+    result = np.zeros((*q.shape[:-1], attention.e), DTYPES[attention.result])
+    macs = q.size // attention.d * attention.j * (attention.d + attention.e)
+    run = Compiled(attention.kernel(), target, precision=precision).execute([q, k, v, result], macs)
+
+    last = np.s_[..., -_CHECKED_QUERIES:, :]
+    expected = replace(attention, i=q[last].shape[-2], from_end=True).reference([q[last], k, v])
+    if not mean_error(result[last], expected) < _ERRORS[precision]:
+        raise AssertionError(f"{attention} gave a wrong result")
+    return run

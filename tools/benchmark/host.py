@@ -1,0 +1,111 @@
+"""The host's own speed, as ratios of processor time and peak memory within one run."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from amdaie_passes.target import TARGETS
+from tools.benchmark import sources, table
+from tools.benchmark.gemm import Gemm
+from tools.benchmark.running import Compiled, measure
+
+_FOR_THE_CPU = (
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+)
+# Both scripts need a process of their own. A child's peak memory starts at its parent's, and BLAS
+# reads its number of threads when it is loaded.
+_USAGE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+_NUMPY_PRODUCT = """
+import sys, time, timeit, numpy
+a = numpy.ones([int(sys.argv[1])] * 2, numpy.float32)
+b = a.copy()
+print(min(timeit.repeat(lambda: a @ b, timer=time.process_time, number=1, repeat=3)))
+"""
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class _Usage(NamedTuple):
+    seconds: float
+    """Of a command and all its children."""
+    peak_memory: float
+    """Of the largest of them."""
+
+
+def of_compiling() -> None:
+    table.heading("Compiling", "Figure", *(target.name for target in TARGETS))
+    small, one_layer = sources.cube(512), sources.transformer(1)
+    stock = _usage("iree-compile", small, *_FOR_THE_CPU)
+    ratios = (_compiling(small, target.name).seconds / stock.seconds for target in TARGETS)
+    title = "Time, 512 cubed against `iree-compile` for the CPU"
+    table.row(title, *(table.at_most(ratio, 5) for ratio in ratios))
+    _growth("4096 cubed against 512 cubed", sources.cube(4096), small, 1.5, 1.5)
+    _growth("12 transformer layers against one", sources.transformer(12), one_layer, 3, 12)
+    _growth("40 MiB of weights against 4", *map(sources.stored_weights, (40, 4)), 10, 10)
+
+
+def _growth(name: str, large: str, small: str, time_bar: float, memory_bar: float) -> None:
+    pairs = [(_compiling(large, each.name), _compiling(small, each.name)) for each in TARGETS]
+    table.row(f"Time, {name}", *(table.at_most(a.seconds / b.seconds, time_bar) for a, b in pairs))
+    memories = (table.at_most(a.peak_memory / b.peak_memory, memory_bar) for a, b in pairs)
+    table.row(f"Peak memory, {name}", *memories)
+
+
+def _compiling(source: str, target: str) -> _Usage:
+    return _usage("amdaie-compile", source, f"--target={target}")
+
+
+@cache
+def _usage(command: str, source: str, *flags: str) -> _Usage:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "model.mlir")).write_text(source, encoding="utf-8")
+        line = [
+            Path(sys.executable).with_name(command),
+            path,
+            *flags,
+            "-o",
+            path.with_suffix(".vmfb"),
+        ]
+        return _Usage(*map(float, _python(_USAGE, *line).split()))
+
+
+def _python(script: str, *arguments: object) -> str:
+    line = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.check_output(line, env=os.environ | _ONE_THREAD, text=True)
+
+
+def of_running() -> None:
+    title = "Running, against NumPy's f32 product of the same size on one thread"
+    table.heading(title, "Figure", *(target.name for target in TARGETS))
+    runs = [measure(Gemm(2048, 2048, 2048), target.name) for target in TARGETS]
+    ratios = (table.at_most(run.host_seconds / _numpy_seconds(2048), 50) for run in runs)
+    table.row("Emulating 2048 cubed in bf16", *ratios)
+    first, again = zip(*(_preparing(1024, target.name) for target in TARGETS), strict=True)
+    table.row("Instructions for a new shape, 1024 cubed", *(table.at_most(r, 1) for r in first))
+    table.row("The same shape again", *(f"{ratio:.3f}" for ratio in again))
+
+
+def _preparing(size: int, target: str) -> list[float]:
+    gemm = Gemm(size, size, size, dynamic="mkn")
+    compiled, operands, ratios = Compiled(gemm.mlir(), target), gemm.operands(), []
+    for _ in range(2):
+        started = time.process_time()
+        compiled.prepare(operands)
+        ratios.append((time.process_time() - started) / _numpy_seconds(size))
+    return ratios
+
+
+@cache
+def _numpy_seconds(size: int) -> float:
+    return float(_python(_NUMPY_PRODUCT, size))

@@ -1,0 +1,70 @@
+"""The planner's choice against a search that emulates its rivals."""
+
+import time
+from dataclasses import asdict
+
+import numpy as np
+
+from amdaie_passes.distribute.matmul.cost import Estimate
+from amdaie_passes.distribute.matmul.plan import Plan
+from amdaie_passes.distribute.matmul.product import Product
+from amdaie_passes.distribute.matmul.search import Search
+from tools.benchmark import table
+from tools.benchmark.gemm import Gemm
+from tools.benchmark.running import measure, planning
+
+_PRODUCTS = (
+    ("npu1", Gemm(768, 512, 1024, result="bf16", transposed_b=True)),
+    ("npu2", Gemm(1024, 1024, 1024, "i8", "i32")),
+)
+_RIVALS = 7
+
+
+def report() -> None:
+    columns = (
+        "Candidates",
+        "Search, ms",
+        "Emulated",
+        "Error of the estimate",
+        "Chosen against best",
+    )
+    table.heading("The planner against an emulated search", "Target", "Product", *columns)
+    for target, gemm in _PRODUCTS:
+        search, product = planning(gemm, target)
+        started = time.process_time()
+        chosen = search.best([product])
+        seconds = time.process_time() - started
+        candidates = search.candidates([product])
+        cycles = {
+            plan: measure(gemm, target, plan=_as_overrides(plan)).cycles
+            for plan in (chosen, *_rivals(search, product, candidates))
+        }
+        errors = [Estimate(product, p, search.timing).cycles / c - 1 for p, c in cycles.items()]
+        table.row(
+            target,
+            gemm,
+            f"{np.size(candidates.m):,}",
+            f"{seconds * 1e3:.0f}",
+            len(cycles),
+            f"{min(errors):+.0%} to {max(errors):+.0%}",
+            table.at_most(cycles[chosen] / min(cycles.values()), 1.1),
+        )
+
+
+def _rivals(search: Search, product: Product, candidates: Plan) -> list[Plan]:
+    """The most promising plan for each of the most promising tiles, array shapes and residencies.
+
+    Plans that pad an operand stay out, since the emulator does not count the host's copies.
+    """
+    estimate = Estimate(product, candidates, search.timing)
+    rivals: dict[tuple[int, ...], Plan] = {}
+    for index in np.lexsort((estimate.cycles, estimate.staging_cycles)):
+        plan = Plan(*(int(getattr(candidates, name)[index]) for name in Plan.names()))
+        rivals.setdefault((plan.m, plan.n, *plan.block, plan.resident), plan)
+        if len(rivals) == _RIVALS:
+            break
+    return list(rivals.values())
+
+
+def _as_overrides(plan: Plan) -> str:
+    return " ".join(f"{name}={value}" for name, value in asdict(plan).items())
