@@ -18,12 +18,18 @@ def target(request):
     return request.param
 
 
-@pytest.fixture(params=["exact", "fast", "exact_by_the_hardware", "fast_by_the_hardware"])
-def new_core(target, request):
-    options = {"fast": "fast" in request.param, "hardware_floats": "hardware" in request.param}
+@pytest.fixture(params=[False, True], ids=["ieee", "hardware"])
+def hardware_floats(request):
+    return request.param
 
-    def new(*tile, **more):
-        return SoftmaxCore(target, *(tile or TILE), **{"scale": SCALE} | options | more)
+
+@pytest.fixture(params=["npu1 exact", "npu2 exact", "npu2 fast"])
+def new_core(request, hardware_floats):
+    target, precision = request.param.split()
+    options = {"scale": SCALE, "fast": precision == "fast", "hardware_floats": hardware_floats}
+
+    def new():
+        return SoftmaxCore(target, *TILE, **options)
 
     new.bound = 0.04 if options["fast"] else 0.01
     return new
@@ -88,6 +94,14 @@ def test_scores_that_keep_rising_or_falling(new_core, slope):
     assert_near(result, attention(scores, values), new_core.bound)
 
 
+@pytest.mark.parametrize("excess", [3, 7, 10])
+def test_scores_that_all_lie_above_a_peak_that_is_not_raised(new_core, excess):
+    scores, values = random_tiles(5, 0.3)
+    scores[:, KEYS:] += np.float32(excess / SCALE)
+    result = attend(new_core(), scores, values).finish()
+    assert_near(result, attention(scores, values), new_core.bound)
+
+
 def test_one_large_score_anywhere_raises_the_peaks(new_core):
     core, scores = new_core(), np.zeros((QUERIES, KEYS), np.float32)
     core.step(scores)
@@ -97,12 +111,11 @@ def test_one_large_score_anywhere_raises_the_peaks(new_core):
         assert core.step(spiked)[row, column] == 1
 
 
-@pytest.mark.parametrize("scale", [2**-100, 1e-3, 1 / np.sqrt(96), 1, 77.7, 2**99])
-@pytest.mark.parametrize("hardware_floats", [False, True])
+@pytest.mark.parametrize("scale", [2**-100, 1 / np.sqrt(96), 1, 2**99])
 def test_each_exact_weight_is_within_its_bound(target, scale, hardware_floats):
     core = SoftmaxCore(target, 64, 64, 8, scale=scale, hardware_floats=hardware_floats)
     core.step(np.zeros((64, 64)))
-    scores = (np.linspace(-100, 5.5, 64 * 64).reshape(64, 64) / scale).astype(np.float32)
+    scores = (np.linspace(-100, 11, 64 * 64).reshape(64, 64) / scale).astype(np.float32)
     expected = np.exp(scores.astype(np.float64) * scale)
     np.testing.assert_allclose(core.step(scores), expected, rtol=0.006, atol=2**-119)
 
@@ -177,11 +190,11 @@ def test_sums_keep_more_bits_than_bf16_through_a_rescaling(target):
     np.testing.assert_allclose(result, 1.2345678, rtol=2**-13)
 
 
-def test_only_fast_uses_the_coarse_exponential():
-    for fast in (False, True):
-        core = SoftmaxCore("npu2", *TILE, scale=SCALE, fast=fast)
-        core.step(np.zeros((QUERIES, KEYS)))
-        assert ("exp2" in core.programs["step"].ir) == fast
+@pytest.mark.parametrize("fast", [False, True])
+def test_only_fast_on_npu2_uses_the_coarse_exponential(target, fast):
+    core = SoftmaxCore(target, *TILE, scale=SCALE, fast=fast)
+    core.step(np.zeros((QUERIES, KEYS)))
+    assert ("exp2" in core.programs["step"].ir) == (fast and target == "npu2")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 A bf16's bits, read as a fixed-point number, are nearly its logarithm. So `x` is scaled in an
 accumulator whose last place is fixed, and integer MACs bend the straight line between two powers
-of two into the curve. That takes a third of the time of the tails' `exp`.
+of two into the curve.
 """
 
 import math
@@ -24,23 +24,23 @@ _LANE_WISE_I16 = 824
 class Exponential(NamedTuple):
     scale: float
     is_fast: bool = False
-    """Allows rounding `x` to bf16, and aie2p's `exp2`, which is up to 6% high."""
+    """On aie2p, allows rounding `x` to bf16, and the `exp2` that is up to 6% high."""
 
     def argument_for(self, doublings: float) -> float:
         """Where the result is 2 ** doublings."""
         return doublings / (self.scale * _LOG2_E)
 
     def of(self, x: Floats) -> Floats:
-        """Within 0.6%, and exactly 1 at zero. Tiny results are zero, and NaN stays NaN."""
-        lanes, parts = x.lanes, x.parts(1 if self.is_fast else 2)
+        """Within 0.6% unless fast. It is exactly 1 at zero, 0 if tiny, and NaN for NaN."""
+        lanes, head = x.lanes, x.to_bf16()
         if self.is_fast and not lanes.is_aie2:
-            doublings = _scaled(parts, self.scale * _LOG2_E, None).bits.cut()
+            doublings = _scaled([head], self.scale * _LOG2_E, None).bits.cut()
             powers = (lanes.builder.intrinsic("exp2", each) for each in doublings)
             return Floats(Ints.of(lanes, 16, powers))
-        power = _power_of_two(_scaled(parts, 2 * self.scale * _LOG2_E, x.like(_ORIGIN)))
-        head, least = parts[0].bits, x.like(self.argument_for(_LEAST_DOUBLINGS)).to_bf16().bits
-        zero_or_nan = head.picked_by("vmax.ltbf16", head.like(0))
-        return Floats(zero_or_nan.where(head.mask_from("vgebf16", least), power))
+        power = _power_of_two(_scaled(x.parts(2), 2 * self.scale * _LOG2_E, x.like(_ORIGIN)))
+        least = x.like(self.argument_for(_LEAST_DOUBLINGS)).to_bf16()
+        zero_or_nan = head.bits.picked_by("vmax.ltbf16", head.bits.like(0))
+        return Floats(zero_or_nan.where(head.bits.mask_from("vgebf16", least.bits), power))
 
 
 def _scaled(parts: list[Floats], factor: float, start: Floats | None) -> Floats:

@@ -18,7 +18,7 @@ from amdaie_flow.codegen.llvm.movement import VECTOR_BITS
 from amdaie_flow.codegen.llvm.types import BF16, I1, I32, Value, constant
 from amdaie_flow.codegen.matmul.native import MACS
 
-_MOST_DOUBLINGS = 8
+_MOST_DOUBLINGS = 16
 """Of a weight. More would need fewer rescalings, but `fast` loses accuracy far from the peak."""
 _BLOCKS_PER_TRIP = 2
 
