@@ -1,9 +1,11 @@
 """Reading and writing the user's files: a failure is an `Error`, and never leaves half a file."""
 
+import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from amdaie_passes.errors import Error
@@ -69,14 +71,85 @@ def _is_stream(path: Path) -> bool:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".amdaie-{secrets.token_hex(8)}")
+    draft = _draft_beside(path)
     try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
+        _fill(draft, path, content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_together(root: Path, contents: Mapping[Path, bytes], stale: Sequence[str] = ()) -> None:
+    """Write files that belong together, in folders under `root`: all of them, or none.
+
+    Those folders lose their other files that match a pattern in `stale`.
+    """
+    folders = {path.parent for path in contents}
+    drafts = {path: _draft_beside(path) for path in contents}
+    culprit = root
+
+    def publish() -> None:
+        for path, draft in drafts.items():
+            if draft.exists():
+                draft.replace(path)
+        for path in [path for each in folders for glob in stale for path in each.glob(glob)]:
+            if path not in contents:
+                path.unlink()
+
+    try:
+        with _made({root, *folders}), _locked(root):
+            try:
+                for culprit, content in contents.items():
+                    check_writable(culprit)
+                    _fill(drafts[culprit], culprit, content)
+                try:
+                    publish()
+                except KeyboardInterrupt:  # Too late to turn back.
+                    publish()
+                    raise
+            finally:
+                for draft in drafts.values():
+                    draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise Error(f"cannot write {culprit}: {error.strerror}") from None
+
+
+@contextmanager
+def _made(folders: set[Path]) -> Iterator[None]:
+    """After a failure, the folders that were not there before are gone again."""
+    missing = sorted({each for f in folders for each in (f, *f.parents) if not each.is_dir()})
+    try:
+        for folder in missing:
+            if folder.is_file():
+                raise Error(f"cannot write into {folder}: it is a file, not a folder")
+            folder.mkdir(exist_ok=True)
+        yield
+    except BaseException:
+        for folder in reversed(missing):
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _draft_beside(path: Path) -> Path:
+    return path.with_name(f".amdaie-{secrets.token_hex(8)}")
+
+
+def _fill(draft: Path, path: Path, content: bytes) -> None:
+    with draft.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    if path.exists():
+        shutil.copymode(path, draft)

@@ -23,23 +23,23 @@ class CoreProgram:
     """Reserved at the start of the core's own memory."""
 
 
-def write_core_programs(programs: Mapping[Tile, CoreProgram], folder: Path) -> None:
-    """Write `core_<column>_<row>.ll` for each core, and one `symbols.json`."""
-    index = {}
+def core_program_files(programs: Mapping[Tile, CoreProgram]) -> dict[str, bytes]:
+    """`core_<column>_<row>.ll` for each core, and one `symbols.json`."""
+    contents, index = {}, {}
     for tile, program in sorted(programs.items()):
         name = f"core_{tile.column}_{tile.row}"
-        (folder / f"{name}.ll").write_text(program.ir, encoding="utf-8")
+        contents[f"{name}.ll"] = program.ir.encode()
         index[name] = {
             "column": tile.column,
             "row": tile.row,
             "stack_bytes": program.stack_bytes,
             "symbols": dict(program.symbols),
         }
-    (folder / _SYMBOLS_FILE).write_text(json.dumps(index, indent=2) + "\n", encoding="utf-8")
+    return contents | {_SYMBOLS_FILE: f"{json.dumps(index, indent=2)}\n".encode()}
 
 
 def read_core_programs(folder: Path) -> dict[Tile, CoreProgram]:
-    """The reverse of `write_core_programs`."""
+    """From a folder that holds their `core_program_files`."""
     index_path = folder / _SYMBOLS_FILE
     try:
         return {

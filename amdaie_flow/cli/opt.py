@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from amdaie_flow import files
 from amdaie_flow.cli.entry import run_command
 from amdaie_flow.cli.flags import Version
 from amdaie_passes.opt.catalog import catalog
@@ -62,6 +63,7 @@ def _opt(
         print_ir_after_all=print_ir_after_all,
         timing=timing,
         print_generic=print_generic,
+        write_file=files.write,
     ).run()
 
 

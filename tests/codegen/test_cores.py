@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from amdaie_flow.binary.core_program import read_core_programs, write_core_programs
+from amdaie_flow.binary.core_program import core_program_files, read_core_programs
 from amdaie_flow.codegen.llvm.checker import unlisted_ops
 from amdaie_flow.emulator.core import RequestKind
 from amdaie_passes.diagnostics import OpError
@@ -284,7 +284,8 @@ def test_cores_that_differ_only_in_addresses_have_one_text():
 
 def test_programs_survive_the_artifact_folder(tmp_path):
     programs = _two_cores()
-    write_core_programs(programs, tmp_path)
+    for name, content in core_program_files(programs).items():
+        (tmp_path / name).write_bytes(content)
     assert read_core_programs(tmp_path) == programs
     (tmp_path / "core_0_3.ll").unlink()
     with pytest.raises(Error, match=r"cannot read .*core_0_3\.ll"):

@@ -3,7 +3,7 @@
 import pytest
 from numpy.testing import assert_array_equal
 
-from amdaie_flow.binary.core_program import write_core_programs
+from amdaie_flow.binary.core_program import core_program_files
 from amdaie_flow.emulator import HardwareFault
 from amdaie_passes.control.instructions import Write
 from amdaie_passes.errors import Error
@@ -22,7 +22,8 @@ def test_a_core_works_in_run_after_run(seed):
 
 
 def test_programs_come_from_an_artifacts_folder(tmp_path):
-    write_core_programs({CORE: d.core_program(d.DOUBLE)}, tmp_path)
+    for name, content in core_program_files({CORE: d.core_program(d.DOUBLE)}).items():
+        (tmp_path / name).write_bytes(content)
     result = Npu(d.ONE_CORE, str(tmp_path)).result(d.copy(16), counting(16))
     assert_array_equal(result, 2 * counting(16))
 

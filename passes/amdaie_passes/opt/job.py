@@ -3,7 +3,7 @@
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +34,7 @@ class Job:
     print_ir_after_all: bool
     timing: bool
     print_generic: bool
+    write_file: Callable[[str, bytes], None]
 
     def run(self) -> None:
         """Raises `Error` with every diagnostic, after the parts of a split input have all run."""
@@ -106,10 +107,7 @@ class Job:
         if self.output == _STANDARD_STREAM:
             sys.stdout.write(text)
         elif not failed:
-            try:
-                Path(self.output).write_text(text, encoding="utf-8")
-            except OSError as error:
-                raise Error(f"cannot write {self.output}: {error.strerror}") from None
+            self.write_file(self.output, text.encode())
 
 
 def _is_flag(argument: str) -> bool:
