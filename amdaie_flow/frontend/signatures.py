@@ -7,6 +7,7 @@ from dataclasses import replace
 from iree.compiler import ir
 
 from amdaie_flow.frontend.diagnostics import error_at
+from amdaie_flow.frontend.plain_integers import is_plain_integer
 from amdaie_flow.frontend.reading.extent import Extent, extent_of
 from amdaie_flow.frontend.reading.structured import Structured, nested_ops, ops_in, producer, users
 from amdaie_flow.frontend.reading.trace import view_of
@@ -87,11 +88,9 @@ def _tensor_behind(view: ir.Value) -> ir.Type:
 
 def with_size_constraints(signature: Signature, module: ir.Operation) -> Signature:
     """Add what the function's ops assume of its dynamic sizes. Nothing in IREE checks that."""
-    functions = _public_functions(module)
-    function = functions.get(f"{signature.name}$async", functions.get(signature.name))
-    if function is None or not any(None in each.shape for each in signature.inputs):
+    entry = _entry_block(signature, module)
+    if entry is None or not any(None in each.shape for each in signature.inputs):
         return signature
-    entry = function.regions[0].blocks[0]
     places = {
         extent_of(op.result): (op.operands[0].arg_number, op.attributes["index"].value)
         for op in ops_in(entry)
@@ -115,6 +114,24 @@ def with_input_writes(signature: Signature, module: ir.Operation) -> Signature:
     """A mutable argument of PyTorch's, or an `iree.abi.output`, becomes an alias of an input."""
     writes = any(op.name == "hal.tensor.alias" for op in nested_ops(module))
     return replace(signature, writes_inputs=writes)
+
+
+def with_plain_integers(signature: Signature, module: ir.Operation) -> Signature:
+    entry = _entry_block(signature, module)
+    places = (
+        place
+        for place, each in enumerate(signature.inputs)
+        if re.fullmatch(r"u?i(32|64)", each.element_type)
+        and entry is not None
+        and is_plain_integer(entry.arguments[place])
+    )
+    return replace(signature, plain_integers=tuple(places))
+
+
+def _entry_block(signature: Signature, module: ir.Operation) -> ir.Block | None:
+    functions = _public_functions(module)
+    function = functions.get(f"{signature.name}$async", functions.get(signature.name))
+    return None if function is None else function.regions[0].blocks[0]
 
 
 def _equal_extents(block: ir.Block) -> list[set[Extent]]:

@@ -23,6 +23,7 @@ from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import (
     declared_signatures,
     with_input_writes,
+    with_plain_integers,
     with_size_constraints,
 )
 from amdaie_flow.frontend.signedness import remove_shields, shield_unsigned_operands
@@ -54,6 +55,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         session.run_passes(placement.SIMPLIFY)
         signatures = [with_size_constraints(each, module) for each in signatures]
         signatures = [with_input_writes(each, module) for each in signatures]
+        signatures = [with_plain_integers(each, module) for each in signatures]
         calls = Calls(module)
         placement.place(module, calls, session.run_passes, options, use_npu=request.use_npu)
         origins = {name: line_and_column(source, at) for name, at in calls.origins.items()}

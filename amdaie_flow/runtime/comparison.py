@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amdaie_flow.runtime.arguments import is_integer, type_of
-from amdaie_flow.runtime.signature import Signature, ValueType
+from amdaie_flow.runtime.signature import Signature
 
 _DYNAMIC_SIZE = 37
 """A prime, so that no tile divides it."""
@@ -24,24 +24,33 @@ def random_inputs(signature: Signature, seed: int) -> list[NDArray[Any]]:
             shapes[index][axis] = known
     generator = np.random.default_rng(abs(seed))
     return [
-        _draw(generator, value, [_DYNAMIC_SIZE if size is None else size for size in shape])
-        for value, shape in zip(signature.inputs, shapes, strict=True)
+        _draw(
+            generator,
+            value.dtype,
+            [_DYNAMIC_SIZE if size is None else size for size in shapes[place]],
+            is_plain=place in signature.plain_integers,
+        )
+        for place, value in enumerate(signature.inputs)
     ]
 
 
-def _draw(generator: np.random.Generator, value: ValueType, shape: list[int]) -> NDArray[Any]:
-    dtype = value.dtype
+def _draw(
+    generator: np.random.Generator, dtype: np.dtype[Any], shape: list[int], *, is_plain: bool
+) -> NDArray[Any]:
     if not is_integer(dtype):
         # At this scale a product keeps the size of its other operand, so deep models stay finite.
         scale = max(shape[-1], 1) ** -0.5 if len(shape) > 1 else 1.0
         return np.asarray(generator.standard_normal(shape, np.float32) * scale).astype(dtype)
     if dtype.kind == "b":
         low, high = 0, 1
-    elif dtype.itemsize <= 2:
+    elif dtype.itemsize <= 2 or is_plain:
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     else:
         low, high = 0, 7  # Wide integers may be indices, which the CPU does not check.
-    return np.asarray(generator.integers(low, high, shape, endpoint=True)).astype(dtype)
+    values = generator.integers(low, high, shape, dtype, endpoint=True)
+    if is_plain:  # Of every magnitude, or a clamp after a bias would hide the product.
+        values = values >> generator.integers(0, 8 * dtype.itemsize, shape, dtype)
+    return np.asarray(values)
 
 
 @dataclass(frozen=True)

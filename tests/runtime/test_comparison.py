@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
+import amdaie_flow
 from amdaie_flow.runtime.arguments import checked_inputs
 from amdaie_flow.runtime.comparison import compare, random_inputs
+from amdaie_flow.runtime.program import signature_of
 from amdaie_flow.runtime.signature import DTYPES, Signature, ValueType
 
 
@@ -34,3 +36,21 @@ def test_random_inputs_fit_the_signature():
     inputs = checked_inputs(signature, random_inputs(signature, seed=0))
     assert inputs[1].shape == (5,)
     assert all(len(set(array.ravel().tolist())) > 1 for array in inputs)
+
+
+def test_wide_integers_take_their_whole_range_unless_they_may_be_indices(tmp_path):
+    (tmp_path / "model.mlir").write_text("""
+    func.func @main(%a: tensor<8x8xi32>, %at: tensor<64xi32>, %divisor: tensor<8x8xi32>)
+        -> (tensor<8x8xi32>, tensor<8xi32>, tensor<8x8xi32>) {
+      %square = stablehlo.dot %a, %a : (tensor<8x8xi32>, tensor<8x8xi32>) -> tensor<8x8xi32>
+      %first = stablehlo.slice %at [0:1] : (tensor<64xi32>) -> tensor<1xi32>
+      %start = stablehlo.reshape %first : (tensor<1xi32>) -> tensor<i32>
+      %some = stablehlo.dynamic_slice %at, %start, sizes = [8]
+        : (tensor<64xi32>, tensor<i32>) -> tensor<8xi32>
+      %remainder = stablehlo.remainder %divisor, %divisor : tensor<8x8xi32>
+      return %square, %some, %remainder : tensor<8x8xi32>, tensor<8xi32>, tensor<8x8xi32>
+    }""")
+    program = amdaie_flow.compile(tmp_path / "model.mlir", target="npu1", array="1x1")
+    a, *others = random_inputs(signature_of(program, "main"), seed=0)
+    assert a.min() < -(2**24) and a.max() > 2**24 and (abs(a) < 2**8).any()
+    assert [(each.min(), each.max()) for each in others] == [(0, 7), (0, 7)]
