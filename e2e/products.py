@@ -55,11 +55,13 @@ class Product:
     result: str | None = None
     dynamic: str = ""
     """The indices whose sizes are known only at run time."""
+    margins: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """The operands that are slices, with what is left out before and after on each static axis."""
     name: str = field(default="main", compare=False)
 
     @property
     def sums(self):
-        return "f32" if self.element == "bf16" else "i32"
+        return "i32" if self.element.startswith("i") else "f32"
 
     @property
     def operands(self):
@@ -75,8 +77,9 @@ class Product:
     def mlir(self):
         out, sums, result = self.out, self.sums, self.result or self.sums
         loops = out + "".join(sorted(set(self.spec) - set(out + ",->")))
-        arguments = ", ".join(f"%in{i}: {self._type(*o)}" for i, o in enumerate(self.operands))
+        arguments = ", ".join(map(self._argument, range(len(self.operands))))
         lines = [f"func.func @{self.name}({arguments}) -> {self._type(out, result)} {{"]
+        lines += [line for position in self.margins for line in self._slicing(position)]
         for index in (index for index in out if index in self.dynamic):
             number, (indices, element) = next(
                 pair for pair in enumerate(self.operands) if index in pair[1][0]
@@ -112,19 +115,22 @@ class Product:
         depth = math.prod(sizes[index] for index in set(self.spec) - set(self.out + ",->"))
         arrays = []
         for position, (indices, element) in enumerate(self.operands):
-            shape = [sizes[index] for index in indices]
+            shape = [sizes[index] + sum(self._margin(position, index)) for index in indices]
             if element.startswith("i"):
                 limits = np.iinfo(DTYPES[element])
                 values = rng.integers(limits.min, limits.max, shape, endpoint=True)
             else:
                 values = rng.standard_normal(shape) / (max(1, depth) ** 0.5 if position == 1 else 1)
+                if position in self.margins:  # Even times zero, what is outside must not count.
+                    inside, values = self._slice(position, values), np.full(shape, np.nan)
+                    self._slice(position, values)[...] = inside
             arrays.append(np.asarray(values).astype(DTYPES[element]))
         return arrays
 
     def expected(self, inputs):
         # Integers wrap alike in int32 and on the cores.
         wide = np.float64 if self.sums == "f32" else np.int32
-        a, b, *extras = (array.astype(wide) for array in inputs)
+        a, b, *extras = (self._slice(*each).astype(wide) for each in enumerate(inputs))
         value = np.einsum(self.spec, a, b, optimize=wide is np.float64)
         for step in self.tail:
             operands = [] if step.indices is None else [self._spread(extras.pop(0), step.indices)]
@@ -147,9 +153,37 @@ class Product:
         order = [indices.index(index) for index in self.out if index in indices]
         return array.transpose(order)[tuple(np.s_[:] if i in indices else None for i in self.out)]
 
-    def _type(self, indices, element):
-        sizes = ("?" if index in self.dynamic else str(self.sizes[index]) for index in indices)
+    def _type(self, indices, element, margin=0):
+        sizes = ("?" if i in self.dynamic else str(self.sizes[i] + margin) for i in indices)
         return f"tensor<{'x'.join([*sizes, element])}>"
+
+    def _margin(self, position, index):
+        return (0, 0) if index in self.dynamic else self.margins.get(position, (0, 0))
+
+    def _slice(self, position, array):
+        margins = (self._margin(position, index) for index in self.operands[position][0])
+        return array[tuple(slice(before, -after or None) for before, after in margins)]
+
+    def _argument(self, position):
+        if position not in self.margins:
+            return f"%in{position}: {self._type(*self.operands[position])}"
+        whole = self._type(*self.operands[position], sum(self.margins[position]))
+        return f"%whole{position}: {whole}"
+
+    def _slicing(self, position):
+        indices, element = self.operands[position]
+        whole, whole_type = self._argument(position).split(": ")
+        sizes = []
+        for axis, index in enumerate(indices):
+            if index in self.dynamic:
+                yield f"{whole}_axis{axis} = arith.constant {axis} : index"
+                yield f"{whole}_{index} = tensor.dim {whole}, {whole}_axis{axis} : {whole_type}"
+            sizes.append(f"{whole}_{index}" if index in self.dynamic else str(self.sizes[index]))
+        yield (
+            f"%in{position} = tensor.extract_slice {whole}"
+            f"{[self._margin(position, index)[0] for index in indices]} [{', '.join(sizes)}]"
+            f"{[1] * len(indices)} : {whole_type} to {self._type(indices, element)}"
+        )
 
     def _cast(self, name, value, source, target):
         if source == target:

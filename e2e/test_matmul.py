@@ -5,7 +5,6 @@ import pytest
 
 from e2e.harness import npu_rows
 from e2e.products import Product, Step, matmul
-from e2e.random_products import check_case
 
 
 def run(bench, product, target="npu1", **options):
@@ -132,8 +131,3 @@ def test_products_of_one_type_share_a_configuration_whatever_their_tails(bench):
         product.check(inputs, result.outputs)
         configurations.add(result.report["dispatches"][0]["configuration"])
     assert len(configurations) == 1
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_random_product(bench, seed):
-    check_case(bench, seed)

@@ -1,43 +1,62 @@
-"""Compile and run seeded random products, and compare them with NumPy.
+"""The long form of e2e/test_generated.py: compile and run generated programs against NumPy.
 
-python -m tools.sweep --count 500
+python -m tools.sweep --count 500 --seed 1
 """
 
 import argparse
+import gc
 import sys
 import tempfile
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import hypothesis
+
+from e2e.generated import SETTINGS, Attentions, Products, programs
 from e2e.harness import Bench
-from e2e.random_products import check_case, random_case
+
+_DRAWS_FOR_EACH = 4
+"""Hypothesis follows each new program with variations of it, and those are passed over."""
 
 
-def _failure(seed: int) -> str | None:
+def _generate(count: int, seed: int) -> list[Products | Attentions]:
+    drawn = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(SETTINGS, max_examples=count * _DRAWS_FOR_EACH)
+    @hypothesis.given(programs())
+    def draw(program: Products | Attentions) -> None:
+        drawn.append(program)
+
+    draw()
+    return list({repr(program): program for program in drawn[::-_DRAWS_FOR_EACH]}.values())
+
+
+def _failure(program: Products | Attentions) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         try:
-            check_case(Bench("emulator", Path(folder)), seed)
+            program.check(Bench("emulator", Path(folder)))
         except Exception as error:  # One failure must not hide the others.
-            return f"seed {seed}: {random_case(seed)}\n  {type(error).__name__}: {str(error)[:400]}"
+            return f"{program}\n{''.join(traceback.format_exception(error, limit=-2))[:1500]}"
     return None
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, help="default: one for each processor")
     arguments = parser.parse_args()
 
-    failed = 0
-    with ProcessPoolExecutor(arguments.jobs) as pool:
-        for failure in pool.map(
-            _failure, range(arguments.first, arguments.first + arguments.count)
-        ):
-            if failure:
-                failed += 1
-                print(failure, flush=True)
-    print(f"{arguments.count - failed} passed, {failed} failed")
+    generated, failed = _generate(arguments.count, arguments.seed), 0
+    with ProcessPoolExecutor(
+        arguments.jobs, initializer=gc.set_threshold, initargs=(200_000,)
+    ) as pool:
+        for number, failure in enumerate(pool.map(_failure, generated), 1):
+            failed += failure is not None
+            print(f"{number} of {len(generated)}: {failure or 'passed'}", flush=True)
+    print(f"{len(generated) - failed} passed, {failed} failed")
     return int(failed > 0)
 
 

@@ -1,0 +1,218 @@
+"""Hypothesis strategies for whole programs, each of which can check itself against NumPy.
+
+A program's `repr` is Python, so one that fails can become an `@example`.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+
+from amdaie_flow.options import CONNECTIONS
+from amdaie_passes.distribute.settings import ConnectionsWarning
+from e2e.attentions import Attention, design
+from e2e.harness import npu_rows, relative_error
+from e2e.products import Product, Step
+
+SETTINGS = settings(
+    deadline=None,
+    database=None,
+    phases=[Phase.explicit, Phase.generate],  # A step of shrinking would cost a compile.
+    suppress_health_check=list(HealthCheck),
+)
+
+_SIZES = (16, 1, 2, 3, 4, 7, 8, 17, 31, 32, 48, 61, 64, 96, 100, 127, 128, 192, 257)
+_SMALL_ARRAYS = ((1, 1), (1, 2), (2, 1), (2, 2), (1, 3), (3, 1), (1, 4), (4, 1), (2, 3), (3, 2))
+_LARGE_ARRAYS = {"npu1": ((3, 3), (4, 4)), "npu2": ((2, 5), (4, 8))}
+_ATTENTION_TOLERANCE = {"bf16": 2**-6, "bfp16": 2**-3}
+"""Of the largest result, by the type in which scores and weights are multiplied."""
+
+
+@dataclass(frozen=True)
+class Build:
+    target: str
+    array: tuple[int, int]
+    precision: str = "exact"
+    connections: str = "auto"
+
+    @property
+    def uses_bfp16(self):
+        return (self.target, self.precision) == ("npu2", "fast")
+
+    def compile(self, bench, text):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConnectionsWarning)
+            return bench.compile(text, **vars(self) | {"array": "x".join(map(str, self.array))})
+
+
+@dataclass(frozen=True)
+class Products:
+    """A function for each product. Those of one type may share a configuration."""
+
+    build: Build
+    products: tuple[Product, ...]
+    other_size: int = 5
+    """What the dynamic sizes are in a second call."""
+
+    def check(self, bench):
+        products = [replace(each, name=f"f{i}") for i, each in enumerate(self.products)]
+        program = self.build.compile(bench, "".join(each.mlir() for each in products))
+        calls = [(each, {}) for each in products]
+        calls += [(each, dict.fromkeys(each.dynamic, self.other_size)) for each in products]
+        for seed, (product, sizes) in enumerate(calls):
+            inputs = product.inputs(seed, **sizes)
+            if self.build.precision == "fast":
+                inputs[:2] = map(_exact_in_bfp16, inputs[:2])
+            result = program.run(product.name, inputs, device=bench.device, seed=seed)
+            product.check(inputs, result.outputs)
+            # With K of 1 nothing is summed, and IREE sees an elementwise op.
+            if 0 not in sizes.values() and max(product.sizes[k] for k in _summed(product)) > 1:
+                assert len(npu_rows(result.report)) == 1
+
+
+@dataclass(frozen=True)
+class Attentions:
+    build: Build
+    attentions: tuple[Attention, ...]
+    other_size: int = 5
+
+    def check(self, bench):
+        kernels = [each.kernel(f"f{i}") for i, each in enumerate(self.attentions)]
+        program = self.build.compile(bench, design(kernels, self.build.target, self.build.array))
+        calls = list(enumerate(self.attentions))
+        calls += [
+            (number, replace(each, **dict.fromkeys(each.dynamic, self.other_size)))
+            for number, each in calls
+        ]
+        for seed, (number, attention) in enumerate(calls):
+            inputs = attention.inputs(seed=seed)
+            (got,) = program.run(f"f{number}", inputs, device=bench.device, seed=seed).outputs
+            want = attention.reference(inputs)
+            np.testing.assert_array_equal(np.isnan(got), np.isnan(want))
+            error = relative_error(got[~np.isnan(want)], want[~np.isnan(want)])
+            assert error <= _ATTENTION_TOLERANCE["bfp16" if self.build.uses_bfp16 else "bf16"]
+
+
+def _summed(product):
+    return set(product.spec) - set(product.out + ",->")
+
+
+def _exact_in_bfp16(factor):
+    """Seven bits under one exponent, so that `fast` is held to the tolerances of `exact`."""
+    if factor.dtype.kind == "i":
+        return factor
+    values = factor.astype(np.float64)
+    _, exponent = np.frexp(np.abs(values).max(initial=0))
+    return np.ldexp(np.trunc(np.ldexp(values, 7 - exponent)), exponent - 7).astype(factor.dtype)
+
+
+def _any_of(*choices):
+    """Repeat a choice to make it likelier."""
+    return st.sampled_from(choices)
+
+
+def _seldom(strategy, usual):
+    return _any_of(False, False, True).flatmap(lambda rare: strategy if rare else st.just(usual))
+
+
+def _orders(indices):
+    return _seldom(st.permutations(indices).map("".join), indices)
+
+
+def _subsets(indices):
+    keeps = st.tuples(*(_any_of("", index) for index in indices))
+    return keeps.map("".join)
+
+
+@st.composite
+def _builds(draw):
+    target = draw(_any_of("npu1", "npu2"))
+    array = draw(_any_of(*_SMALL_ARRAYS, *_SMALL_ARRAYS, *_LARGE_ARRAYS[target]))
+    precision = draw(_any_of("exact", "exact", "fast"))
+    return Build(target, array, precision, draw(_any_of(*CONNECTIONS)))
+
+
+@st.composite
+def _specs(draw):
+    """`b` is a batch, and `l`, `j` and `o` are a second M, K and N."""
+    batch = draw(_any_of("", "", "b"))
+    m = draw(_any_of(*["m"] * 6, "lm", ""))
+    k = draw(_any_of(*["k"] * 7, "jk"))
+    n = draw(_any_of(*["n"] * 6, "on", ""))
+    lhs, rhs = batch + m + k, draw(_any_of(batch, batch, "")) + draw(_any_of(k + n, n + k))
+    return f"{draw(_orders(lhs))},{draw(_orders(rhs))}->{draw(_orders(batch + m + n))}"
+
+
+@st.composite
+def _products(draw, spec, element):
+    indices, out = sorted(set(spec) - set(",->")), spec.partition("->")[2]
+    sizes = {i: draw(_any_of(*_SIZES) if i in "mkn" else _any_of(2, 1, 3, 4)) for i in indices}
+    if element.startswith("i"):
+        types, functions = _any_of("i32", "i16", "i8"), _any_of("relu", "shift")
+    else:
+        types, functions = _any_of("f32", "bf16"), _any_of("relu", "tanh", "erf", "silu")
+    extents = st.one_of(st.just(out), st.just(out[-1:]), _subsets(out).flatmap(_orders))
+    extra = st.builds(Step, _any_of("add", "add", "scale"), extents, types)
+    tail = [draw(extra) for _ in range(draw(_any_of(1, 0, 0, 1, 2, 3, 4, 5)))]
+    if draw(st.booleans()):
+        tail.insert(draw(st.integers(0, len(tail))), Step(draw(functions)))
+    dynamic = draw(_seldom(_subsets(indices), ""))
+    product = Product(spec, sizes, element, tuple(tail), draw(types), dynamic)
+    sliceable = _any_of(*(i for i, (axes, _) in enumerate(product.operands) if axes))
+    margins = st.tuples(_any_of(1, 0, 2, 3, 4, 16), _any_of(0, 1, 2, 3, 16))
+    return replace(product, margins=draw(_seldom(st.dictionaries(sliceable, margins), {})))
+
+
+@st.composite
+def product_programs(draw):
+    build = draw(_builds())
+    rounded = ["f32", "f16"] if build.precision == "fast" else []
+    element, spec = (
+        draw(_any_of("bf16", "bf16", "i8", "i8", "i16", "i32", *rounded)),
+        draw(_specs()),
+    )
+    products = [
+        draw(_products(draw(_seldom(_specs(), spec)), element))
+        for _ in range(draw(_any_of(1, 1, 1, 2, 2, 3)))
+    ]
+    return Products(build, tuple(products), draw(_any_of(5, 0, 1, 16)))
+
+
+@st.composite
+def _attentions(draw, width):
+    usual = Attention(1, 1).axes
+    axes = {operand: draw(_orders(usual[operand])) for operand in "qkvo"}
+    change = draw(_seldom(_any_of("keep", "add", "cap"), None))
+    axes["mask"] = draw(_subsets("bhgij").flatmap(_orders))
+    return Attention(
+        i=draw(_any_of(16, 1, 1, 3, 33, 64, 100)),
+        j=draw(_any_of(16, 1, 5, 64, 77, 130, 256)),
+        d=width,
+        e=draw(_seldom(_any_of(7, 32, 48, 128), width)),
+        b=draw(_any_of(1, 1, 2)),
+        h=draw(_any_of(1, 2, 3)),
+        g=draw(_any_of(1, 1, 2, 4)),
+        axes=axes,
+        dynamic=draw(_seldom(_subsets("bhgij"), "")),
+        before=draw(_seldom(_any_of(0, 17, 70), None)),
+        after=draw(_any_of(None, None, 0, 0, 5, -3)),
+        from_end=draw(st.booleans()),
+        change=change,
+        nan_if_empty=draw(_seldom(st.booleans(), False)),
+        result=draw(_any_of("bf16", "f32")),
+    )
+
+
+@st.composite
+def attention_programs(draw):
+    width = draw(_any_of(32, 8, 20, 33, 64, 64, 80, 128, 256))
+    attentions = [draw(_attentions(width)) for _ in range(draw(_any_of(1, 1, 1, 2)))]
+    return Attentions(draw(_builds()), tuple(attentions), draw(_any_of(5, 0, 1, 2)))
+
+
+def programs():
+    return _any_of(product_programs(), product_programs(), attention_programs()).flatmap(
+        lambda kind: kind
+    )
