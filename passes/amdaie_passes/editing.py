@@ -17,8 +17,21 @@ _Op = TypeVar("_Op", bound=Operation)
 
 
 def ops_in(root: Operation, kind: type[_Op]) -> list[_Op]:
-    """A list, so that the caller may rewrite them."""
-    return [op for op in root.walk() if isinstance(op, kind)]
+    """In order, as a list, so that the caller may rewrite them."""
+    found: list[_Op] = []
+
+    # Passes spend much of their time here, and `walk`'s nested generators are three times slower.
+    def visit(op: Operation | None, is_alone: bool) -> None:
+        while op is not None:
+            if isinstance(op, kind):
+                found.append(op)
+            for region in op.regions:
+                for block in region.blocks:
+                    visit(block.first_op, is_alone=False)
+            op = None if is_alone else op.next_op
+
+    visit(root, is_alone=True)
+    return found
 
 
 def users(value: SSAValue, kind: type[_Op]) -> list[_Op]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.dialects.linalg.ops import GenericOp
 
-from amdaie_flow.codegen import elementwise, modes
+from amdaie_flow.codegen import modes
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes
 from amdaie_flow.codegen.elementwise.vector_math.packed import Packed
@@ -85,7 +85,7 @@ def run_generic(target, body, inputs, results, maps, **options):
     generic = next(op for op in parse(text, "tail.mlir").walk() if isinstance(op, GenericOp))
 
     def emit(builder, addresses):
-        elementwise.emit(builder, generic, addresses)
+        emit(builder, generic, addresses)
 
     return Outcome(results, *run_code(target, arrays, emit, **options))
 

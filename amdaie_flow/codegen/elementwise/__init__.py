@@ -1,5 +1,1 @@
-"""Elementwise tails, compiled op by op to vector code."""
-
-from amdaie_flow.codegen.elementwise.loop import emit
-
-__all__ = ["emit"]
+"""Elementwise tails, compiled op by op to vector code. `loop.emit` is the way in."""

@@ -10,8 +10,8 @@ from xdsl.dialects.linalg.attrs import IteratorType
 from xdsl.dialects.linalg.ops import CopyOp, FillOp, GenericOp, MatmulOp
 from xdsl.ir import Operation
 
-from amdaie_flow.codegen import elementwise
 from amdaie_flow.codegen.elementwise.layout import read_layout
+from amdaie_flow.codegen.elementwise.loop import emit as emit_elementwise
 from amdaie_flow.codegen.llvm.loops import counted_loop
 from amdaie_flow.codegen.llvm.types import BF16, F32, I32, Value, constant
 from amdaie_flow.codegen.lowering import bulk
@@ -36,7 +36,7 @@ def _generic(scope: Scope, op: LinalgStructuredOperation) -> None:
         operands = Operands(*(view.address for view in views))
         emit_product(multipliers, operands, _clear_flag(scope, op))
     elif isinstance(op, GenericOp) and _is_tail(op, views):
-        elementwise.emit(scope.builder, op, [view.address for view in views])
+        emit_elementwise(scope.builder, op, [view.address for view in views])
     else:
         _scalar_loops(scope, op, views)
 
