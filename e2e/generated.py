@@ -104,7 +104,7 @@ def _exact_in_bfp16(factor):
     if factor.dtype.kind == "i":
         return factor
     values = factor.astype(np.float64)
-    _, exponent = np.frexp(np.abs(values).max(initial=0))
+    _, exponent = np.frexp(np.nanmax(np.abs(values), initial=0))
     return np.ldexp(np.trunc(np.ldexp(values, 7 - exponent)), exponent - 7).astype(factor.dtype)
 
 
