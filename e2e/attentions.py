@@ -134,10 +134,11 @@ def _spread_out(mask, loops):
 def design(kernels, target, array=None, **config):
     """A module of kernels. `array` is its rows and columns of cores."""
     rows, columns = array or (4, {"npu1": 4, "npu2": 8}[target])
-    entries = "".join(f', {key} = "{value}"' for key, value in config.items())
+    entries = [f'target_device = "{target}", num_rows = {rows} : i32, num_cols = {columns} : i32']
+    entries += [f'{key} = "{value}"' for key, value in config.items()]
     return f"""
     module attributes {{hal.executable.target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb",
-        {{target_device = "{target}", num_rows = {rows} : i32, num_cols = {columns} : i32{entries}}}>
+        {{{", ".join(entries)}}}>
     }} {{{"".join(kernels)}
     }}"""
 

@@ -9,11 +9,11 @@ can run the same programs.
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from amdaie_passes.dialects.hal import target_of
@@ -27,8 +27,10 @@ from amdaie_passes.distribute.settings import (
     Way,
     array_of,
     asked_way,
+    fall_back,
     plan_overrides,
 )
+from amdaie_passes.distribute.sharing import shared_plans
 from amdaie_passes.equivalence import fingerprint
 from amdaie_passes.target.timing import timing_of
 
@@ -40,27 +42,37 @@ class PlanAttention(ModulePass):
     name = "amdaie-plan-attention"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        alike: dict[Hashable, list[Attention]] = defaultdict(list)
-        for function in op.ops:
-            if not isinstance(function, func.FuncOp) or PLAN in function.attributes:
-                continue
-            if attention := match_attention(function):
-                alike[_geometry(attention)].append(attention)
-        for attentions in alike.values():
-            plan = _search(op).best(attentions)
-            for attention in attentions:
-                name = attentions[0].function.sym_name.data
-                attention.function.attributes[CONFIGURATION] = StringAttr(name)
-                plan.attach_to(attention.function)
+        functions = (f for f in op.ops if isinstance(f, func.FuncOp) and PLAN not in f.attributes)
+        attentions = [each for function in functions if (each := match_attention(function))]
+        if not attentions:
+            return
+        overrides = plan_overrides(op, Plan.names(), ATTENTION_SCOPE)
+        search = Search(*array_of(op), timing_of(target_of(op)), overrides)
+        alike: dict[tuple[Way, Hashable], list[Attention]] = defaultdict(list)
+        for attention in attentions:
+            way = _way(search, attention)
+            # A chain of packets holds a whole pass, so the number of keys is part of it.
+            keys = attention.size(attention.keys) if way is Way.PACKET else None
+            alike[way, (_geometry(attention), keys)].append(attention)
+        for (way, _), sharers in alike.items():
+            for group, plan in shared_plans(replace(search, way=way), sharers):
+                for attention in group:
+                    attention.function.attributes[CONFIGURATION] = group[0].function.sym_name
+                    plan.attach_to(attention.function)
 
 
-def _search(module: ModuleOp) -> Search:
-    rows, columns = array_of(module)
-    overrides = plan_overrides(module, Plan.names(), ATTENTION_SCOPE)
-    if asked_way(module) is Way.PACKET:
-        # The packet-switched design is the one that splits the keys over a square of cores.
-        overrides = {"stages": 1 << min(rows, columns).bit_length() - 1} | overrides
-    return Search(rows, columns, timing_of(target_of(module)), overrides)
+def _way(search: Search, attention: Attention) -> Way:
+    """The way to plan for. Only `packet` limits the plans."""
+    if (way := asked_way(attention.function)) is not Way.PACKET:
+        return Way.COMBINE
+    if not attention.has_fixed_keys:
+        obstacle = "its keys differ from pass to pass, or their number is dynamic"
+    elif not replace(search, way=way).candidates([attention]):
+        obstacle = "it has too many keys for a memory tile's BDs to hold a whole pass"
+    else:
+        return way
+    fall_back(attention.function, way, obstacle)
+    return Way.COMBINE
 
 
 def _geometry(attention: Attention) -> Hashable:

@@ -9,7 +9,7 @@ The plan also depends on the way that extra operands take: see `matmul/ways.py`.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -25,6 +25,7 @@ from amdaie_passes.distribute.matmul.search import Search
 from amdaie_passes.distribute.matmul.ways import cheaper_way, search_as_asked, terms_of_sharing
 from amdaie_passes.distribute.plan_attribute import PLAN
 from amdaie_passes.distribute.settings import CONFIGURATION, Way, array_of, plan_overrides
+from amdaie_passes.distribute.sharing import shared_plans
 from amdaie_passes.equivalence import fingerprint
 from amdaie_passes.target.timing import timing_of
 
@@ -53,7 +54,7 @@ class PlanMatmul(ModulePass):
             layouts = (product.lhs.k_contiguous, product.rhs.k_contiguous)
             alike[product.element_type, layouts, terms_of_sharing(search, product)].append(product)
         for sharers in chain.from_iterable(map(_within_program_memory, alike.values())):
-            for group, plan in _plan(search := searches[sharers[0]], sharers):
+            for group, plan in shared_plans(search := searches[sharers[0]], sharers):
                 _settle(search, group, plan)
 
 
@@ -97,18 +98,3 @@ def _program_bytes(products: Sequence[Product]) -> int:
 def _tail_identity(product: Product) -> Hashable:
     extents = tuple(product.extent(extra) for extra in product.extras)
     return extents, fingerprint(product.tail.body)
-
-
-def _plan(search: Search, products: Sequence[Product]) -> Iterator[tuple[Sequence[Product], Plan]]:
-    shared = search.best(products)
-    # Going to a configuration of its own and back again takes two changes.
-    price = 2 * search.timing.configuration_change_cycles
-    for product in products if len(products) > 1 else ():
-        if (cost := search.cost(product, shared)) < price:
-            continue
-        own = search.best([product])
-        if cost - search.cost(product, own) > price:
-            yield [product], own
-            yield from _plan(search, [other for other in products if other is not product])
-            return
-    yield products, shared

@@ -1,6 +1,6 @@
 """What one core does in one pass: an online softmax over its key tiles, then the merge."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Protocol
@@ -15,7 +15,7 @@ from amdaie_passes.distribute.attention.array import Array
 from amdaie_passes.distribute.attention.plan import Seat
 from amdaie_passes.distribute.attention.routines import Routines
 from amdaie_passes.distribute.attention.sweep import Bounds, Sweep
-from amdaie_passes.distribute.attention.tiles import Tiles
+from amdaie_passes.distribute.attention.tiles import Strips, Tiles
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.views import window
 
@@ -24,7 +24,6 @@ class KeyTiles(Protocol):
     """Where a core's tiles come from. In each step it asks for these, in this order."""
 
     def keys(self, writer: Writer, bounds: Bounds) -> SSAValue: ...
-    def masks(self, writer: Writer) -> Sequence[SSAValue]: ...
     def values(self, writer: Writer) -> SSAValue: ...
 
 
@@ -61,11 +60,12 @@ class CoreProgram:
         self._call(routines.reset(), self._sums, self._rows)
         self._queries = queries(writer)
 
-    def attend(self, sweep: Sweep, source: KeyTiles) -> None:
+    def attend(self, sweep: Sweep, source: KeyTiles, masks: SSAValue | None = None) -> None:
+        """`masks` has a tile for each step from 0 on."""
         writer, routines, plan, seat = self._writer, self._routines, self._plan, self._seat
         first_query = sweep.first_query + (0 if plan.sharers_take_heads else seat.sharer * plan.m)
         with writer.loop(sweep.first, sweep.stop, "step") as step:
-            first_key = Polynomial.of(step) * plan.keys_per_step + seat.stage * plan.n
+            first_key = sweep.key_at(step, plan) + seat.stage * plan.n
             bounds = sweep.bounds.within(first_query, first_key)
             # The tiles are broadcast, so a core takes even those that it has no use for.
             is_seen = self._sees_any(bounds)
@@ -74,10 +74,13 @@ class CoreProgram:
             with self._if(is_seen):
                 self._call(routines.score(), self._queries, keys, scores)
 
-            masks, weights = source.masks(writer), self._own(self._space.weights, "weights")
+            weights = self._own(self._space.weights, "weights")
             with self._if(is_seen):
-                if routines.tiles.attention.changes_scores:
-                    self._call(routines.change(), scores, *masks)
+                if masks is not None:
+                    mask = self._part(masks, routines.tiles.mask, step)
+                    self._call(routines.change(), scores, mask)
+                elif routines.tiles.attention.changes_scores:
+                    self._call(routines.change(), scores)
                 limits = map(writer.index, (bounds.lowest, bounds.highest, bounds.keys))
                 self._call(routines.step(), scores, weights, self._sums, self._rows, *limits)
 
@@ -96,8 +99,7 @@ class CoreProgram:
         self._call(routines.invert(), self._rows)
         part = routines.tiles.result_sums
         with writer.loop(0, routines.tiles.sums.columns // part.columns) as number:
-            start = Polynomial.of(number) * part.type.element_count()
-            sums = window(writer, self._sums, part.type, start)
+            sums = self._part(self._sums, part, number)
             out = writer.value(AccessOp(results, Access.WRITE), "out")
             self._call(routines.normalize(), sums, self._rows, out)
 
@@ -106,6 +108,10 @@ class CoreProgram:
         first, stop = bounds.seen_keys(writer, Polynomial.of(0), self._plan.m)
         in_tile = writer.value(arith.MinSIOp(stop, writer.index(self._plan.n)))
         return writer.value(arith.CmpiOp(first, in_tile, "slt"), "is_seen")
+
+    def _part(self, whole: SSAValue, part: Strips, number: SSAValue) -> SSAValue:
+        start = Polynomial.of(number) * part.type.element_count()
+        return window(self._writer, whole, part.type, start)
 
     def _own(self, fifo: SSAValue, name: str) -> SSAValue:
         return self._writer.value(AccessOp(fifo, Access.NONE), name)

@@ -5,7 +5,7 @@ Cores, DDR and the firmware work side by side, so the busiest of them sets the t
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -126,7 +126,8 @@ class Estimate:
     def _change_cycles(self) -> float:
         if (change := self.attention.op.change) is None:
             return 0
-        names = ["arith.mulf", *(op.name for op in list(change.ops)[:-1])]
+        names = [op.name for op in list(change.ops)[:-1]]
+        names += [] if self.attention.softmax_scales else ["arith.mulf"]
         cost = tail_cost(self.attention.target, names, exact=False, narrow=False)
         return cost.cycles * self.plan.m * self.plan.n / LANES
 
@@ -141,13 +142,20 @@ class Estimate:
         return self.plan.sharers * -(-self.plan.m // self.plan.n) * self._key_tiles[0].bytes
 
     @cached_property
-    def _mask_bytes(self) -> int:
-        attention, mask = self.attention, self._tiles.mask
-        if attention.mask is None or mask is None:
+    def _mask_bytes(self) -> float:
+        """For each step."""
+        attention = self.attention
+        if attention.mask is None:
             return 0
+        run = self._tiles.mask.bytes * self.plan.mask_steps
         along = attention.query_heads if self.plan.sharers_take_heads else attention.queries
         different = self.plan.sharers if attention.mask.varies_with(along) else 1
-        return different * min(padded(mask.bytes, tile.bytes) for tile in self._key_tiles)
+        return different * min(padded(run, t.bytes) for t in self._key_tiles) * self._runs_per_step
+
+    @cached_property
+    def _runs_per_step(self) -> float:
+        steps = max(1, float(self._steps.mean()) / prod(self._counts))
+        return ceil(steps / self.plan.mask_steps) / steps
 
     @property
     def _result_bytes(self) -> int:
@@ -158,7 +166,7 @@ class Estimate:
     def _result_cycles(self) -> float:
         return self._on_stream(self._result_bytes)
 
-    def _on_stream(self, size: int) -> float:
+    def _on_stream(self, size: float) -> float:
         return size / self.timing.stream_bytes_per_cycle
 
     # DDR and the firmware.
@@ -198,5 +206,5 @@ class Estimate:
         return plan.streams * (1 if self.attention.mask else 3) + results
 
     @property
-    def _tasks_per_step(self) -> int:
-        return 3 * self.plan.streams if self.attention.mask else 0
+    def _tasks_per_step(self) -> float:
+        return 3 * self.plan.streams * self._runs_per_step if self.attention.mask else 0

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from math import gcd, prod
+from math import gcd, inf, prod
 
-from xdsl.dialects import func
-from xdsl.dialects.builtin import IntegerAttr, StringAttr, bf16, f32, i8
-from xdsl.ir import BlockArgument
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, StringAttr, bf16, f32, i8
+from xdsl.ir import Block, BlockArgument
 
 from amdaie_passes.control.layout import padded
 from amdaie_passes.diagnostics import OpError
@@ -87,8 +87,18 @@ class Attention:
 
     @property
     def changes_scores(self) -> bool:
-        """The softmax itself can apply an ordinary scale."""
-        return self.op.change is not None or not 2**-100 < self.op.scale.value.data < 2**100
+        return self.op.change is not None or not self.softmax_scales
+
+    @property
+    def softmax_scales(self) -> bool:
+        """The softmax applies an ordinary scale for nothing, if that may come after the change."""
+        change, is_ordinary = self.op.change, 2**-100 < self.op.scale.value.data < 2**100
+        return is_ordinary and (change is None or _only_hides(change.block))
+
+    @property
+    def has_fixed_keys(self) -> bool:
+        """Whether every pass goes through the same keys, whose number is known."""
+        return self.band is None and self.keys[0] in static_loop_sizes(self.operands)
 
     @property
     def mask_has_rows(self) -> bool:
@@ -151,6 +161,17 @@ def _check(function: func.FuncOp, op: AttentionOp) -> None:
     for value, (role, types) in zip(op.operands, roles, strict=True):
         if (element := Operand(value, ()).type.element_type) not in types:
             raise OpError(op, f"{role} are {' or '.join(map(str, types))}, not {element}")
+
+
+def _only_hides(change: Block) -> bool:
+    """Whether the mask alone picks between the score and minus infinity."""
+    score, choice = change.args[0], change.last_op and change.last_op.operands[0].owner
+    if not isinstance(choice, arith.SelectOp) or not score.has_one_use():
+        return False
+    match [value.owner for value in (choice.lhs, choice.rhs) if value is not score]:
+        case [arith.ConstantOp(value=FloatAttr() as constant)]:
+            return constant.value.data == -inf
+    return False
 
 
 def _band(op: AttentionOp, sizes: Mapping[int, int]) -> tuple[int, int] | None:

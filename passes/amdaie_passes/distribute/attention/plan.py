@@ -36,6 +36,8 @@ class Plan(PlanAttribute):
     """Of cores in use."""
     depth: int
     """Tiles of K, and of V, in a core's memory."""
+    mask_steps: int = 1
+    """How many steps' tiles of a mask come at once."""
 
     @property
     def streams(self) -> int:

@@ -13,7 +13,7 @@ from xdsl.irdl import IRDLOperation
 
 from amdaie_passes.building import Writer
 from amdaie_passes.dialects import amdaie
-from amdaie_passes.distribute.attention.kernel import KeyOperand
+from amdaie_passes.distribute.attention.kernel import Attention, KeyOperand
 from amdaie_passes.distribute.attention.tiles import Tiles
 from amdaie_passes.distribute.library import Library
 from amdaie_passes.views import reshaped, window_type
@@ -41,17 +41,17 @@ class Routines:
         return self._function("weigh", body)
 
     def change(self) -> func.FuncOp:
-        """`(scores, mask)`, or just the scores: scale and change them in place."""
-        tiles = self.tiles
-        masks = {"mask": tiles.mask.type} if tiles.mask else {}
+        """`(scores, mask)`, or just the scores: change them in place."""
+        tiles, attention = self.tiles, self.tiles.attention
+        masks = {"mask": window_type(tiles.mask.type)} if attention.mask else {}
         body = _block(scores=tiles.scores.type, **masks)
         strip, row, lane = each = tuple(map(AffineExpr.dimension, range(3)))
         indices = [each, each]
-        if tiles.mask:
-            has_rows = tiles.attention.mask_has_rows
+        if attention.mask:
+            has_rows = attention.mask_has_rows
             indices.insert(1, each if has_rows else (strip, row % tiles.mask.rows, lane))
         loops = [IteratorTypeAttr.parallel()] * 3
-        scalar = _changed_score(tiles.attention.op)
+        scalar = _changed_score(attention)
         body.add_op(GenericOp(body.args, body.args[:1], scalar, _maps(3, indices), loops))
         return self._function("change", body)
 
@@ -95,7 +95,7 @@ class Routines:
     def _scale(self) -> Attribute:
         """What is left for the softmax to apply."""
         attention = self.tiles.attention
-        return FloatAttr(1.0, f32) if attention.changes_scores else attention.op.scale
+        return attention.op.scale if attention.softmax_scales else FloatAttr(1.0, f32)
 
     def _on_partial(self) -> Block:
         return _block(sums=self.tiles.sums.type, rows=self.tiles.rows.type)
@@ -155,12 +155,13 @@ def _multiply_add() -> Region:
     return Region(block)
 
 
-def _changed_score(op: amdaie.AttentionOp) -> Region:
+def _changed_score(attention: Attention) -> Region:
     """The body of a generic that takes the bare product, and the mask's element if there is one."""
+    op = attention.op
     block = Block(arg_types=[*(op.change.block.arg_types if op.change else [f32]), f32])
     writer = Writer(block)
     score: SSAValue = block.args[0]
-    if op.scale.value.data != 1:
+    if not attention.softmax_scales and op.scale.value.data != 1:
         score = writer.value(arith.MulfOp(score, writer.value(arith.ConstantOp(op.scale))))
     if op.change:
         *ops, end = op.change.block.ops

@@ -7,15 +7,18 @@ from itertools import product as combinations
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.distribute.attention.cost import Estimate
 from amdaie_passes.distribute.attention.kernel import Attention
+from amdaie_passes.distribute.attention.packets import suits_packets
 from amdaie_passes.distribute.attention.plan import Plan
 from amdaie_passes.distribute.attention.tiles import Tiles
+from amdaie_passes.distribute.settings import Way
 from amdaie_passes.target import TileKind
 from amdaie_passes.target.timing import Timing
 
 _QUERY_TILES = (64, 32, 16, 8, 4)
 _KEY_TILES = (64, 32, 16)
 _STAGES = (1, 2, 4, 8)
-"""Powers of two, since a core divides by the keys of a step."""
+_MASK_STEPS = (1, 2, 4, 8, 32)
+"""All powers of two, since a core divides by them."""
 
 
 @dataclass(frozen=True)
@@ -26,41 +29,50 @@ class Search:
     timing: Timing
     overrides: Mapping[str, int]
     """Fields of the plan that are not to be searched."""
+    way: Way = Way.COMBINE
 
     def best(self, attentions: Sequence[Attention]) -> Plan:
         """`attentions` have the same tiles under any plan."""
-        first = attentions[0]
-        plans = [
-            Plan(m=m, n=n, depth=depth, **grid)
-            for m, n, depth in self._tiles(first)
-            for grid in self._grids(attentions)
-        ]
-        if not plans:
+        if not (plans := self.candidates(attentions)):
+            first = attentions[0]
             widths = f"keys of width {first.key.width} and values of width {first.value.width}"
             asked = "".join(f", {name}={value}" for name, value in self.overrides.items())
             raise OpError(first.op, f"no plan for {widths}{asked} fits the array")
         return min(plans, key=lambda plan: sum(self.cost(each, plan) for each in attentions))
 
+    def candidates(self, attentions: Sequence[Attention]) -> list[Plan]:
+        pairs = combinations(self._tiles(attentions[0]), self._grids(attentions))
+        plans = [replace(tiles, **grid) for tiles, grid in pairs]
+        if self.way is not Way.PACKET:
+            return plans
+        # The packet-switched design is one that splits the keys, wherever the array lets it.
+        plans = [plan for plan in plans if all(suits_packets(each, plan) for each in attentions)]
+        return [plan for plan in plans if plan.stages > 1] or plans
+
     def cost(self, attention: Attention, plan: Plan) -> float:
         estimate = Estimate(attention, plan, self.timing)
         return estimate.cycles + estimate.staging_cycles
 
-    def _tiles(self, attention: Attention) -> Iterator[tuple[int, int, int]]:
+    def _tiles(self, attention: Attention) -> Iterator[Plan]:
         """Each size of tile that fits, with as many buffers as fit."""
         room = attention.target.tiles[TileKind.CORE].memory_bytes
         one_core = Plan(**dict.fromkeys(Plan.names(), 1))
-        for m, n in combinations(self._choices("m", _QUERY_TILES), self._choices("n", _KEY_TILES)):
+        for m, n, mask_steps in combinations(
+            self._choices("m", _QUERY_TILES),
+            self._choices("n", _KEY_TILES),
+            self._choices("mask_steps", _MASK_STEPS if attention.mask else (1,)),
+        ):
             for depth in self._choices("depth", (2, 1)):
-                tiles = Tiles(attention, replace(one_core, m=m, n=n, depth=depth))
-                if m % attention.mac.m == 0 and tiles.bytes <= room:
-                    yield m, n, depth
+                plan = replace(one_core, m=m, n=n, depth=depth, mask_steps=mask_steps)
+                if m % attention.mac.m == 0 and Tiles(attention, plan).bytes <= room:
+                    yield plan
                     break
 
     def _grids(self, attentions: Sequence[Attention]) -> list[dict[str, int]]:
         """The sharers of a stream fill whole columns."""
         has_heads = any(attention.query_heads for attention in attentions)
         spans = range(1, self.columns + 1)
-        # Masks take a transfer in each step, so the firmware would serve one team after another.
+        # Masks cut a sweep into many transfers, so the firmware would serve one team at a time.
         team_counts = [1] if attentions[0].mask else spans
         return [
             {

@@ -69,13 +69,16 @@ class Tiles:
         return operand.is_transposed == (operand is self.attention.value)
 
     @property
-    def mask(self) -> Strips | None:
+    def mask(self) -> Strips:
         """A mask that is the same for all queries is repeated only until it fills a vector."""
-        if (mask := self.attention.mask) is None:
-            return None
-        width = self.attention.mac.n
+        mask, width = self.attention.mask, self.attention.mac.n
+        assert mask is not None
         rows = self.plan.m if self.attention.mask_has_rows else LANES // width
         return Strips(mask.type.element_type, rows, self.plan.n, width)
+
+    @property
+    def masks(self) -> MemRefType:
+        return memref_type(self.mask.element, (self.plan.mask_steps, *self.mask.shape), Level.L1)
 
     @property
     def scores(self) -> Strips:
@@ -116,7 +119,7 @@ class Tiles:
         tiles = [
             *[chunk] * (self.plan.m // chunk.rows),
             *[self.of(attention.key), self.of(attention.value)] * self.plan.depth,
-            *([self.mask] if self.mask else []),
+            *([self.mask] * self.plan.mask_steps if attention.mask else []),
             *(self.scores, self.weights, self.sums, self.rows, self.result, self.result),
         ]
         aligned = (-(-tile.bytes // _ALIGNMENT) * _ALIGNMENT for tile in tiles)
