@@ -6,6 +6,7 @@ import numpy as np
 from xdsl.dialects.linalg.ops import GenericOp
 
 from amdaie_flow.codegen import modes
+from amdaie_flow.codegen.elementwise.loop import emit as emit_elementwise
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes
 from amdaie_flow.codegen.elementwise.vector_math.packed import Packed
@@ -85,7 +86,7 @@ def run_generic(target, body, inputs, results, maps, **options):
     generic = next(op for op in parse(text, "tail.mlir").walk() if isinstance(op, GenericOp))
 
     def emit(builder, addresses):
-        emit(builder, generic, addresses)
+        emit_elementwise(builder, generic, addresses)
 
     return Outcome(results, *run_code(target, arrays, emit, **options))
 

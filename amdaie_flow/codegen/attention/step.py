@@ -53,24 +53,21 @@ def _weigh(scores: Strips, weights: Strips, peaks: Strips, exponential: Exponent
     blocks = math.gcd(weights.count, _BLOCKS_PER_TRIP)
     register = Lanes(builder, VECTOR_BITS // 16)
     with grid_loop(builder, weights.count // blocks, scores.row_blocks) as grid:
-        source, destination = (
-            scores.over(grid, blocks * strips_per_block),
-            weights.over(grid, blocks),
-        )
+        source = scores.over(grid, blocks * strips_per_block)
+        destination = weights.over(grid, blocks)
         peak = peaks.over(grid, 0).load()
         highest = carried = Ints.constant(register, 0, 16).carried_by(grid.loop)
         for block in range(blocks):
             strips = range(block * strips_per_block, (block + 1) * strips_per_block)
             excess = side_by_side([source.strip(index).load() - peak for index in strips])
             powers = exponential.of(excess).bits.packed
-            in_rows = weave(
-                unweave(powers, len(strips), powers.bits // len(strips)), scores.width * 16
-            )
-            in_rows.store(destination.strip(block).address)
+            runs = unweave(powers, len(strips), powers.bits // len(strips))
+            weave(runs, scores.width * 16).store(destination.strip(block).address)
             for part in excess.to_bf16().bits.cut():
                 highest = highest.picked_by("vmax.ltbf16", Ints.of(register, 16, [part]))
         carried.update(grid.loop, highest)
     limit = Floats.constant(register, exponential.argument_for(_MOST_DOUBLINGS)).to_bf16()
+    # Neither is negative, so they compare as their bits do.
     return limit.bits.less(highest, signed=True).any()
 
 

@@ -79,7 +79,7 @@ def resize(x: Integer, width: int, *, signed: bool) -> Integer:
 
 
 def compare(predicate: str, left: Integer, right: Integer) -> Mask:
-    signed = predicate[0] != "u"
+    signed = predicate[0] == "s"  # Equality takes zero extension, which loads already have.
     a, b = left.extended(signed=signed).words, right.extended(signed=signed).words
     relation = predicate[-2:]
     if relation in ("eq", "ne"):
