@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from amdaie_flow.runtime.arguments import type_of
 from e2e.harness import DTYPES
 
 BF16 = DTYPES["bf16"]
+CACHE = ("k_codes", "v_codes", "k_scales", "v_scales")
+REQUIRED = ("q", "k", "v", *CACHE, "codebook", "block_table", "prefix_length")
+ARGUMENTS = (*REQUIRED, "v_codebook", "query_starts")
 
 
 def pack(codes, bits):
@@ -80,3 +84,19 @@ class Prefill:
                 weights /= weights.sum(-1, keepdims=True)
                 result[token] = np.einsum("hj,hjd->hd", weights, values[:, :seen])
         return result
+
+
+def calling_module(arguments, scale=None):
+    """A module of static shapes that calls the external function; and its inputs, in order."""
+    inputs = [arguments[name] for name in ARGUMENTS if name in arguments]
+    types = [f"tensor<{type_of(array)}>" for array in inputs]
+    names = [f"%{name}" for name in ARGUMENTS if name in arguments]
+    signature = f"({', '.join(types)}) -> {types[0]}"
+    attributes = "" if scale is None else f"{{scale = {scale:e} : f32}}"
+    text = f"""
+func.func private @amdaie_flow.paged_prefill{signature}
+func.func @main({", ".join(map("{}: {}".format, names, types))}) -> {types[0]} {{
+  %o = func.call @amdaie_flow.paged_prefill({", ".join(names)}) {attributes} : {signature}
+  return %o : {types[0]}
+}}"""
+    return text, inputs

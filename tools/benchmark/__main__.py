@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from tools.benchmark import attention, calibration, host, planner, products
+from tools.benchmark import attention, calibration, host, paged, planner, products
 from tools.benchmark.roofline import Point, draw
 
 _Section = Callable[[], Iterable[Point] | None]
@@ -25,6 +25,7 @@ def _sections(amd: Path | None) -> dict[str, _Section]:
         "bias": products.with_bias,
         "planner": planner.report,
         "attention": attention.report,
+        "paged": paged.report,
         "running": host.of_running,
         "compiling": host.of_compiling,
     }

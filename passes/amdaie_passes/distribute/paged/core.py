@@ -1,6 +1,5 @@
 """What one core does in one pass: for each tile of queries, the prefix, then the chunk."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +14,7 @@ from amdaie_passes.distribute.attention.core import CoreProgram, Workspace
 from amdaie_passes.distribute.attention.kernel import UNBOUNDED
 from amdaie_passes.distribute.attention.plan import Seat
 from amdaie_passes.distribute.attention.sweep import Bounds, Sweep
-from amdaie_passes.distribute.paged.packed import CODEBOOK_OFFSETS, HEADER_BYTES, NUMBERS_OFFSET
+from amdaie_passes.distribute.paged.packed import HEADER_BYTES
 from amdaie_passes.distribute.paged.plan import PagedPlan
 from amdaie_passes.distribute.paged.routines import PagedRoutines
 from amdaie_passes.distribute.paged.sequence import Lengths, quotient, steps
@@ -61,8 +60,8 @@ class PagedCore:
             core.finish(fifos.results.fifo if fifos.results else None)
 
     def _lengths_in(self, header: SSAValue, tokens: SSAValue | None) -> Lengths:
-        writer = self._writer
-        numbers = _view(writer, header, NUMBERS_OFFSET, memref_type(i32, [3], Level.L1))
+        writer, offset = self._writer, self._plan.packed.header_offsets[-1]
+        numbers = _view(writer, header, offset, memref_type(i32, [3], Level.L1))
 
         def number(position: int) -> Polynomial:
             word = writer.value(memref.LoadOp.get(numbers, [writer.index(position)]))
@@ -104,9 +103,6 @@ class _Prefix:
         self._object, self._keys = self.packed.read(writer), writer.index(bounds.keys)
         return self._unpack(writer, 0)
 
-    def masks(self, writer: Writer) -> Sequence[SSAValue]:
-        return ()
-
     def values(self, writer: Writer) -> SSAValue:
         return self._unpack(writer, 1)
 
@@ -121,7 +117,7 @@ class _Prefix:
         arguments = [
             _view(writer, self._object, codes, side.codes),
             _view(writer, self._object, scales, side.scales),
-            _view(writer, self.header, CODEBOOK_OFFSETS[number], side.codebook),
+            _view(writer, self.header, plan.packed.header_offsets[number], side.codebook),
             tile,
             writer.index(head * side.format.blocks),
             self._keys,
@@ -141,9 +137,6 @@ class _Chunk:
 
     def keys(self, writer: Writer, bounds: Bounds) -> SSAValue:
         return self.dense.read(writer)
-
-    def masks(self, writer: Writer) -> Sequence[SSAValue]:
-        return ()
 
     def values(self, writer: Writer) -> SSAValue:
         tiles, attention = self.plan.tiles, self.plan.kernel.attention

@@ -5,12 +5,10 @@ from itertools import accumulate
 
 from xdsl.dialects.builtin import MemRefType, bf16, i8
 
-from amdaie_passes.building import memref_type
+from amdaie_passes.building import memref_type, total_bytes
 from amdaie_passes.dialects.amdaie import Level
 from amdaie_passes.paged_geometry import Format, Geometry
 
-CODEBOOK_OFFSETS = (0, 64)
-NUMBERS_OFFSET = 96
 HEADER_BYTES = 128
 """A pass's first object starts with a header: the codebooks of K and of V, then the sequence's
 prefix length and its two entries of `query_starts`."""
@@ -67,13 +65,17 @@ class PackedTile:
 
     @property
     def _edges(self) -> list[int]:
-        codes = (side.codes.element_count() for side in self.sides)
-        scales = (side.scales.element_count() * _SCALE_BYTES for side in self.sides)
-        return list(accumulate([0, *codes, *scales]))
+        parts = [*(side.codes for side in self.sides), *(side.scales for side in self.sides)]
+        return list(accumulate([0, *map(total_bytes, parts)]))
 
     def offsets(self, side: int) -> list[int]:
         """Of the codes and of the scales."""
         return self._edges[side:-1:2]
+
+    @property
+    def header_offsets(self) -> list[int]:
+        """Of the codebook of K, that of V, and the numbers."""
+        return list(accumulate([0, *(total_bytes(side.codebook) for side in self.sides)]))
 
     @property
     def bytes(self) -> int:

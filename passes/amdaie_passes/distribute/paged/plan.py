@@ -24,6 +24,8 @@ _TILES = ((64, 64), (64, 32), (32, 32), (32, 16), (16, 16))
 """Queries and keys. The queries travel as whole tiles of keys."""
 _USUAL_CHUNK = 32
 """What plans assume for a number of tokens that is known only at run time."""
+_MOST_STAGES = 4
+"""They unpack tiles as fast as the firmware can order them, and each needs its own copy of Q."""
 _UNPACK_STACK_BYTES = 2048
 _ALIGNMENT = 64
 
@@ -80,7 +82,7 @@ def choose_plan(kernel: PagedAttention) -> PagedPlan:
     tokens = _USUAL_CHUNK if tokens == DYNAMIC_INDEX else tokens
 
     def plan(m: int, n: int, sharers: int) -> PagedPlan:
-        room = columns // -(-sharers // rows)
+        room = min(columns // -(-sharers // rows), _MOST_STAGES)
         stages = 1 << room.bit_length() - 1  # A core divides by the keys of a step.
         grid = {"stages": stages, "sharers": sharers, "sharers_take_heads": 1, "rows": rows}
         return PagedPlan(kernel, Plan(m=m, n=n, teams=1, key_heads=1, depth=1, **grid))

@@ -15,7 +15,7 @@ from xdsl.ir import SSAValue
 from amdaie_passes.building import element_bytes, memref_type, total_bytes, type_of
 from amdaie_passes.dialects.amdaie import FromMemrefOp, HostScratchOp, Level, ObjectFifoType
 from amdaie_passes.distribute.fabric import Axis, Fabric
-from amdaie_passes.distribute.paged.packed import CODEBOOK_OFFSETS, NUMBERS_OFFSET, Cached
+from amdaie_passes.distribute.paged.packed import Cached
 from amdaie_passes.distribute.paged.plan import PagedPlan
 from amdaie_passes.distribute.paged.sequence import Batch, Number, least, most, quotient, steps
 from amdaie_passes.patterns.polynomial import Polynomial
@@ -89,19 +89,17 @@ class Transfers:
     # The packed stream.
 
     def _send_header(self, fifo: SSAValue) -> None:
-        op, position = self._op, 0
-        books = zip(CODEBOOK_OFFSETS, (op.key_codebook, op.value_codebook), strict=True)
-        numbers = [(op.prefix_lengths, 1), *([(op.query_starts, 2)] if op.query_starts else [])]
-        for offset, book in books:
-            self._send(fifo, self._zeros, (0, offset - position, 1))
-            self._send(fifo, book, (0, type_of(book).element_count(), 1))
-            position = offset + total_bytes(type_of(book))
-        self._send(fifo, self._zeros, (0, NUMBERS_OFFSET - position, 1))
-        position = NUMBERS_OFFSET
-        for memory, count in numbers:
-            self._send(fifo, memory, (self._sequence, count, 1))
-            position += count * element_bytes(type_of(memory))
-        self._send(fifo, self._zeros, (0, self._plan.packed.bytes - position, 1))
+        op, rest = self._op, self._plan.packed.bytes
+        books = (op.key_codebook, op.value_codebook)
+        fields: list[tuple[SSAValue, Number, int]] = [
+            *((book, 0, type_of(book).element_count()) for book in books),
+            (op.prefix_lengths, self._sequence, 1),
+            *([(op.query_starts, self._sequence, 2)] if op.query_starts else []),
+        ]
+        for memory, first, count in fields:
+            self._send(fifo, memory, (first, count, 1))
+            rest -= count * element_bytes(type_of(memory))
+        self._send(fifo, self._zeros, (0, rest, 1))
 
     def _send_cached(self, fifo: SSAValue, first: Polynomial) -> None:
         """A piece of the tile that is past the prefix repeats the last one, whose page is known."""
@@ -172,8 +170,7 @@ class Transfers:
         return [(token, count, heads * width), (part * row, row, 1)]
 
     def _send(self, fifo: SSAValue, memory: SSAValue, *axes: Axis) -> None:
-        if all(size != 0 for _, size, _ in axes):
-            self._fabric.copy(fifo, Slice(), self._in_host(memory), self._fabric.slice(*axes))
+        self._fabric.copy(fifo, Slice(), self._in_host(memory), self._fabric.slice(*axes))
 
     def _in_host(self, memory: SSAValue) -> SSAValue:
         return self._fabric.value(FromMemrefOp(memory, [], ObjectFifoType(type_of(memory))), "host")

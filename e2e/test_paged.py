@@ -1,0 +1,180 @@
+"""Prefill from a paged cache: the Python op and the external function, to numbers."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from amdaie_flow import DeviceBuffer, Error, compiler, ops
+from amdaie_flow.options import Options
+from e2e.attentions import mean_error
+from e2e.harness import npu_rows, relative_error
+from e2e.prefills import BF16, CACHE, REQUIRED, Prefill, calling_module
+from e2e.test_corpus import CASES, REFERENCES, draw
+
+SMALL = Prefill((20,), (40,), query_heads=2, key_heads=1)
+"""Tests of the Python op share this geometry, and so one compile."""
+
+
+def check(result, want, mean=0.01):
+    (got,) = result.outputs
+    assert mean_error(got, want) < mean
+    assert relative_error(got, want) < 2 * mean
+
+
+@pytest.fixture
+def prefill(bench):
+    return lambda *args, **named: ops.paged_prefill(*args, **named, device=bench.device)
+
+
+@pytest.mark.parametrize("name", [n for n, c in CASES.items() if c["kind"] == "paged-attention"])
+def test_the_op_is_what_the_torch_programs_spell_out(prefill, name):
+    case = CASES[name]
+    inputs = draw(case, [spec["shape"] for spec in case["inputs"]])
+    result = prefill(*inputs)
+    assert result.outputs[0].dtype == BF16
+    assert relative_error(result.outputs[0], REFERENCES[name](*inputs)) <= case["tolerance"]
+    (row,) = result.report["dispatches"]
+    assert (row["kind"], row["placement"]) == ("paged-attention", "npu")
+    assert (row["macs"], row["staged_bytes"]) == (case["macs"], 0)
+
+
+def test_the_cache_travels_packed_and_once(bench, prefill):
+    def traffic(prefix):
+        arguments, _ = Prefill((32,), (prefix,), width=256, blocks=(4, 1)).draw()
+        return bench.counted(prefill(**arguments).report["dispatches"][0], "ddr_bytes")
+
+    codes, scales_of_both_heads = 2 * 128, 2 * 2 * (4 + 1)
+    assert traffic(128) - traffic(0) == 128 * 2 * (codes + scales_of_both_heads)
+
+
+@pytest.mark.parametrize(
+    ("target", "array", "case"),
+    [
+        # Scales that no word holds apart, and pages that tiles straddle.
+        ("npu1", "3x2", Prefill((5, 0, 37), (0, 17, 100), 9, 3, 128, 48, (3, 4), (1, 2))),
+        # Scales in pairs of heads, and a scale that the softmax cannot apply.
+        ("npu2", "1x2", Prefill((1, 70), (65, 16), 4, 4, 64, 32, (4, 3), scale=-0.1)),
+        # More queries than the array holds, and results from two columns.
+        ("npu2", "2x2", Prefill((35,), (33,), 8, 2, 256, 16, (3, 3), (4, 4))),
+        ("npu1", "1x4", Prefill((150,), (200,), 1, 1, 64, 128)),
+    ],
+)
+def test_formats_and_ragged_batches(bench, target, array, case):
+    arguments, want = case.draw()
+    text, inputs = calling_module(arguments, case.scale)
+    result = bench.run(bench.compile(text, target, array=array), inputs, seeds=[1])
+    check(result, want)
+    assert npu_rows(result.report)[0]["staged_bytes"] == 0
+
+
+def test_one_compile_serves_every_length_and_table(prefill, monkeypatch):
+    prefill(**SMALL.draw()[0])
+    monkeypatch.delattr(compiler, "build")
+    lengths = [((1,), (0,)), ((33,), (16,)), ((33,), (16,)), ((0, 3, 0), (5, 129, 0))]
+    for seed, (chunks, prefixes) in enumerate(lengths):
+        arguments, want = replace(SMALL, chunks=chunks, prefixes=prefixes).draw(seed)
+        check(prefill(**arguments), want)
+
+
+def test_plain_numbers_and_an_empty_cache(prefill):
+    arguments, want = replace(SMALL, prefixes=(0,)).draw()
+    arguments |= {name: arguments[name][:0] for name in CACHE}
+    check(prefill(**arguments | {"block_table": [], "prefix_length": 0}), want)
+
+
+def test_no_tokens(prefill):
+    arguments, want = replace(SMALL, chunks=(0,)).draw()
+    assert prefill(**arguments).outputs[0].shape == want.shape
+
+
+def test_a_sequence_never_sees_another(prefill):
+    arguments, want = replace(SMALL, chunks=(3, 5, 3), prefixes=(9, 9, 9)).draw()
+    for name in "qkv":
+        arguments[name][3:8] = np.nan
+    (got,) = prefill(**arguments).outputs
+    others = [0, 1, 2, 8, 9, 10]
+    assert mean_error(got[others], want[others]) < 0.01
+
+
+def test_a_cache_on_the_device_is_updated_in_place(prefill):
+    cache = dict(zip(CACHE, DeviceBuffer.together(*map(SMALL.draw()[0].get, CACHE)), strict=True))
+    for seed in (1, 2):
+        arguments, want = SMALL.draw(seed)
+        for page in arguments["block_table"][0, :-1]:
+            for name, buffer in cache.items():
+                buffer[page] = arguments[name][page]
+        everything = {name: DeviceBuffer(array) for name, array in arguments.items()}
+        check(prefill(**(arguments if seed == 1 else everything) | cache), want)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            {"block_table": [[0, 1, 7], [0, 0, 0]]},
+            "block_table[0, 2] is 7, but must be from 0 to 6",
+        ),
+        ({"block_table": [[0, 1, 2], [-1, 0, 0]]}, "block_table[1, 0] is -1"),
+        ({"block_table": [[0, 1, 2], [1 << 32, 0, 0]]}, "block_table[1, 0] is 2147483647"),
+        ({"prefix_length": [40, 65]}, "prefix_length[1] is 65, but must be from 0 to 64"),
+        ({"prefix_length": [-1, 0]}, "prefix_length[0] is -1"),
+        ({"query_starts": [1, 4, 9]}, "query_starts[0] is 1, but must be 0"),
+        ({"query_starts": [0, 4, 8]}, "query_starts[2] is 8, but must be 9"),
+        ({"query_starts": [0, 10, 9]}, "query_starts[1] is 10, but must be from 0 to 9"),
+    ],
+)
+def test_bad_values_stop_the_call_before_anything_runs(prefill, monkeypatch, change, message):
+    arguments, _ = replace(SMALL, chunks=(4, 5), prefixes=(40, 1)).draw()
+    monkeypatch.delattr("amdaie_flow.runtime.emulated.EmulatedDevice.execute")
+    with pytest.raises(Error, match=re.escape(message)):
+        prefill(**arguments | change)
+
+
+def test_f16_is_rounded_under_fast(bench):
+    arguments, want = SMALL.draw()
+    text, inputs = calling_module(arguments | {n: arguments[n].astype(np.float16) for n in "qkv"})
+    result = bench.run(bench.compile(text, "npu2", array="1x2", precision="fast"), inputs, seeds=())
+    assert result.outputs[0].dtype == np.float16
+    check(result, want, mean=0.04)
+
+
+def test_two_layers_inside_a_torch_model(bench):
+    arguments, _ = SMALL.draw()
+    arguments["block_table"] = arguments["block_table"][0]
+    inputs = [arguments[name] for name in REQUIRED]
+    elements = {BF16: "bf16", np.uint8: "ui8", np.int32: "si32"}
+    types = [f"!torch.vtensor<{list(a.shape)},{elements[a.dtype.type]}>" for a in inputs]
+    types = [each.replace(" ", "") for each in types]
+    signature, rest = f"({', '.join(types)}) -> {types[0]}", ", %".join(REQUIRED[1:])
+    model = f"""
+func.func private @amdaie_flow.paged_prefill_0{signature} attributes {{scale = 0.25 : f32}}
+func.func @main({", ".join(map("%{}: {}".format, REQUIRED, types))}) -> {types[0]} {{
+  %0 = call @amdaie_flow.paged_prefill_0(%q, %{rest}) : {signature}
+  %1 = torch.aten.neg %0 : {types[0]} -> {types[0]}
+  %2 = call @amdaie_flow.paged_prefill_0(%1, %{rest}) : {signature}
+  return %2 : {types[0]}
+}}"""
+    result = bench.run(bench.compile(model, array="1x2"), inputs, seeds=())
+
+    reference = REFERENCES["paged_prefill_q4_sdpa_bf16"]
+    q, *others = (np.nan_to_num(each.astype(float)) for each in inputs)
+    check(result, reference(-2 * reference(2 * q, *others), *others))
+    assert [row["placement"] for row in result.report["dispatches"]] == ["npu", "cpu", "npu"]
+    assert result.report["configuration_changes"] == 0
+
+
+def test_a_bad_call_is_refused_at_its_line(bench):
+    arguments, _ = SMALL.draw()
+    text, _ = calling_module(arguments | {"v": arguments["v"][1:]})
+    with pytest.raises(
+        Error, match=r"model.mlir:4:.*v and q disagree about the tokens: 19 against"
+    ):
+        bench.compile(text)
+
+
+def test_there_is_no_cpu_version_to_check_against(tmp_path):
+    (path := tmp_path / "model.mlir").write_text(calling_module(SMALL.draw()[0])[0])
+    with pytest.raises(Error, match="runs only on the NPU"):
+        compiler.build_for_cpu(path, Options("npu1"))
