@@ -81,14 +81,14 @@ class Attentions:
     def check(self, bench):
         kernels = [each.kernel(f"f{i}") for i, each in enumerate(self.attentions)]
         program = self.build.compile(bench, design(kernels, self.build.target, self.build.array))
-        calls = list(enumerate(self.attentions))
+        calls = list(zip(program.functions, self.attentions, strict=True))
         calls += [
-            (number, replace(each, **dict.fromkeys(each.dynamic, self.other_size)))
-            for number, each in calls
+            (name, replace(each, **dict.fromkeys(each.dynamic, self.other_size)))
+            for name, each in calls
         ]
-        for seed, (number, attention) in enumerate(calls):
+        for seed, (name, attention) in enumerate(calls):
             inputs = attention.inputs(seed=seed)
-            (got,) = program.run(f"f{number}", inputs, device=bench.device, seed=seed).outputs
+            (got,) = program.run(name, inputs, device=bench.device, seed=seed).outputs
             want = attention.reference(inputs)
             np.testing.assert_array_equal(np.isnan(got), np.isnan(want))
             error = relative_error(got[~np.isnan(want)], want[~np.isnan(want)])
