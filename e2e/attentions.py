@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from e2e.harness import DTYPES
+from e2e.harness import DTYPES, relative_error
 
 _LOOPS = "bhgijde"
 """Batch, key head, query head within it, query, key, key width, value width."""
@@ -145,3 +145,23 @@ def design(kernels, target, array=None, **config):
 
 def mean_error(got, want):
     return float(np.abs(got.astype(np.float64) - want).mean() / np.abs(want).mean())
+
+
+def check(bench, program, attention, inputs=None, **options):
+    """Under `exact`. The largest error shows a single wrong row, which the mean would hide."""
+    inputs = inputs or attention.inputs()
+    result = bench.run(program, inputs, seeds=[1], **options)
+    got, want = result.outputs[0].astype(np.float64), attention.reference(inputs)
+    assert np.array_equal(np.isnan(got), np.isnan(want))
+    got, want = np.nan_to_num(got), np.nan_to_num(want)
+    assert relative_error(got, want) < 0.01
+    assert not want.any() or mean_error(got, want) < 0.01
+    return result
+
+
+def run(bench, attention, target, array=None, plan="", **options):
+    """Compile and check one kernel, and return its row of the report."""
+    overrides = " ".join(f"attention.{item}" for item in plan.split())
+    text = design([attention.kernel()], target, array, plan=overrides, **options)
+    (row,) = check(bench, bench.compile(text, target), attention).report["dispatches"]
+    return row
