@@ -59,7 +59,7 @@ def _rivals(search: Search, product: Product, candidates: Plan) -> list[Plan]:
     estimate = Estimate(product, candidates, search.timing)
     rivals: dict[tuple[int, ...], Plan] = {}
     for index in np.lexsort((estimate.cycles, estimate.staging_cycles)):
-        plan = Plan(*(int(getattr(candidates, name)[index]) for name in Plan.names()))
+        plan = candidates.at(index)
         rivals.setdefault((plan.m, plan.n, *plan.block, plan.resident), plan)
         if len(rivals) == _RIVALS:
             break

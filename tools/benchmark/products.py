@@ -19,13 +19,13 @@ _RATES = "T ideal / derated"
 _MIB = 2**20
 
 _LAYERS = {
-    "Llama-3.2-1B query, output": (512, 2048, 2048),
-    "Llama-3.2-1B key, value": (512, 2048, 512),
-    "Llama-3.2-1B gate, up": (512, 2048, 8192),
-    "Llama-3.2-1B down": (512, 8192, 2048),
-    "BERT-base query, key, value, output": (512, 768, 768),
-    "BERT-base up": (512, 768, 3072),
-    "BERT-base down": (512, 3072, 768),
+    "Llama-3.2-1B query, output": (256, 2048, 2048),
+    "Llama-3.2-1B key, value": (256, 2048, 512),
+    "Llama-3.2-1B gate, up": (256, 2048, 8192),
+    "Llama-3.2-1B down": (256, 8192, 2048),
+    "BERT-base query, key, value, output": (256, 768, 768),
+    "BERT-base up": (256, 768, 3072),
+    "BERT-base down": (256, 3072, 768),
 }
 _ONE_ROW = (
     Gemm(1, 2048, 2048, result="bf16", transposed_b=True),
@@ -96,14 +96,14 @@ def _plan_of(gemm: Gemm, target: str) -> str:
 
 
 def of_models() -> Iterator[Point]:
-    settings = (("npu1", "exact"), ("npu2", "exact"), ("npu2", "fast"))
+    settings = (("npu1", "exact"), ("npu2", "fast"))
     columns = (f"{target} {precision}, {_RATES}" for target, precision in settings)
-    table.heading("Layers on 512 tokens, bf16, weights transposed", "Layer", "MxKxN", *columns)
+    table.heading("Layers on 256 tokens, bf16, weights transposed", "Layer", "MxKxN", *columns)
     for name, shape in _LAYERS.items():
         gemm = Gemm(*shape, result="bf16", transposed_b=True)
         runs = [measure(gemm, target, precision=precision) for target, precision in settings]
         table.row(name, "x".join(map(str, shape)), *(run.rates for run in runs))
-        yield from (Point("layers", name, run) for run in (runs[0], runs[-1]))
+        yield from (Point("layers", name, run) for run in runs)
 
 
 def of_one_row() -> Iterator[Point]:

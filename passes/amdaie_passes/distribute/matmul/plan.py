@@ -52,6 +52,10 @@ class Plan(PlanAttribute):
     """Result objects for each core in its memory tile."""
     stack_bytes: int
 
+    def at(self, index: int) -> "Plan":
+        """One candidate of a plan of arrays."""
+        return Plan(*(int(getattr(self, name)[index]) for name in self.names()))
+
     @property
     def rows_along_n(self) -> int:
         return self.rows // self.rows_along_m

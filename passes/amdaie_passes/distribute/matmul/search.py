@@ -1,5 +1,6 @@
 """Find the cheapest plan that a set of products can share."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -29,6 +30,7 @@ _CHOICES = {
     "n": (16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256),
 }
 _STEPS_PER_RUN = (1, 2, 3, 4, 5, 6, 7, 8, 12, 16)
+_BATCH = 512
 
 _IDLE_PENALTY = 0.25
 """Real cores are slower than modelled ones, so leaving some idle has to gain this much."""
@@ -47,13 +49,22 @@ class Search:
     way: Way = Way.COMBINE
 
     def best(self, products: Sequence[Product]) -> Plan:
-        plans = self.candidates(products)
-        if not np.size(plans.m):
+        """Branch and bound: outlines are completed in order of the least that they could cost."""
+        outlines = self._outlines(products)
+        floors = sum(self._floor(product, outlines) for product in products)
+        order = np.argsort(floors, kind="stable")
+        best, least = None, np.inf
+        for batch in np.split(order, range(_BATCH, len(order), _BATCH)):
+            if not np.any(floors[batch] < least):
+                break
+            plans = self._completed(products, _keep(outlines, batch))
+            costs = sum(self.cost(product, plans) for product in products)
+            if np.any(costs < least):
+                best, least = plans.at(int(np.argmin(costs))), np.min(costs)
+        if best is None:
             asked = ", ".join(f"{name}={value}" for name, value in self.overrides.items())
             raise OpError(products[0].function, f"no plan with {asked} fits the tiles' memories")
-        cost = sum(self.cost(product, plans) for product in products)
-        index = int(np.argmin(cost))
-        return Plan(*(int(getattr(plans, name)[index]) for name in _FIELDS))
+        return best
 
     def cost(self, product: Product, plans: Plan) -> PerPlan:
         estimate = Estimate(product, plans, self.timing, self.way)
@@ -63,6 +74,19 @@ class Search:
 
     def candidates(self, products: Sequence[Product]) -> Plan:
         """Every plan worth a look that fits, as one `Plan` of arrays."""
+        return self._completed(products, self._outlines(products))
+
+    def _floor(self, product: Product, outlines: Plan) -> PerPlan:
+        """The cost if extra operands and short runs in DDR were free, and memory tiles endless."""
+        timing = replace(self.timing, ddr_run_overhead_bytes=0, ddr_ragged_overhead_bytes=0)
+        plans = replace(outlines, k_run=outlines.k, result_depth=2)
+        return replace(self, timing=timing, way=Way.COMBINE).cost(
+            replace(product, extras=()), plans
+        )
+
+    def _outlines(self, products: Sequence[Product]) -> Plan:
+        """Plans as far as their tiles, their arrays and their loop orders."""
+        self._check_overrides(products[0])
         result_bytes = min(r.element_bytes for product in products for r in product.results)
         plans = Plan(**{name: np.ones(1, np.int64) for name in _FIELDS})  # type: ignore[arg-type]
         for name, choices in _CHOICES.items():
@@ -76,10 +100,15 @@ class Search:
             plans = _keep(plans, suits_cores(product, plans))
 
         plans = self._vary(plans, self._grids(products))
-        plans = _keep(plans, self._is_snug(products, plans))
-        sides = Resident if len(products) == 1 and self.way is Way.COMBINE else [Resident.NEITHER]
+        plans = _keep(
+            plans, (plans.rows % plans.rows_along_m == 0) & self._is_snug(products, plans)
+        )
+        sides = list(Resident) if len(products) == 1 else [Resident.NEITHER]
         plans = self._vary(plans, [{"resident": side} for side in sides])
-        plans = _keep(plans, suits_loops(products[0], plans))
+        return _keep(plans, suits_loops(products[0], plans))
+
+    def _completed(self, products: Sequence[Product], plans: Plan) -> Plan:
+        """Outlines with each way to buffer them in the memory tiles."""
         if "k_run" in self.overrides:
             plans = self._vary(plans, [{"k_run": 0}])
         else:
@@ -94,12 +123,25 @@ class Search:
 
         plans = self._vary(plans, [{"result_depth": 2}])
         if "result_depth" not in self.overrides:
-            depth_that_fits = 1 + suits_memory_tiles(products[0], plans)
-            plans = replace(plans, result_depth=depth_that_fits)
-        plans = _keep(plans, suits_memory_tiles(products[0], plans))
+            plans = replace(plans, result_depth=1 + self._fit(products, plans))
+        return _keep(plans, self._fit(products, plans))
+
+    def _check_overrides(self, product: Product) -> None:
+        ranges = {
+            "rows": range(1, self.rows + 1),
+            "columns": range(1, self.columns + 1),
+            "resident": range(len(Resident)),
+            "columns_along": range(len(Along)),
+        }
+        for name, value in self.overrides.items():
+            if value not in ranges.get(name, range(1, sys.maxsize)):
+                raise OpError(product.function, f"{name}={value} in the plan is out of range")
+
+    def _fit(self, products: Sequence[Product], plans: Plan) -> PerPlan:
+        fits = suits_memory_tiles(products[0], plans)
         for product in products:
-            plans = _keep(plans, suits_way(Estimate(product, plans, self.timing, self.way)))
-        return plans
+            fits = fits & suits_way(Estimate(product, plans, self.timing, self.way))
+        return fits
 
     def _grids(self, products: Sequence[Product]) -> list[dict[str, int]]:
         directions = [Along.N]
@@ -150,8 +192,8 @@ def _is_deep(product: Product) -> bool:
     return area <= 64 * 64 and product.size(product.depth) >= 512
 
 
-def _keep(plans: Plan, mask: PerPlan) -> Plan:
-    return Plan(*(getattr(plans, name)[mask] for name in _FIELDS))
+def _keep(plans: Plan, which: PerPlan) -> Plan:
+    return Plan(*(getattr(plans, name)[which] for name in _FIELDS))
 
 
 def _divisors(number: int) -> list[int]:
