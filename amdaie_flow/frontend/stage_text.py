@@ -22,7 +22,7 @@ from amdaie_flow.frontend.source import Source
 from amdaie_flow.options import Options
 from amdaie_flow.runtime import stored
 from amdaie_passes import text
-from amdaie_passes.diagnostics import OpError
+from amdaie_passes.diagnostics import NO_LINE, OpError
 from amdaie_passes.dialects.aie import DeviceOp
 from amdaie_passes.dialects.hal import (
     ExecutableTargetAttr,
@@ -38,11 +38,11 @@ _HOST = "amdaie.host"
 
 def dispatch_stage(source: Source, kernels: Kernels, options: Options) -> ModuleOp:
     module = text.parse(f"module {{\n{kernels.text}\n}}", f"{source.name} at stage dispatch")
+    module.location = FileLineColLoc(StringAttr(source.name), *map(IntAttr, NO_LINE))
     for function, origin in zip(module.ops, kernels.origins.values(), strict=True):
-        if origin is not None:
-            location = FileLineColLoc(StringAttr(source.name), *map(IntAttr, origin))
-            for op in function.walk():
-                op.location = location
+        location = FileLineColLoc(StringAttr(source.name), *map(IntAttr, origin or NO_LINE))
+        for op in function.walk():
+            op.location = location
     target = options.required_target()
     module.attributes[ExecutableTargetAttr.name] = executable_target(
         target.name, **_config(target, options)
@@ -112,6 +112,8 @@ def _complete_target(source: Source, module: ModuleOp, options: Options) -> None
     if options.target is not None and target not in (None, target_named(options.target)):
         assert target is not None
         raise Error(f"{source.name}: error: this IR is for {target.name}, not {options.target}")
+    if target is None and options.target is None:
+        raise OpError(module, "the IR names no target_device; name a target with --target")
     target = target or options.required_target()
     asked, defaults = _config(target, options), _config(target, Options())
     written: dict[str, int | str] = {

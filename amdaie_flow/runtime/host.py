@@ -178,7 +178,11 @@ def _providers(parameters: Sequence[str | Path]) -> list[iree.ParameterProvider]
 def _allocate(
     device: iree.HalDevice, count: int, dtype: np.dtype[Any]
 ) -> tuple[iree.HalBuffer, NDArray[Any]]:
-    buffer = device.allocator.allocate_buffer(_MEMORY_TYPE, _USAGE, count * dtype.itemsize)
+    size = count * dtype.itemsize
+    try:
+        buffer = device.allocator.allocate_buffer(_MEMORY_TYPE, _USAGE, size)
+    except (RuntimeError, TypeError):  # The second for a size past 64 bits.
+        raise Error(f"out of memory for a tensor of {size:,} bytes") from None
     return buffer, _mapped(buffer, dtype)[:count]
 
 

@@ -29,7 +29,10 @@ class KernelRunner:
             self._launchers[name] = Launcher(
                 kernel.program, self._executable.target, configuration.pdi
             )
-        launch = self._launchers[name].prepare(operands)
+        try:
+            launch = self._launchers[name].prepare(operands)
+        except MemoryError:
+            raise Error(f"out of memory for the padded operands of {name}") from None
         counters = [
             device.execute(configuration, submission, launch.buffers)
             for submission in launch.submissions

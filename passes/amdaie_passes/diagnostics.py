@@ -9,6 +9,9 @@ from xdsl.ir import Operation
 
 from amdaie_passes.errors import Error
 
+NO_LINE = (0, 0)
+"""The line and column of an op whose file has none, as bytecode has not."""
+
 RemarkHandler = Callable[[Operation, str], None]
 
 _remark_handler: ContextVar[RemarkHandler | None] = ContextVar("remark_handler", default=None)
@@ -29,6 +32,8 @@ def describe_at(at: FileLineColLoc | None, severity: str, message: str) -> str:
     """A diagnostic as MLIR prints it: `file:line:column: severity: message`."""
     if at is None:
         return f"{severity}: {message}"
+    if (at.line.data, at.column.data) == NO_LINE:
+        return f"{at.filename.data}: {severity}: {message}"
     return f"{at.filename.data}:{at.line.data}:{at.column.data}: {severity}: {message}"
 
 

@@ -4,6 +4,7 @@ Transfers keep the program's order, in which each can finish once those before i
 A fold keeps that true, because it leaves each channel with a single task for the whole loop.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -20,6 +21,9 @@ from amdaie_passes.target.description import WORD_BYTES
 
 MAX_TASKS = 200_000
 """In one launch. The largest layers of today's models need a few thousand."""
+
+_UNEVENNESS = 4
+"""Work is refused early once it is too much even if its later boxes are this many times smaller."""
 
 Action = Move | Instruction
 
@@ -42,10 +46,10 @@ class Unroller:
             if not isinstance(step, program.Submissions):
                 submissions[-1] += self._actions([step])
                 continue
-            for _ in self._boxes(step):
+            for boxes_left in self._boxes(step):
                 submissions += [actions := self._actions(step.body), []]
                 total += len(actions)
-                check_task_count(total)
+                check_task_count(total + boxes_left * (len(actions) // _UNEVENNESS))
         return [actions for actions in submissions if actions]
 
     def _bind(self, name: str, memory: Memory) -> None:
@@ -54,18 +58,19 @@ class Unroller:
             self._variables[program.size_of(name, axis)] = size
             self._variables[program.stride_of(name, axis)] = memory.layout.strides[axis]
 
-    def _boxes(self, step: program.Submissions) -> Iterator[None]:
-        """Set the step's variables to each box in turn."""
+    def _boxes(self, step: program.Submissions) -> Iterator[int]:
+        """Set the step's variables to each box in turn, and tell how many are still to come."""
         room = max(1, self.submission_cycles // max(1, self._value(step.pass_cycles)))
         axes = []
         for count in reversed([self._value(count) for count in step.counts]):
             check_task_count(count // room)
             axes.append([(first, min(first + room, count)) for first in range(0, count, room)])
             room = max(1, room // max(1, count))
+        boxes_left = math.prod(map(len, axes))
         for box in product(*reversed(axes)):
             bounds = (bound for axis in box for bound in axis)
             self._variables.update(zip(step.variables, bounds, strict=True))
-            yield
+            yield (boxes_left := boxes_left - 1)
 
     def _actions(self, steps: Sequence[program.Step]) -> list[Action]:
         actions: list[Action] = []
@@ -89,7 +94,7 @@ class Unroller:
                 case program.Check():
                     self._check(step)
                 case program.Start():
-                    words = tuple(self._value(value) & 0xFFFF_FFFF for value in step.values)
+                    words = tuple(_word(self._value(value)) for value in step.values)
                     for parameters, lock in step.mailboxes:
                         actions += [BlockWrite(parameters, words), Write(lock, 1)]
                 case program.Literal() | program.Reprogram():
@@ -174,6 +179,12 @@ class Unroller:
 def check_task_count(count: int) -> None:
     if count > MAX_TASKS:
         raise Error(f"the dispatch needs more than {MAX_TASKS:,} transfers; split it into parts")
+
+
+def _word(parameter: int) -> int:
+    if not -(2**31) <= parameter < 2**31:
+        raise Error(f"a core's parameter is {parameter:,}, which does not fit 32 bits")
+    return parameter & 0xFFFF_FFFF
 
 
 def _only_shifts(steps: Sequence[program.Step], variables: frozenset[str]) -> bool:
