@@ -7,6 +7,7 @@ from time import perf_counter
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import VerifyException
 
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.text import context, to_text, verify
@@ -24,7 +25,11 @@ def run_passes(
     """Verifying takes longer than most passes, so without `verify_each` only the last is."""
     passes = list(passes)
     for each in passes:
-        each.apply(context(), module)
+        try:
+            each.apply(context(), module)
+        except VerifyException:  # An accessor met an op that breaks its rules: find which.
+            verify(module)
+            raise
         try:
             if verify_each or each is passes[-1]:
                 verify(module)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import IntEnum, StrEnum
 
-from xdsl.dialects.builtin import IntAttr, IntegerAttr, MemRefType
+from xdsl.dialects.builtin import FixedBitwidthType, IntAttr, IntegerAttr, MemRefType
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import (
     Attribute,
@@ -62,6 +62,8 @@ class ObjectFifoType(ParametrizedAttribute, TypeAttribute):
         space = self.memref.memory_space
         if isinstance(space, IntegerAttr) and space.value.data not in tuple(Level):
             raise VerifyException("the memory space is 0 (host), 1 (memory tile) or 2 (core)")
+        if not isinstance(self.memref.element_type, FixedBitwidthType):
+            raise VerifyException("a logical objectfifo holds integers or floats of a fixed size")
         if self.depth.data < 1:
             raise VerifyException("a logical objectfifo holds at least one object")
         if self.laps.data < 1 or (self.laps.data > 1 and self.level is not Level.L2):

@@ -1,6 +1,7 @@
 """Control code that stays symbolic until the sizes are known: see `amdaie_passes.control`."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from xdsl.dialects.builtin import (
     I32,
@@ -26,6 +27,7 @@ from xdsl.irdl import (
 from xdsl.traits import NoTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
+from amdaie_passes.control.layout import BROADCAST
 from amdaie_passes.dialects.amdaie.strided import (
     Integers,
     TwoSlicesOp,
@@ -96,6 +98,11 @@ class StageOp(IRDLOperation):
             raise VerifyException("each dimension of the result has a group and a multiple")
         if any(multiple < 1 for multiple in self.multiples.get_values()):
             raise VerifyException("multiples are positive")
+        if any(group < 0 for group in self.groups.get_values()):
+            raise VerifyException("a group cannot have a negative number of axes")
+        rank = cast(MemRefType, self.source.type).get_num_dims()
+        if not all(BROADCAST <= axis < rank for axis in self.axes.get_values()):
+            raise VerifyException(f"an axis is one of the source's {rank}, or {BROADCAST}")
 
 
 @irdl_op_definition
