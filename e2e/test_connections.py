@@ -74,10 +74,10 @@ FOUR_EXTRAS = (
         (matmul(16, 64, 192, "i8", *FOUR_EXTRAS), "npu2", "2x2", "n=16 rows_along_m=1"),
         (matmul(33, 5, 17, "i16", Step("add", "")), "npu1", "1x1", None),
         (
-            Product("bmk,bkn->bmn", dict(b=4, m=32, k=32, n=32), "bf16", (Step("add", "bmn"),)),
+            Product("bmk,bkn->bmn", dict.fromkeys("bmkn", 8), "bf16", (Step("add", "bmn"),)),
             "npu2",
             "2x2",
-            "m=16 columns_along=1",
+            "m=4 columns_along=1",
         ),
     ],
     ids=["odd runs", "split fifo", "one core", "batches"],
@@ -85,6 +85,14 @@ FOUR_EXTRAS = (
 def test_any_extras_on_any_array(bench, way, product, target, array, plan):
     options = {"target": target, "array": array, "plan": plan, "connections": way}
     assert ways_of(run_checked(bench, product, seeds=[1], **options)) == [way]
+
+
+def test_a_bias_comes_in_packets_along_the_rows_while_b_stays_in_the_memory_tiles(bench):
+    """Two cores' slices share each packet, and the column scale goes to all four."""
+    product = matmul(128, 64, 128, "i8", Step("add", "n"), Step("scale", "m"))
+    plan = "m=16 k=32 n=32 k_run=32 resident=2 rows=1 columns=4"
+    options = {"target": "npu2", "array": "1x4", "plan": plan, "connections": "packet"}
+    assert ways_of(run_checked(bench, product, **options)) == ["packet"]
 
 
 def test_packets_spare_the_filler(bench):
@@ -169,7 +177,7 @@ def test_auto_takes_packets_where_combine_would_have_the_host_repack_an_addend(b
 
 @pytest.mark.parametrize("way", WAYS[1:])
 def test_each_stages_text_and_the_artifacts_give_the_same_bytes(tmp_path, way):
-    options = Options("npu1", connections=way, array="2x2", artifacts=tmp_path / "artifacts")
+    options = Options("npu1", connections=way, array="2x1", artifacts=tmp_path / "artifacts")
     compiler.build(MATMUL_ADD, options).save(straight := tmp_path / "straight.vmfb")
     for stage in pipeline.STAGES:
         text = tmp_path / f"{stage}.mlir"

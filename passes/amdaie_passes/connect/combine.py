@@ -133,4 +133,4 @@ def _receive(unloading: Unloading, cargo: Cargo, consignment: Consignment) -> No
     for each in consignment.deliveries:
         before = consignment.tiles.index(each.tile) * consignment.objects_per_tile
         after = arriving - before - consignment.objects_per_tile
-        unloading.receive(each, consignment.carrier.target, before, after)
+        unloading.receive(each, consignment.carrier.target, before=before, after=after)

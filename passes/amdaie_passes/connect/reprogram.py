@@ -144,7 +144,7 @@ def _loans_from(
     for tile in distinct_tiles(deliveries):
         freight = Freight.straight(host, [tile])
         if freight is None or not _is_one_bd(inverse(freight.order), limits):
-            freight = Freight.packed(host, [tile])
+            freight = Freight.packed(host, [tile], WORD_BYTES)
         landing = inverse(freight.order)
         if landing is None or landing.length != tile.length:
             raise NotApplicable(f"a tile is not made of whole words of {WORD_BYTES} bytes")

@@ -10,13 +10,14 @@
       %c = access(%c10_l1, Read)                   memref.copy access(%b_l1, Read), %c
     }                                            }
 
-No core gets another's tile, and the host sends no filler. One chain of BDs sends all the packets,
+No core discards an object, and the host sends no filler. One chain of BDs sends all the packets,
 which fixes their order. That chain holds a whole pass, so K becomes part of the configuration.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from math import lcm
 
 from xdsl.context import Context
@@ -37,8 +38,9 @@ from amdaie_passes.connect.reuse.delivery import (
 )
 from amdaie_passes.connect.reuse.freight import Freight
 from amdaie_passes.connect.reuse.timetable import Slot, slot_of
-from amdaie_passes.connect.reuse.unloading import Unloading
+from amdaie_passes.connect.reuse.unloading import COPY_BYTES, Unloading
 from amdaie_passes.dialects.amdaie import (
+    CoreOp,
     DmaCopyOp,
     FromMemrefOp,
     InterleaveOp,
@@ -91,11 +93,21 @@ class _Shipment:
     slot: Slot
     freight: Freight
     walk: Pattern[int]
-    """Of the first tile's packet."""
+    """Of the first packet."""
+    together: int
+    """Tiles to a packet: small ones share an object."""
 
-    @property
-    def packets(self) -> int:
-        return len(distinct_tiles(self.deliveries))
+    def number(self, each: Delivery) -> int:
+        """Of its tile."""
+        return distinct_tiles(self.deliveries).index(each.tile)
+
+    @cached_property
+    def packets(self) -> list[tuple[CoreOp, ...]]:
+        """The cores that each goes to."""
+        cores: dict[int, list[CoreOp]] = defaultdict(list)
+        for each in self.deliveries:
+            cores[self.number(each) // self.together].append(each.core)
+        return [tuple(cores[number]) for number in sorted(cores)]
 
 
 def _shipments(crowd: Crowd, operands: Sequence[list[Delivery]], channel: int) -> list[_Shipment]:
@@ -105,18 +117,27 @@ def _shipments(crowd: Crowd, operands: Sequence[list[Delivery]], channel: int) -
         fetch, carriers = crowd.last_fetch(operand), by_carrier(operand, channel)
         for carrier, deliveries in carriers.items():
             check_filled_in_order(carrier.source)
-            if _columns(deliveries) > 1 and len(distinct_tiles(deliveries)) > MASTER_SELECTS:
-                raise NotApplicable(f"a switch tells only {MASTER_SELECTS} ways apart")
             slot = slot_of(fetch, carrier.source)
             object_bytes = total_bytes(fifo_type(carrier.target).memref)
             freight, walk = _freight(deliveries, object_bytes, limits)
-            shipments.append(_Shipment(carrier, deliveries, fetch, slot, freight, walk))
+            together = max(1, object_bytes // freight.order.length) if freight.is_packed else 1
+            shipments.append(_Shipment(carrier, deliveries, fetch, slot, freight, walk, together))
+    for carrier in {each.carrier for each in shipments}:
+        _check_branches([each for each in shipments if each.carrier is carrier])
     if (needed := _longest_chain(shipments)) > len(limits.bds_of(0)):
         raise NotApplicable(
             f"a pass needs a chain of {needed} BDs, and a memory tile's channel has"
             f" {len(limits.bds_of(0))}"
         )
     return shipments
+
+
+def _check_branches(on: Sequence[_Shipment]) -> None:
+    """In one column a packet can only stay, go on, or do both. Elsewhere paths branch further."""
+    groups = {group for each in on if len(each.packets) > 1 for group in each.packets}
+    overlap = sum(map(len, groups)) > len(on[0].deliveries)
+    if _columns(on[0].deliveries) > 1 and (len(groups) > MASTER_SELECTS or overlap):
+        raise NotApplicable(f"a switch tells only {MASTER_SELECTS} sets of outputs apart")
 
 
 def _freight(
@@ -132,13 +153,13 @@ def _freight(
         words = in_units(walk, WORD_BYTES)
         if not rest and words and fit(words, limits)[0].length == 1:
             return freight, walk
-    return Freight.packed(host, tiles), contiguous(length)
+    return Freight.packed(host, tiles, COPY_BYTES), contiguous(length)
 
 
 def _longest_chain(shipments: Sequence[_Shipment]) -> int:
     def chain(on: Sequence[_Shipment], per_object: int, is_input: bool) -> int:
         objects = lcm(fifo_type(on[0].carrier.source).depth.data, *(s.slot.period for s in on))
-        cargo = sum(objects // s.slot.period * (1 if is_input else s.packets) for s in on)
+        cargo = sum(objects // s.slot.period * (1 if is_input else len(s.packets)) for s in on)
         return objects * per_object + cargo
 
     lengths = []
@@ -168,13 +189,10 @@ def _rewrite(
     after_cores = InsertPoint.after(crowd.cores[-1])
     for shipment in shipments:
         carrier, freight = shipment.carrier, shipment.freight
-        tiles = distinct_tiles(shipment.deliveries)
+        step = shipment.together * freight.order.length
         packets = [
-            PacketOp(
-                Pattern(number * freight.order.length, shipment.walk.dimensions),
-                [each.core.tile for each in shipment.deliveries if each.tile == tile],
-            )
-            for number, tile in enumerate(tiles)
+            PacketOp(Pattern(number * step, shipment.walk.dimensions), [c.tile for c in cores])
+            for number, cores in enumerate(shipment.packets)
         ]
         memory = memref_type(i8, [extent(packets[-1].pattern).stop], Level.L2)
         with writer.at(crowd.before(shipment.fetch)):
@@ -189,5 +207,6 @@ def _rewrite(
                 InterleaveOp(carrier.result, cargo, *shipment.slot, freight.total_bytes, packets)
             )
         for each in shipment.deliveries:
-            unloading.receive(each, carrier.target)
+            skip = shipment.number(each) % shipment.together * freight.order.length
+            unloading.receive(each, carrier.target, skip=skip)
     unloading.finish(Way.PACKET)

@@ -32,12 +32,11 @@ class Freight:
     is_packed: bool
 
     @staticmethod
-    def packed(host: SSAValue, tiles: Sequence[Pattern[Polynomial]]) -> "Freight":
-        """The host gathers each tile, in the cores' order."""
+    def packed(host: SSAValue, tiles: Sequence[Pattern[Polynomial]], unit: int) -> "Freight":
+        """The host gathers each tile, in the cores' order, and pads it to a multiple of `unit`."""
         sent = stacked(tiles)
         assert sent is not None, "the tiles are evenly spaced"
-        words = -(-tiles[0].length // WORD_BYTES)
-        return Freight(host, sent, contiguous(words * WORD_BYTES), True)
+        return Freight(host, sent, contiguous(-(-tiles[0].length // unit) * unit), True)
 
     @staticmethod
     def straight(host: SSAValue, tiles: Sequence[Pattern[Polynomial]]) -> "Freight | None":

@@ -20,8 +20,9 @@ from amdaie_passes.dialects.amdaie import (
 from amdaie_passes.distribute.settings import Way
 from amdaie_passes.editing import erase_with_operands, ops_in
 from amdaie_passes.patterns.polynomial import Polynomial
+from amdaie_passes.views import window
 
-_COPY_BYTES = 64
+COPY_BYTES = 64
 """Cores copy in vectors of up to this size."""
 
 
@@ -36,7 +37,7 @@ class Unloading:
         size = 0
         for operand in operands:
             self._offsets |= dict.fromkeys(operand, size)
-            size += -(-max(each.tile.length for each in operand) // _COPY_BYTES) * _COPY_BYTES
+            size += -(-max(each.tile.length for each in operand) // COPY_BYTES) * COPY_BYTES
         space = fifo_type(operands[0][0].forward.target).memref.memory_space
         scratch = MemRefType(i8, [size], memory_space=space)
         memory = writer.value(memref.AllocOp([], [], scratch), "scratch")
@@ -46,9 +47,12 @@ class Unloading:
                 fifo = FromMemrefOp(memory, [core.tile], ObjectFifoType(type_of(memory)))
                 self._scratch[core] = writer.value(fifo, "scratch_fifo")
 
-    def receive(self, each: Delivery, carrier: SSAValue, before: int = 0, after: int = 0) -> None:
-        """Take the tile from the fifo `carrier`, discarding objects `before` and `after` it."""
-        reader = _Reader(carrier, self._scratch[each.core], self._offsets[each], before, after)
+    def receive(
+        self, each: Delivery, carrier: SSAValue, *, before: int = 0, after: int = 0, skip: int = 0
+    ) -> None:
+        """Take the tile from the fifo `carrier`; the rest is as in `_Reader`."""
+        scratch, offset = self._scratch[each.core], self._offsets[each]
+        reader = _Reader(carrier, scratch, offset, before, after, skip)
         for read in ops_in(each.core, AccessOp):
             if read.fifo is each.forward.target:
                 reader.replace(read, self.writer)
@@ -72,6 +76,8 @@ class _Reader:
     before: int
     after: int
     """How many objects to discard before and after those of the tile."""
+    skip: int
+    """The bytes ahead of a tile that shares one object with others."""
 
     def replace(self, read: AccessOp, writer: Writer) -> None:
         """Copying frees each object at once, so no core's tail holds up the others' tiles."""
@@ -83,7 +89,7 @@ class _Reader:
             self._discard(writer, self.before)
             self._keep(writer, scratch, range(whole), arriving)
             if rest:
-                length = min(size, -(-rest // _COPY_BYTES) * _COPY_BYTES) // element_bytes(arriving)
+                length = min(size, -(-rest // COPY_BYTES) * COPY_BYTES) // element_bytes(arriving)
                 part = MemRefType(
                     arriving.element_type, [length], memory_space=arriving.memory_space
                 )
@@ -105,9 +111,8 @@ class _Reader:
             source = writer.value(AccessOp(self.carrier, Access.READ), "kept")
             start = Polynomial.of(number) * total_bytes(type_of(source)) + self.offset
             if part != source.type:
-                cast = memref.ReinterpretCastOp.from_dynamic(
-                    source, [0], part.get_shape(), [1], part
+                source = window(
+                    writer, source, part, Polynomial.of(self.skip // element_bytes(part))
                 )
-                source = writer.value(cast)
             slot = writer.value(memref.ViewOp(scratch, writer.index(start), [], part), "slot")
             writer.add(memref.CopyOp(source, slot))

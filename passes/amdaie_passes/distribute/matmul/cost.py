@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from math import prod
-from operator import mul
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from amdaie_passes.distribute.matmul.footprint import (
     round_up,
     segments,
 )
+from amdaie_passes.distribute.matmul.packets import Packets, packets_of
 from amdaie_passes.distribute.matmul.plan import Plan, Resident
 from amdaie_passes.distribute.matmul.product import Extent, Factor, Product
 from amdaie_passes.distribute.operand import Loops, Operand
@@ -200,22 +200,22 @@ class Estimate:
         return [traffic(extra) for extra in self.product.extras]
 
     def _unpadded_extra(self, extra: Operand) -> _Traffic:
-        """As `packet` and `reprogram` send it: each different tile of a column, once."""
-        plan, product = self.plan, self.product
-        extent, wanted = product.extent(extra), extra_bytes(product, plan, extra)
-        sent = wanted * (plan.rows_along_n if extent is Extent.ROW else plan.rows)
-        if extent is not Extent.TILE:
-            return _Traffic(plan.columns, sent, sent)
+        """As `packet` and `reprogram` send it: each different tile of a connection, once."""
+        plan, product, (lhs, rhs) = self.plan, self.product, self._factors
+        on_rhs, packets = plan.resident != Resident.RHS, self._packets(extra)
+        streams = np.where(on_rhs, rhs.streams, lhs.streams)
+        parts = segments(np.where(on_rhs, plan.cores_along_n, plan.rows_along_m), plan)
+        sent = parts * packets.tiles * extra_bytes(product, plan, extra)
+        if product.extent(extra) is not Extent.TILE:
+            return _Traffic(streams, sent, sent)
         strip = plan.m * product.strip_width(extra) * extra.element_bytes
-        is_direct = (self._packet_bytes(extra) % strip == 0) | (self.way is Way.REPROGRAM)
-        staged = np.where(is_direct, 0, plan.columns * sent + self._staging_floor)
+        is_direct = (packets.bytes_each % strip == 0) | (self.way is Way.REPROGRAM)
+        staged = np.where(is_direct, 0, streams * sent + self._staging_floor)
         run_bytes = np.where(is_direct, plan.n * extra.element_bytes, sent)
-        return _Traffic(plan.columns, sent, run_bytes, staged)
+        return _Traffic(streams, sent, run_bytes, staged)
 
-    def _packet_bytes(self, extra: Operand) -> PerPlan:
-        plan, product = self.plan, self.product
-        one_object = plan.n * plan.k * product.rhs.operand.element_bytes
-        return round_up(extra_bytes(product, plan, extra), one_object)
+    def _packets(self, extra: Operand) -> Packets:
+        return packets_of(self.product, self.plan, extra, self.plan.resident != Resident.RHS)
 
     @cached_property
     def _handover_cycles(self) -> PerPlan:
@@ -223,16 +223,18 @@ class Estimate:
         plan, product, timing = self.plan, self.product, self.timing
         if self.way is Way.COMBINE:
             return 0
-        extents = [product.extent(extra) for extra in product.extras]
-        packets = [1 if extent is Extent.ROW else plan.rows_along_m for extent in extents]
+        packets = {extra: self._packets(extra) for extra in product.extras}
         if self.way is Way.PACKET:
-            filler = (self._packet_bytes(e) - extra_bytes(product, plan, e) for e in product.extras)
-            return sum(map(mul, packets, filler)) / timing.stream_bytes_per_cycle
+            filler = sum(
+                each.count * each.bytes_each - each.tiles * extra_bytes(product, plan, extra)
+                for extra, each in packets.items()
+            )
+            return filler / timing.stream_bytes_per_cycle
         # A core's task takes a token id, a push and a wait; a tile, a shim's task and a new route.
         task = timing.masked_write_cycles + 2 * timing.instruction_cycles
         tile = timing.block_write_cycles(8) + 10 * timing.instruction_cycles
-        tiles = plan.columns * plan.rows_along_n * sum(packets)
-        firmware = plan.rows * plan.columns * (1 + len(extents)) * task + tiles * tile
+        tiles = plan.columns * plan.rows_along_n * sum(each.tiles for each in packets.values())
+        firmware = plan.rows * plan.columns * (1 + len(packets)) * task + tiles * tile
         return firmware + self._task_cycles + self._time_to_move(self._factors) / self.k_runs
 
     def _extra(self, extra: Operand) -> _Traffic:

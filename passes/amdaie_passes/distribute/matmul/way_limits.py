@@ -1,6 +1,8 @@
 """The plans to which `packet` and `reprogram` can apply. Works on many plans at once."""
 
+from functools import reduce
 from math import lcm
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,25 +10,28 @@ from amdaie_passes.allocate.bd_pools import Demand, all_fit
 from amdaie_passes.control.unroll import MAX_TASKS
 from amdaie_passes.distribute.matmul.cost import Estimate
 from amdaie_passes.distribute.matmul.footprint import (
+    ALIGNMENT,
     PerPlan,
     extra_bytes,
     memory_tile_bytes,
+    round_up,
     segments,
 )
-from amdaie_passes.distribute.matmul.product import Extent, Product
+from amdaie_passes.distribute.matmul.packets import packets_of
+from amdaie_passes.distribute.matmul.plan import Resident
 from amdaie_passes.distribute.settings import Way
 from amdaie_passes.target import Direction, TileKind
-from amdaie_passes.target.switch import SOUTHWARD_LANES
+from amdaie_passes.target.switch import MASTER_SELECTS, SOUTHWARD_LANES
 
 _DEPTH = 2
-"""Of the factors' fifos."""
+"""Of a fifo that is not resident."""
 _STEPS_PER_LOAN = 16
 """Instructions, at most, that hand one core's channel over and back."""
 
 
 def suits_way(estimate: Estimate) -> PerPlan:
     if estimate.way is Way.PACKET:
-        return _has_room_for_cargo(estimate) & _has_bds_for_a_pass(estimate)
+        return _has_room_for_cargo(estimate) & _has_bds_for_a_pass(estimate) & _can_route(estimate)
     if estimate.way is Way.REPROGRAM:
         return _can_lend(estimate)
     return np.ones_like(estimate.plan.m, bool)
@@ -38,6 +43,7 @@ def _can_lend(estimate: Estimate) -> PerPlan:
     loans = estimate.passes * plan.rows * plan.columns * (1 + len(product.extras))
     return (
         (plan.rows < SOUTHWARD_LANES)
+        & (plan.resident != Resident.RHS)
         & (steps % _DEPTH == 0)
         & (steps // _DEPTH <= product.target.tiles[TileKind.CORE].dma.max_repeats)
         & (loans * _STEPS_PER_LOAN <= MAX_TASKS)
@@ -47,55 +53,81 @@ def _can_lend(estimate: Estimate) -> PerPlan:
 def _has_room_for_cargo(estimate: Estimate) -> PerPlan:
     product, plan = estimate.product, estimate.plan
     one_object = np.maximum(plan.m, plan.n) * plan.k * product.lhs.operand.element_bytes
-    cargo = plan.rows * sum(extra_bytes(product, plan, e) + one_object for e in product.extras)
+    parts = np.maximum(segments(plan.rows_along_m, plan), segments(plan.cores_along_n, plan))
+    on_lhs = segments(plan.rows_along_m, plan) * plan.cores_along_n
+    cores = np.where(plan.resident == Resident.RHS, on_lhs, plan.rows)
+    tiles = (round_up(extra_bytes(product, plan, extra), ALIGNMENT) for extra in product.extras)
+    cargo = sum(cores * tile + parts * one_object for tile in tiles)
     room = product.target.tiles[TileKind.MEMORY].memory_bytes
     return memory_tile_bytes(product, plan) + cargo <= room
 
 
+def _packet_counts(estimate: Estimate, *, on_rhs: bool) -> list[PerPlan]:
+    product = estimate.product
+    return [packets_of(product, estimate.plan, extra, on_rhs).count for extra in product.extras]
+
+
+def _can_route(estimate: Estimate) -> PerPlan:
+    """The right factor's packets stay in a column. Along a row, one operand's may part."""
+    counts = _packet_counts(estimate, on_rhs=False)
+    is_simple = (sum(n > 1 for n in counts) <= 1) & (reduce(np.maximum, counts) <= MASTER_SELECTS)
+    return (estimate.plan.resident != Resident.RHS) | is_simple
+
+
+class _Kind(NamedTuple):
+    """All that the BDs of a memory tile depend on."""
+
+    runs: int
+    lhs_parts: int
+    rhs_parts: int
+    lhs_packets: int
+    rhs_packets: int
+    lhs_stays_in_a_column: int
+    resident: int
+    rows: int
+    result_depth: int
+
+
 def _has_bds_for_a_pass(estimate: Estimate) -> PerPlan:
     plan, limits = estimate.plan, estimate.product.target.tiles[TileKind.MEMORY].dma
-    numbers = np.broadcast_arrays(
-        np.minimum(estimate.k_runs, limits.bds),
-        plan.rows_along_m,
-        plan.rows_along_n,
+    all_plans = _Kind(
+        estimate.k_runs,
         segments(plan.rows_along_m, plan),
         segments(plan.cores_along_n, plan),
+        sum(_packet_counts(estimate, on_rhs=False)),
+        sum(_packet_counts(estimate, on_rhs=True)),
         plan.cores_along_n == plan.rows_along_n,
+        plan.resident,
+        plan.rows,
         plan.result_depth,
     )
-    radices = [limits.bds + 1] * len(numbers)
-    kinds, kind_of_plan = np.unique(np.ravel_multi_index(numbers, radices), return_inverse=True)
-    rows = np.transpose(np.unravel_index(kinds, radices)).tolist()
-    fits = [all_fit(_demands(estimate.product, *row), limits) for row in rows]
-    return np.array(fits, bool)[kind_of_plan]
+    radices = [limits.bds + 1] * len(all_plans)
+    codes = np.ravel_multi_index(np.broadcast_arrays(*all_plans), radices, mode="clip")
+    distinct, which = np.unique(codes, return_inverse=True)
+    kinds = map(_Kind._make, np.transpose(np.unravel_index(distinct, radices)).tolist())
+    extras = len(estimate.product.extras)
+    return np.array([all_fit(_demands(kind, extras), limits) for kind in kinds], bool)[which]
 
 
-def _demands(
-    product: Product,
-    runs: int,
-    along_m: int,
-    along_n: int,
-    lhs_parts: int,
-    rhs_parts: int,
-    lhs_stays_in_a_column: int,
-    result_depth: int,
-) -> list[Demand]:
+def _demands(kind: _Kind, extras: int) -> list[Demand]:
     """Of the channels of a memory tile that serves both factors and a column's results."""
-    extents = [product.extent(extra) for extra in product.extras]
-    objects = lcm(runs, _DEPTH)
 
-    def factor(parts: int, objects: int, arriving: int, leaving: int) -> list[Demand]:
+    def factor(parts: int, objects: int, arriving: int = 0, leaving: int = 0) -> list[Demand]:
         outputs = [(Direction.MM2S, objects + leaving)] * parts
         return [(Direction.S2MM, parts * (objects + arriving)), *outputs]
 
-    def carrier(parts: int, cores: int, alike: Extent) -> list[Demand]:
-        packets = sum(1 if extent is alike else cores for extent in extents)
-        return factor(parts, objects, objects // runs * len(extents), objects // runs * packets)
+    def carrier(parts: int, packets: int) -> list[Demand]:
+        passes = lcm(kind.runs, _DEPTH) // kind.runs
+        return factor(parts, passes * kind.runs, passes * extras, passes * packets)
 
-    rhs = carrier(rhs_parts, along_m, Extent.ROW), lhs_parts
-    lhs = carrier(lhs_parts, along_n, Extent.COLUMN), rhs_parts
-    choices = (lhs, rhs) if lhs_stays_in_a_column else (rhs,)
+    lhs = carrier(kind.lhs_parts, kind.lhs_packets), kind.rhs_parts
+    rhs = carrier(kind.rhs_parts, kind.rhs_packets), kind.lhs_parts
+    choices = {
+        Resident.NEITHER: [lhs, rhs] if kind.lhs_stays_in_a_column else [rhs],
+        Resident.LHS: [rhs],
+        Resident.RHS: [lhs],
+    }[Resident(kind.resident)]
     chosen, other_parts = min(choices, key=lambda choice: max(bds for _, bds in choice[0]))
-    results = [(Direction.S2MM, result_depth)] * (along_m * along_n)
-    results.append((Direction.MM2S, along_m * along_n * result_depth))
-    return [*chosen, *factor(other_parts, _DEPTH, 0, 0), *results]
+    other = factor(other_parts, _DEPTH if kind.resident == Resident.NEITHER else kind.runs)
+    joining = [(Direction.S2MM, kind.result_depth)] * kind.rows
+    return [*chosen, *other, *joining, (Direction.MM2S, kind.rows * kind.result_depth)]

@@ -11,7 +11,7 @@ from amdaie_passes.distribute.matmul.product import Product
 from amdaie_passes.distribute.matmul.search import Search
 from amdaie_passes.distribute.settings import Way, asked_way, fall_back
 
-_MARGIN = 0.05
+_MARGIN = 0.03
 """The share of a dispatch's time that another way must save, since the estimates are no closer."""
 
 _OBSTACLES = {
