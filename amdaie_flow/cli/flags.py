@@ -80,5 +80,7 @@ IreeFlags = Annotated[
 ]
 Report = Annotated[
     Path | None,
-    typer.Option("--report", metavar="FILE.json", help="Write what went where, and its cost."),
+    typer.Option(
+        "--report", metavar="FILE.json|FILE.html", help="Write what went where, and its cost."
+    ),
 ]

@@ -19,7 +19,14 @@ def _as_json(program: Program, report: Report) -> str:
     return json.dumps(report, indent=2) + "\n"
 
 
-_FORMATS: dict[str, Callable[[Program, Report], str]] = {".json": _as_json}
+def _as_html(program: Program, report: Report) -> str:
+    from amdaie_flow.reporting.page.render import page  # Most commands do without its imports.
+    from amdaie_flow.runtime.program import contents_of
+
+    return page(contents_of(program), report)
+
+
+_FORMATS: dict[str, Callable[[Program, Report], str]] = {".json": _as_json, ".html": _as_html}
 
 
 def check_report_path(path: Path) -> None:

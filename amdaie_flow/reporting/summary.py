@@ -27,7 +27,7 @@ def print_placement(report: Report, console: Console) -> None:
         for line in table.get().splitlines():
             print(line.rstrip(), file=console.file)
     changes = _count(report["configuration_changes"], "change", "changes")
-    share = _npu_share(rows)
+    share = npu_share(rows)
     console.print(Text(f"{report['target']}: {share}; {changes} of configuration."))
 
 
@@ -58,8 +58,13 @@ def _table(rows: Sequence[Row]) -> Table:
 
 
 def _plain(words: str) -> Text:
-    """Names from the user's program may hold markup or terminal escapes."""
-    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in words))
+    """Names from the user's program may hold markup."""
+    return Text(printable(words))
+
+
+def printable(words: str) -> str:
+    """Spells out terminal escapes and the like."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in words)
 
 
 def _notes(row: Row) -> str:
@@ -69,9 +74,11 @@ def _notes(row: Row) -> str:
     return f"configuration {row['configuration'][:8]}{third_operand}"
 
 
-def _npu_share(rows: Sequence[Row]) -> str:
+def npu_share(rows: Sequence[Row]) -> str:
     products = [row for row in rows if row["macs"] != 0]
     on_npu = [row for row in products if row["placement"] == "npu"]
+    if not products and any(row["placement"] == "npu" for row in rows):
+        return "the kernels are on the NPU, with no count of multiply-accumulates"
     if not products:
         return "0% of the work is on the NPU, as there are no products"
     if len(on_npu) in (0, len(products)):

@@ -43,6 +43,12 @@ class Dispatch:
     """The dense multiply-accumulate count."""
     arguments: tuple[Argument, ...] = ()
 
+    @property
+    def is_static(self) -> bool:
+        """Whether its calls pass no numbers."""
+        numbers = (n for each in self.arguments for n in (each.offset, *each.sizes, *each.strides))
+        return None not in (self.static_macs, *numbers)
+
     def filled(self, numbers: Iterable[int]) -> tuple[int, list[Layout]]:
         """The MAC count and each argument's layout, given the numbers of one call."""
         rest = iter(numbers)

@@ -149,7 +149,8 @@ def _read_configuration(configuration: _Json, texts: Sequence[str]) -> Configura
 
 
 def _read_kernel(kernel: _Json) -> Kernel:
-    return Kernel(**kernel | {"program": TransferProgram.from_json(kernel["program"])})
+    fields: _Json = kernel | {"program": TransferProgram.from_json(kernel["program"])}
+    return Kernel(**fields)
 
 
 def read_dispatch(dispatch: _Json) -> Dispatch:

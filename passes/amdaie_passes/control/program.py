@@ -177,6 +177,12 @@ class TransferProgram:
         """Those whose values decide the transfers."""
         return frozenset(step.argument for step in _walk(self.steps) if isinstance(step, Load))
 
+    @property
+    def fixed_instructions(self) -> tuple[tuple[instructions.Instruction, ...], ...]:
+        """The runs of instructions that are the same for every shape, in order."""
+        fixed = (step for step in _walk(self.steps) if isinstance(step, Literal | Reprogram))
+        return tuple(step.instructions for step in fixed)
+
     def to_json(self) -> Any:
         return _encode(self)
 

@@ -9,9 +9,18 @@ from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.switch import CircuitMaster, PacketMaster, PacketRule, Port, Terminal
 
 
+class Hop(NamedTuple):
+    """Through one switch."""
+
+    tile: Tile
+    slave: Port
+    master: Port
+
+
 class Route(NamedTuple):
     ends: frozenset[Terminal]
     arbiters: frozenset[tuple[Tile, int]]
+    hops: tuple[Hop, ...]
 
 
 class Routes:
@@ -65,6 +74,7 @@ def trace(
     """`words` holds the registers by address. `packet_id` is None for data without a header."""
     ends: set[Terminal] = set()
     arbiters: set[tuple[Tile, int]] = set()
+    hops: list[Hop] = []
     inputs = [source]
     for tile, port in inputs:
         mode = words.get(switch.slave_address(tile, port), 0)
@@ -76,12 +86,13 @@ def trace(
                 continue
             arbiters.add((tile, rule.arbiter))
         for output in _outputs(words, tile, port, rule):
+            hops.append(Hop(tile, port, output))
             beyond = switch.across(tile, output)
             if beyond is None or beyond[0] not in target:
                 ends.add(Terminal(tile, output))
             elif beyond[1] in switch.SLAVES[beyond[0].kind] and beyond not in inputs:
                 inputs.append(Terminal(*beyond))
-    return Route(frozenset(ends), frozenset(arbiters))
+    return Route(frozenset(ends), frozenset(arbiters), tuple(hops))
 
 
 def source_of(target: Target, words: Mapping[int, int], slave: Terminal) -> Terminal | None:
