@@ -19,6 +19,7 @@ from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
 from amdaie_flow.frontend.partition.paged import shield_paged_calls
 from amdaie_flow.frontend.plugin_calls import call_plugin
+from amdaie_flow.frontend.respelling import respell_attention
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import (
     declared_signatures,
@@ -48,6 +49,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
             session.keep_f64()
         respell_parameters(module)
         keep_error_functions(module)
+        respell_attention(module)
         shield_unsigned_operands(module)
         shield_paged_calls(source, module, options)
         session.run_phases("start", _LINALG)

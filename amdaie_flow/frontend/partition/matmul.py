@@ -7,6 +7,7 @@ from iree.compiler import ir
 from amdaie_flow.frontend.partition.kernel import Kernel, Memref, static_size, stored_type
 from amdaie_flow.frontend.partition.matmul_text import matmul_text
 from amdaie_flow.frontend.partition.tail import IsKernel, Tail, tails
+from amdaie_flow.frontend.reading.contraction import result_view
 from amdaie_flow.frontend.reading.extent import ONE, ZERO, loop_sizes, product
 from amdaie_flow.frontend.reading.formula import Computed
 from amdaie_flow.frontend.reading.nest import Loop, loop_nest
@@ -34,11 +35,7 @@ def _kernels(op: Structured, operands: Sequence[View], is_kernel: IsKernel) -> I
     summed = loop_nest([view.select(op.reduction_loops) for view in views])
     if summed is None or any(run.stride == ZERO for loop in summed for run in loop):
         return
-    output = op.loops_of_operand(2)
-    # An output dimension that no loop indexes has size 1; it takes a loop from past the end.
-    padded = [view.over_loops(tuple(range(len(sizes))), [*sizes, ONE]) for view in views]
-    order = [len(sizes) if loop is None else loop for loop in output]
-    sums = Computed(element_type(op.op.result), tuple(view.select(order) for view in padded))
+    sums = Computed(element_type(op.op.result), tuple(result_view(op, view) for view in views))
     for tail in tails(op.op, sums, is_kernel):
         factors = tail.computed[0].views
         kept = loop_nest([*factors, *(read.view for read in tail.reads)])

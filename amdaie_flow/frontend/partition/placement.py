@@ -79,7 +79,7 @@ class _Placer:
             self._calls.launch(function, attention_kernel(attention, self._options))
         except products.Refusal as refusal:
             macs = []
-            # An op that is not a sum, just before the second product, marks the place of the row.
+            # Both products are about to be replaced, so a constant keeps the place of the row.
             with building.before(attention.second.op.op):
                 anchor = building.number(0).owner
             for half in (attention.first, attention.second):

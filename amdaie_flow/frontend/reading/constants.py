@@ -1,32 +1,52 @@
 """The elements of a tensor that the module stores."""
 
+import math
 import re
 
 import numpy as np
 from iree.compiler import ir
 
-from amdaie_flow.frontend.reading.structured import element_type, producer, shape_of
+from amdaie_flow.frontend.reading.structured import element_type, producer
 from amdaie_flow.runtime.signature import DTYPES
 
 _RESOURCE_HEADER_BYTES = 4
-_TYPES = ("i1", "i8", "i16", "i32", "i64", "bf16", "f16", "f32", "f64")
+_NUMPY_TYPES = ("i8", "i16", "i32", "i64", "f16", "f32", "f64")
+_TYPES = (*_NUMPY_TYPES, "i1", "bf16")
 
 
 def stored_elements(tensor: ir.Value) -> np.ndarray | None:
-    """In one dimension. None unless it is a constant large enough to be kept as bytes."""
-    op = producer(tensor)
-    if op is None or op.name != "arith.constant" or element_type(tensor) not in _TYPES:
+    """In one dimension. None unless it is a constant, and for some very small ones."""
+    if element_type(tensor) not in _TYPES or (op := _holder(tensor)) is None:
         return None
+    name = "value" if op.name == "arith.constant" else "initial_value"
+    if name not in op.attributes:
+        return None
+    if (
+        isinstance(op.attributes[name], ir.DenseElementsAttr)
+        and element_type(tensor) in _NUMPY_TYPES
+    ):
+        return np.array(op.attributes[name]).ravel()
     # The bindings have no other way to a resource's bytes, or to those of bf16 and i1.
-    text = op.clone(ip=False).operation.get_asm()
+    text = op.clone(ip=False).operation.get_asm(print_generic_op_form=True)
     if (digits := re.search(r'"0x([0-9A-F]+)"', text)) is None:
         return None
     content = np.frombuffer(bytes.fromhex(digits[1]), np.uint8)
     if "dense_resource" in text:
         content = content[_RESOURCE_HEADER_BYTES:]
-    count, dtype = int(np.prod(shape_of(tensor))), DTYPES[element_type(tensor)]  # type: ignore[arg-type]
+    count, dtype = math.prod(tensor.type.shape), DTYPES[element_type(tensor)]
     if dtype == np.bool_ and content.size == -(-count // 8):
         content = np.unpackbits(content, count=count, bitorder="little")
     if content.size != count * dtype.itemsize:
         return None
     return content != 0 if dtype == np.bool_ else content.view(dtype)
+
+
+def _holder(tensor: ir.Value) -> ir.Operation | None:
+    """The constant, or the immutable global, whose attribute is the tensor."""
+    if (op := producer(tensor)) is None or op.name != "util.global.load":
+        return op if op is not None and op.name == "arith.constant" else None
+    module = op
+    while module.name != "builtin.module":
+        module = module.parent
+    found = ir.SymbolTable(module)[op.attributes["global"].value].operation
+    return None if "is_mutable" in found.attributes else found

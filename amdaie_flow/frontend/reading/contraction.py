@@ -13,6 +13,13 @@ from amdaie_flow.frontend.reading.trace import Tracer
 from amdaie_flow.frontend.reading.view import View
 
 
+def result_view(op: Structured, view: View) -> View:
+    """From a dimension for each loop of a reduction, to one for each dimension of its result."""
+    # A dimension that no loop indexes has size 1; it takes a loop from past the end.
+    padded = view.over_loops(tuple(range(op.loop_count)), [*view.sizes, ONE])
+    return padded.select([op.loop_count if x is None else x for x in op.loops_of_operand(-1)])
+
+
 @dataclass(frozen=True)
 class Sum:
     """A linalg op that adds `term` to its one output in every iteration."""
@@ -42,13 +49,6 @@ class Sum:
             return True
         first = Tracer(lambda _: False).trace(start).steps[-1]
         return isinstance(first, Constant) and first.value == 0
-
-    def kept(self, view: View) -> View:
-        """From a dimension for each loop, to one for each dimension of the result."""
-        count = self.op.loop_count
-        # A dimension that no loop indexes has size 1; it takes a loop from past the end.
-        padded = view.over_loops(tuple(range(count)), [*view.sizes, ONE])
-        return padded.select([count if x is None else x for x in self.op.loops_of_operand(-1)])
 
     def widened_operand(self, value: ir.Value) -> int | None:
         """The operand whose element `value` is, perhaps as a wider float."""

@@ -115,6 +115,11 @@ def size_of(tensor: ir.Value, dimension: int) -> Extent:
             return extent_of(op.operands[place])
         if op is not None and (sizes := reshaped_sizes(op)) is not None:
             return sizes[dimension]
+        if op is not None and op.name == "tensor.collapse_shape":
+            group = op.attributes["reassociation"][dimension]
+            return product(size_of(op.operands[0], each.value) for each in group)
+        if op is not None and op.name == "tensor.cast" and is_tensor(op.operands[0]):
+            return size_of(op.operands[0], dimension)
         if (structured := Structured.of(op)) is None:
             return Extent(Fraction(1), ((Symbol(tensor, dimension), 1),))
         tensor = structured.operands[structured.input_count + tensor.result_number]

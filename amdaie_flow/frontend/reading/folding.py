@@ -48,10 +48,11 @@ def constant_of(value: float, type_name: str) -> Constant:
     return Constant.of(ir.FloatAttr.get(ir.Type.parse(type_name), float(value)))
 
 
-def test_of(step: Step) -> Callable[[Any, Any], bool] | None:
+def comparison_of(step: Step) -> Callable[[Any, Any], bool] | None:
     """For a comparison of signed integers, or of floats that are not NaN."""
-    is_comparison = isinstance(step, Apply) and step.name in _TESTS
-    return _TESTS[step.name].get(step.predicate or 0) if is_comparison else None  # type: ignore[union-attr]
+    if not isinstance(step, Apply) or step.predicate is None:
+        return None
+    return _TESTS.get(step.name, {}).get(step.predicate)
 
 
 def fold(formula: Formula, given: Mapping[int, Constant] | None = None) -> Formula:
@@ -105,7 +106,9 @@ def _selection(step: Apply, steps: Steps) -> int:
 
 def _value(step: Apply, operands: Sequence[Constant]) -> Constant | None:
     is_boolean = operands[0].type == "i1"
-    function = _TRUTHS.get(step.name) if is_boolean else _VALUES.get(step.name) or test_of(step)
+    function = (_TRUTHS if is_boolean else _VALUES).get(step.name)
+    if not is_boolean or comparison_of(step) in (operator.eq, operator.ne):
+        function = function or comparison_of(step)
     values = [bool(each.value) if is_boolean else each.value for each in operands]
     if function is None or any(map(math.isnan, values)):
         return None

@@ -37,11 +37,9 @@ def split_band(
     if query_loop not in rows:
         return None, scores
     queries, keys = sizes[query_loop], sizes[key_loop]
-    cuts = sorted(
-        cut
-        for cut in set().union(*(each.cuts for each in steps.values()))
-        if -(queries.static or math.inf) + 1 < cut < (keys.static or math.inf)
-    )
+    behind, ahead = (size.static or math.inf for size in (queries, keys)[:: -1 if from_end else 1])
+    every_cut = set().union(*(each.cuts for each in steps.values()))
+    cuts = sorted(cut for cut in every_cut if 1 - behind < cut < ahead)
     # Piece n lies between cuts n - 1 and n.
     pieces = [
         in_f32(fold(scores, {place: each.value(distance) for place, each in steps.items()}))
@@ -66,8 +64,9 @@ def split_band(
 def _ceiling(scores: Formula) -> float:
     """The constant that the scores are, or that is added to them last."""
     last = scores.steps[-1]
-    is_sum = isinstance(last, Apply) and last.name == "arith.addf"
-    terms = [scores.steps[place] for place in last.operands] if is_sum else [last]  # type: ignore[union-attr]
+    terms = [last]
+    if isinstance(last, Apply) and last.name == "arith.addf":
+        terms = [scores.steps[place] for place in last.operands]
     return next((term.value for term in terms if isinstance(term, Constant)), 0.0)
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 from iree.compiler import ir
+from numpy.lib.stride_tricks import as_strided
 
 from amdaie_flow.frontend.reading.constants import stored_elements
 from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent, extent_of
-from amdaie_flow.frontend.reading.folding import constant_of, test_of
+from amdaie_flow.frontend.reading.folding import comparison_of, constant_of
 from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Position, Read
 from amdaie_flow.frontend.reading.structured import is_tensor, producer
 from amdaie_flow.frontend.reading.view import View
@@ -40,19 +40,18 @@ class Diagonals:
 
 def diagonal_steps(formula: Formula, key_loop: int) -> dict[int, Diagonals]:
     """By their places. Each view has a run for each loop."""
-    found = {
-        place: _stored(step, key_loop)
-        if isinstance(step, Read)
-        else _compared(formula, step, key_loop)
-        for place, step in enumerate(formula.steps)
-        if isinstance(step, Read | Apply)
-    }
+    found = {}
+    for place, step in enumerate(formula.steps):
+        if isinstance(step, Read):
+            found[place] = _stored(step, key_loop)
+        elif isinstance(step, Apply):
+            found[place] = _compared(formula, step, key_loop)
     return {place: diagonals for place, diagonals in found.items() if diagonals is not None}
 
 
 def _compared(formula: Formula, step: Apply, key_loop: int) -> Diagonals | None:
     """A comparison of positions, or of the size of their difference with a constant."""
-    if step.name != "arith.cmpi" or (test := test_of(step)) is None:
+    if step.name != "arith.cmpi" or (test := comparison_of(step)) is None:
         return None
     left, right = (formula.steps[place] for place in step.operands)
     if isinstance(left, Apply) and left.name == "math.absi" and isinstance(right, Constant):
@@ -89,12 +88,8 @@ def _linear(formula: Formula, place: int) -> _Linear | None:
         return None
     if isinstance(step, Constant):
         return Counter({ONE: int(step.value)})
-    if isinstance(step, Position):
-        strides = [run.stride.static for (run,) in step.view.dimensions]
-        if None in strides:
-            return None
-        moving: _Linear = Counter({loop: stride for loop, stride in enumerate(strides) if stride})
-        return _sum(moving, *map(_term, step.view.offset))
+    if isinstance(step, Position) or (isinstance(step, Read) and _counts(step.view.root)):
+        return _address(step.view)
     if isinstance(step, Read) and not is_tensor(step.view.root):
         return _scalar(step.view.root)
     if not isinstance(step, Apply):
@@ -102,6 +97,18 @@ def _linear(formula: Formula, place: int) -> _Linear | None:
     if step.name in _SAME_NUMBER:
         return _linear(formula, step.operands[0])
     return _combined(formula, step.operands, _SIGNS[step.name]) if step.name in _SIGNS else None
+
+
+def _counts(tensor: ir.Value) -> bool:
+    """Whether it is a stored 0, 1, 2, ..., as JAX writes its positions."""
+    elements = stored_elements(tensor)
+    return elements is not None and np.array_equal(elements, np.arange(elements.size))
+
+
+def _address(view: View) -> _Linear | None:
+    strides = [run.stride.static for (run,) in view.dimensions]
+    moving: _Linear = Counter({loop: stride for loop, stride in enumerate(strides) if stride})
+    return None if None in strides else _sum(moving, *map(_term, view.offset))
 
 
 def _combined(formula: Formula, places: Sequence[int], sign: int) -> _Linear | None:
@@ -143,15 +150,15 @@ def _stored(read: Read, key_loop: int) -> Diagonals | None:
         return None
     # A slice of run-time length is judged by all that it could take.
     longest = {run.stride: run.size for (run,) in View.whole(read.view.root).dimensions}
-    sizes = [run.size.static or longest.get(run.stride, ZERO).static for run in runs.values()]
-    strides = [run.stride.static for run in runs.values()]
-    offset = sum((term.coefficient for term in read.view.offset), Fraction())
-    if not all(sizes) or None in strides or any(term.powers for term in read.view.offset):
+    sizes = [run.size.static or longest.get(run.stride, ZERO).static or 0 for run in runs.values()]
+    strides = [run.stride.static or 0 for run in runs.values()]
+    offsets = [term.static for term in read.view.offset]
+    if 0 in (*sizes, *strides) or None in offsets:
         return None
-    grids = np.ix_(*(np.arange(size) * stride for size, stride in zip(sizes, strides, strict=True)))  # type: ignore[arg-type, operator]
-    if offset + sum(int(grid.max()) for grid in grids) >= elements.size:
+    elements = elements[sum(filter(None, offsets)) :]
+    if np.dot(np.subtract(sizes, 1), strides) >= elements.size:
         return None
-    values = elements[int(offset) + sum(grids)]
+    values = as_strided(elements, sizes, [stride * elements.itemsize for stride in strides])
     loops = list(runs)
     for query_loop in (loop for loop in loops if loop != key_loop):
         planes = np.moveaxis(values, (loops.index(query_loop), loops.index(key_loop)), (-2, -1))

@@ -12,7 +12,8 @@ from functools import partial
 from iree.compiler import ir
 
 from amdaie_flow.frontend.partition.attention import softmax
-from amdaie_flow.frontend.reading.contraction import Sum
+from amdaie_flow.frontend.partition.attention.empty_rows import guards_empty_rows
+from amdaie_flow.frontend.reading.contraction import Sum, result_view
 from amdaie_flow.frontend.reading.extent import ONE, loop_sizes
 from amdaie_flow.frontend.reading.folding import fold
 from amdaie_flow.frontend.reading.formula import Apply, Computed, Constant, Formula, Read, Steps
@@ -47,7 +48,7 @@ def read_attention(op: ir.Operation) -> Attention | None:
     keys = second.op.reduction_loops
     for weights, values in (factors, factors[::-1]):
         trace = partial(Tracer.operand, op=second.op, operand=weights)
-        if not softmax.is_normalized(trace, keys):
+        if not softmax.is_normalized(trace, keys) or not guards_empty_rows(trace, keys):
             continue
         formula = trace(Tracer(lambda _: True, positions=True))
         scores = softmax.exponent(formula, keys)
@@ -104,7 +105,7 @@ def _factors(total: Sum) -> tuple[int, int] | None:
 def _product(first: Sum, factors: tuple[View, View], tracer: Tracer) -> Formula:
     type_name = element_type(first.op.op.result)
     steps = Steps()
-    place = steps.add(Computed(type_name, tuple(map(first.kept, factors))))
+    place = steps.add(Computed(type_name, tuple(result_view(first.op, view) for view in factors)))
     if not first.starts_at_zero:
         start = steps.include(tracer.trace(first.op.operands[-1]))
         place = steps.add(Apply(type_name, "arith.addf", (place, start)))

@@ -61,7 +61,8 @@ def change_of(scores: Formula) -> Change:
         scale *= factor
     if len(_masks(formula)) > 1:
         formula = _with_one_mask(formula)
-    return Change(scale, formula, next(iter(_masks(formula)), None))
+    (mask,) = _masks(formula) or [None]
+    return Change(scale, formula, mask)
 
 
 def _dependent(formula: Formula) -> set[int]:
@@ -143,7 +144,7 @@ def _with_one_mask(formula: Formula) -> Formula:
     if hides:
         # A filled score does not depend on the product, which shows in rows that are all filled.
         limit = steps.add(constant_of(HIDING, "f32"))
-        is_hidden = steps.add(Apply("i1", "arith.cmpf", (addend, limit), _AT_MOST))
+        is_hidden = steps.add(Apply("i1", "arith.cmpf", (result, limit), _AT_MOST))
         result = apply("arith.select", is_hidden, addend, result)
     return fold(steps.formula(result))
 

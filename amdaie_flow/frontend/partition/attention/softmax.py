@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from amdaie_flow.frontend.reading.contraction import Sum
-from amdaie_flow.frontend.reading.extent import ZERO
+from amdaie_flow.frontend.reading.contraction import Sum, result_view
+from amdaie_flow.frontend.reading.extent import ONE, ZERO
 from amdaie_flow.frontend.reading.formula import Apply, Computed, Constant, Formula, Read
 from amdaie_flow.frontend.reading.nest import loop_nest
-from amdaie_flow.frontend.reading.structured import Structured, ops_in, producer
+from amdaie_flow.frontend.reading.structured import Structured, element_type, ops_in, producer
 from amdaie_flow.frontend.reading.trace import Tracer
 from amdaie_flow.frontend.reading.view import View
 
@@ -30,10 +30,12 @@ class Quotient:
     terms: int
     total: int
     zero_if_empty: bool = False
+    guard: int | None = None
+    """A test that zeroes the quotient, if it takes more than this formula to see what it tests."""
 
     @staticmethod
     def of(formula: Formula) -> Quotient | None:
-        return _quotient(formula, _uncast(formula, len(formula.steps) - 1))
+        return _quotient(formula, uncast(formula, len(formula.steps) - 1))
 
 
 def is_normalized(trace: Trace, keys: list[int]) -> bool:
@@ -46,22 +48,27 @@ def is_normalized(trace: Trace, keys: list[int]) -> bool:
         return False
     if (total := Sum.of(producer(totals.view.root))) is None or not total.starts_at_zero:
         return False
-    if (added := _summed_view(total)) is None or added.root != terms.view.root:
-        return False
-    # In the place of each total, the start of the row that it sums.
-    tracer = Tracer(_only_normalizes)
-    tracer.known[totals.view.root] = Formula((Computed(totals.type, (total.kept(added),)),))
+    added = _summed_view(total)
+    return added is not None and reduces_rows(trace, total.op, added, terms.view, keys)
+
+
+def reduces_rows(trace: Trace, op: Structured, reduced: View, rows: View, keys: list[int]) -> bool:
+    """Whether each result of `op`, which reduces `reduced`, comes to the row that it is from."""
+    # In the place of each result, the start of its row.
+    tracer = Tracer(lambda _: True)
+    tracer.known[op.op.result] = Formula(
+        (Computed(element_type(op.op.result), (result_view(op, reduced),)),)
+    )
     starts = [step.views[0] for step in trace(tracer).steps if isinstance(step, Computed)]
-    if len(starts) != 1 or starts[0].offset != terms.view.offset:
+    if len(starts) != 1 or (starts[0].root, starts[0].offset) != (rows.root, rows.offset):
         return False
-    rows = [loop for loop in range(len(terms.view.dimensions)) if loop not in keys]
-    nest = loop_nest([view.select(rows) for view in (terms.view, starts[0])])
+    others = [loop for loop in range(len(rows.dimensions)) if loop not in keys]
+    nest = loop_nest([view.select(others) for view in (rows, starts[0])])
     return (
         nest is not None
         and all(first.stride == second.stride for first, second in nest)
         and not moves_along(starts[0], keys)
-        and loop_nest([terms.view.select(keys)])
-        == loop_nest([added.select(total.op.reduction_loops)])
+        and loop_nest([rows.select(keys)]) == loop_nest([reduced.select(op.reduction_loops)])
     )
 
 
@@ -81,7 +88,8 @@ def exponent(formula: Formula, keys: list[int]) -> Formula | None:
 
 
 def moves_along(view: View, dimensions: list[int]) -> bool:
-    return any(run.stride != ZERO for (run,) in loop_nest([view.select(dimensions)]) or ())
+    runs = (run for dimension in dimensions for run in view.dimensions[dimension])
+    return any(run.stride != ZERO and run.size != ONE for run in runs)
 
 
 def _only_normalizes(op: Structured) -> bool:
@@ -92,7 +100,7 @@ def _summed_view(total: Sum) -> View | None:
     if (operand := total.widened_operand(total.term)) is None:
         return None
     formula = Tracer(_only_normalizes).operand(total.op, operand)
-    step = formula.steps[_uncast(formula, len(formula.steps) - 1)]
+    step = formula.steps[uncast(formula, len(formula.steps) - 1)]
     return step.view if isinstance(step, Read) else None
 
 
@@ -107,8 +115,9 @@ def _quotient(formula: Formula, place: int) -> Quotient | None:
                         return Quotient(terms, total)
         case ("arith.select", test, zero, share) if _is_number(formula, zero, 0):
             quotient = _quotient(formula, share)
-            if quotient is not None and _finds_empty_rows(formula, test, share, quotient):
-                return Quotient(quotient.terms, quotient.total, zero_if_empty=True)
+            if quotient is not None and quotient.guard is None:
+                guard = None if _finds_empty_rows(formula, test, share, quotient) else test
+                return Quotient(quotient.terms, quotient.total, zero_if_empty=True, guard=guard)
     return None
 
 
@@ -126,10 +135,10 @@ def _parts(formula: Formula, place: int) -> tuple[str, *tuple[int, ...]] | None:
     """The name of a step, and the places of its operands."""
     if not isinstance(step := formula.steps[place], Apply):
         return None
-    return step.name, *(_uncast(formula, operand) for operand in step.operands)
+    return step.name, *(uncast(formula, operand) for operand in step.operands)
 
 
-def _uncast(formula: Formula, place: int) -> int:
+def uncast(formula: Formula, place: int) -> int:
     while isinstance(step := formula.steps[place], Apply) and step.name in _FLOAT_CASTS:
         place = step.operands[0]
     return place
