@@ -11,7 +11,7 @@
 Q is a core's third input and a mask its fourth; the `connect` stage finds channels for them.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from math import ceil
 
 from xdsl.context import Context
@@ -24,10 +24,12 @@ from amdaie_passes.distribute.attention.dataflow import Dataflow
 from amdaie_passes.distribute.attention.kernel import match_attention
 from amdaie_passes.distribute.attention.plan import Plan
 from amdaie_passes.distribute.attention.routines import Routines
+from amdaie_passes.distribute.attention.search import Search
 from amdaie_passes.distribute.attention.tiles import Tiles
 from amdaie_passes.distribute.fabric import rewriting
 from amdaie_passes.distribute.library import Library
 from amdaie_passes.distribute.plan_attribute import PLAN
+from amdaie_passes.distribute.settings import array_of
 from amdaie_passes.target.timing import timing_of
 
 
@@ -41,8 +43,10 @@ class DistributeAttention(ModulePass):
         library = Library(op)
         for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
             if attention := match_attention(function):
-                plan = Plan.of(function)
-                estimate = Estimate(attention, plan, timing_of(attention.target))
+                timing = timing_of(attention.target)
+                # A plan may be written by hand. A search for just that one refuses a misfit.
+                plan = Search(*array_of(op), timing, asdict(Plan.of(function))).best([attention])
+                estimate = Estimate(attention, plan, timing)
                 cycles_per_key = ceil(estimate.step_cycles / plan.keys_per_step)
                 with rewriting(function) as fabric:
                     dataflow = Dataflow(fabric, Routines(Tiles(attention, plan), library))

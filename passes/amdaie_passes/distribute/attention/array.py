@@ -73,7 +73,8 @@ class Array:
         fabric, receivers = self.fabric, defaultdict(list)
         for seat, part in parts.items():
             receivers[part].append(seat)
-        memory, ends = fabric.memory(tile, name), {}
+        memory = fabric.memory(tile, name)
+        ends: dict[Seat, End] = {}
         for index, seats in receivers.items():
             fifo = fabric.fifo(memory, [self.tile(seat) for seat in seats], depth)
             out_of = fabric.slice(part_of(source, index)[0], *walk)

@@ -71,11 +71,10 @@ class Streams:
         fabric.copy(fifo, fabric.slice(*part_of(fifo)), self._staged.fifo, source)
 
     def broadcast(self) -> Ends:
-        plan, walk, ends = self._array.plan, in_strips(self._tile), {}
+        plan, walk = self._array.plan, in_strips(self._tile)
+        ends: dict[Seat, End] = {}
         for team, fifo in enumerate(self._of_team):
             seats = (seat for seat in plan.seats if seat.team == team)
             parts = {seat: seat.key_head * plan.stages + seat.stage for seat in seats}
-            ends.update(
-                self._array.deal(fifo, parts, walk, self._tile.type, self._name, plan.depth)
-            )
+            ends |= self._array.deal(fifo, parts, walk, self._tile.type, self._name, plan.depth)
         return ends

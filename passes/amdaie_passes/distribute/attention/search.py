@@ -70,7 +70,7 @@ class Search:
 
     def _grids(self, attentions: Sequence[Attention]) -> list[dict[str, int]]:
         """The sharers of a stream fill whole columns."""
-        has_heads = any(attention.query_heads for attention in attentions)
+        has_heads = "sharers_take_heads" in self.overrides or any(a.query_heads for a in attentions)
         spans = range(1, self.columns + 1)
         # Masks cut a sweep into many transfers, so the firmware would serve one team at a time.
         team_counts = [1] if attentions[0].mask else spans
@@ -92,7 +92,8 @@ class Search:
             for sharers in self._choices("sharers", [rows * span for span in spans])
             if teams * key_heads * stages * sharers // rows <= self.columns
             and (sharers == rows or rows == self.rows)
-            for take_heads in self._choices("sharers_take_heads", range(1 + has_heads))
+            for take_heads in self._choices("sharers_take_heads", (0, 1))
+            if has_heads or not take_heads
         ]
 
     def _choices(self, name: str, choices: Sequence[int]) -> list[int]:
