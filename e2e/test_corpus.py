@@ -14,7 +14,7 @@ CASES = {
 }
 REFERENCES = runpy.run_path(str(CORPUS / "references.py"))
 SINGLE_DISPATCHES = {"linear_relu_bf16", "jax_dense_gelu_bf16", "matmul_i8", "matmul_add_i32"}
-KINDS = {"matmul", "matmul-elementwise", "unaligned", "dynamic", "host-only"}
+ATTENTION_LAYERS = {"bert_layer_bf16", "llama_one_layer_bf16", "paged_prefill_q4_sdpa_bf16"}
 
 
 def draw(case, shapes):
@@ -46,7 +46,7 @@ def check(bench, program, name, tolerance):
     return reports[0]
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case["kind"] in KINDS])
+@pytest.mark.parametrize("name", CASES)
 def test_program(bench, target, name):
     case = CASES[name]
     precision = "fast" if "tolerance_native" in case else "exact"
@@ -55,6 +55,14 @@ def test_program(bench, target, name):
     assert sum(row["macs"] for row in npu_rows(report)) >= 0.9 * case["macs"]
     if name in SINGLE_DISPATCHES:
         assert [row["placement"] for row in report["dispatches"]] == ["npu"]
+    if case["kind"] == "attention":
+        rows = [(row["kind"], row["placement"], row["macs"]) for row in report["dispatches"]]
+        assert rows == [("attention", "npu", case["macs"])]
+    if name in ATTENTION_LAYERS:
+        assert [row["kind"] for row in npu_rows(report)].count("attention") == 1
+        assert sum(row["macs"] for row in npu_rows(report)) == case["macs"]
+    if name == "llama_one_layer_bf16":
+        assert len({row["configuration"] for row in npu_rows(report)}) <= 2
 
 
 @pytest.mark.parametrize("name", [n for n, case in CASES.items() if "tolerance_native" in case])
