@@ -36,7 +36,7 @@ def test_the_op_is_what_the_torch_programs_spell_out(prefill, name):
     assert result.outputs[0].dtype == BF16
     assert relative_error(result.outputs[0], REFERENCES[name](*inputs)) <= case["tolerance"]
     (row,) = result.report["dispatches"]
-    assert (row["kind"], row["placement"]) == ("paged-attention", "npu")
+    assert (row["kind"], row["connections"]) == ("paged-attention", "combine")
     assert (row["macs"], row["staged_bytes"]) == (case["macs"], 0)
 
 
@@ -163,6 +163,16 @@ func.func @main({", ".join(map("%{}: {}".format, REQUIRED, types))}) -> {types[0
     check(result, reference(-2 * reference(2 * q, *others), *others))
     assert [row["placement"] for row in result.report["dispatches"]] == ["npu", "cpu", "npu"]
     assert result.report["configuration_changes"] == 0
+
+
+def test_each_stage_resumes_from_its_text(tmp_path):
+    (path := tmp_path / "model.mlir").write_text(calling_module(SMALL.draw()[0])[0])
+    options = Options("npu1", array="1x1")
+    whole = compiler.build_to(path, "aie", options)
+    for stage in ("dispatch", "distribute", "connect", "allocate", "aie"):
+        path.write_text(compiler.build_to(path, stage, options))
+    unnamed = [re.sub(r"%[\w.]+", "%", text) for text in (path.read_text(), whole)]
+    assert unnamed[0] == unnamed[1]
 
 
 def test_a_bad_call_is_refused_at_its_line(bench):

@@ -91,9 +91,7 @@ def _array(name: str, value: ArrayLike) -> NDArray[Any]:
         # What does not fit must stay out of range, where a cast alone would wrap it.
         limits = np.iinfo(np.int32)
         array = array.astype(np.float64).clip(limits.min, limits.max).astype(np.int32)
-    return array.reshape(
-        (1,) * (len(with_sequence_axis(name, array.shape)) - array.ndim) + array.shape
-    )
+    return array if with_sequence_axis(name, array.shape) == array.shape else array[np.newaxis]
 
 
 def _element(array: NDArray[Any]) -> str:

@@ -4,6 +4,7 @@ It takes only the signatures of XRT's `pyxrt.cpp`, and is as unforgiving as the 
 what was synced and no more, contexts are few, and a fault is only a state that `wait` returns.
 """
 
+import mmap
 import weakref
 from enum import Enum
 from pathlib import Path
@@ -80,7 +81,8 @@ class Buffer:
             raise RuntimeError("mmap failed (err=11): Resource temporarily unavailable")
         device.driver.buffers_made += 1
         self.kind = flags, group
-        self.on_host = np.full(size, 0xAA, np.uint8)
+        self.on_host = np.frombuffer(mmap.mmap(-1, size), np.uint8)  # Whole pages, as XRT maps.
+        self.on_host[:] = 0xAA
         self.on_device = np.full(size, 0x55, np.uint8)
 
     def map(self):

@@ -61,10 +61,9 @@ def _shield(call: ir.Operation, declaration: ir.Operation, options: Options) -> 
     with ir.InsertionPoint(call), ir.Location.name(FUNCTION, call.location):
         operands = [_builtin(values[name], *types[name]) for name in ARGUMENTS if name in values]
         operands.append(building.make("arith.constant", "f32", value=scale))
-        result = ir.Operation.create(_BARRIER, [each.type for each in operands], operands).results[
-            0
-        ]
+        barrier = ir.Operation.create(_BARRIER, [each.type for each in operands], operands)
     with building.before(call):
+        result = barrier.results[0]
         if result.type != call.result.type:
             result = building.make("torch_c.from_builtin_tensor", call.result.type, result)
     call.result.replace_all_uses_with(result)
@@ -116,7 +115,7 @@ def is_paged_call(op: ir.Operation) -> bool:
 def paged_kernel(call: ir.Operation) -> Kernel:
     """After the import. What is f16 is rounded on the CPU, as for any kernel under `fast`."""
     *tensors, scale = call.operands
-    names = [name for name in ARGUMENTS[:-1] if name != "query_starts" or len(tensors) > 11]
+    names = ARGUMENTS[: len(tensors)]
     with building.before(call):
         roots = {
             name: building.cast_elements(each, "bf16") if element_type(each) == "f16" else each
@@ -126,13 +125,13 @@ def paged_kernel(call: ir.Operation) -> Kernel:
         result = _result(call, roots["q"])
     arguments = [_memref(name, root, root) for name, root in roots.items()]
     arguments.append(_memref("result", result, None))
-    operands = ", ".join(f"%{name}" for name in (*names, "result"))
+    operands = [f"%{name}" for name in (*names, "result")]
     types = [argument.type for argument in arguments]
-    header = ", ".join(map("{}: {}".format, operands.split(", "), types))
+    header = ", ".join(map("{}: {}".format, operands, types))
     text = (
         f"({header}) {{\n"
-        f"  amdaie.paged_attention({operands}) {{scale = {scale.owner.attributes['value']}}}"
-        f" : {', '.join(types)}\n"
+        f"  amdaie.paged_attention({', '.join(operands)})"
+        f" {{scale = {scale.owner.attributes['value']}}} : {', '.join(types)}\n"
         "  return\n}"
     )
     sizes = tuple(sizes_of(tensors[0]))

@@ -14,10 +14,11 @@ from amdaie_passes.distribute.attention.core import CoreProgram, Workspace
 from amdaie_passes.distribute.attention.kernel import UNBOUNDED
 from amdaie_passes.distribute.attention.plan import Seat
 from amdaie_passes.distribute.attention.sweep import Bounds, Sweep
+from amdaie_passes.distribute.paged.arithmetic import quotient
 from amdaie_passes.distribute.paged.packed import HEADER_BYTES
 from amdaie_passes.distribute.paged.plan import PagedPlan
 from amdaie_passes.distribute.paged.routines import PagedRoutines
-from amdaie_passes.distribute.paged.sequence import Lengths, quotient, steps
+from amdaie_passes.distribute.paged.sequence import Lengths, steps
 from amdaie_passes.patterns.polynomial import Index, Polynomial
 
 HEADER = memref_type(i8, [HEADER_BYTES], Level.L1)

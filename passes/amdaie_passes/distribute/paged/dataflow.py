@@ -15,10 +15,11 @@ from amdaie_passes.distribute.attention.array import Array, End, in_strips
 from amdaie_passes.distribute.attention.core import workspaces
 from amdaie_passes.distribute.attention.plan import Seat
 from amdaie_passes.distribute.fabric import Fabric, part_of
+from amdaie_passes.distribute.paged.arithmetic import quotient
 from amdaie_passes.distribute.paged.core import HEADER, Fifos, PagedCore
 from amdaie_passes.distribute.paged.plan import PACKED_DEPTH, PagedPlan
 from amdaie_passes.distribute.paged.routines import PagedRoutines
-from amdaie_passes.distribute.paged.sequence import Batch, quotient
+from amdaie_passes.distribute.paged.sequence import Batch
 from amdaie_passes.distribute.paged.transfers import Streams, Transfers
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.slices import Slice

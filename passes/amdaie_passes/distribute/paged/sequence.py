@@ -13,27 +13,10 @@ from xdsl.ir import SSAValue
 from amdaie_passes.building import Writer, type_of
 from amdaie_passes.dialects.amdaie import HostCheckOp, HostLoadOp
 from amdaie_passes.distribute.attention.kernel import UNBOUNDED
+from amdaie_passes.distribute.paged.arithmetic import Number, least, most, quotient
 from amdaie_passes.distribute.paged.kernel import PagedAttention
 from amdaie_passes.distribute.paged.plan import PagedPlan
-from amdaie_passes.patterns.polynomial import Index, Polynomial
-
-Number = Index | Polynomial
-
-
-def least(writer: Writer, left: Number, right: Number) -> Polynomial:
-    return Polynomial.of(writer.value(arith.MinSIOp(writer.index(left), writer.index(right))))
-
-
-def most(writer: Writer, left: Number, right: Number) -> Polynomial:
-    return Polynomial.of(writer.value(arith.MaxSIOp(writer.index(left), writer.index(right))))
-
-
-def quotient(writer: Writer, number: Number, divisor: int) -> Polynomial:
-    """Rounded down."""
-    if divisor == 1:
-        return Polynomial.of(number)
-    division = arith.FloorDivSIOp(writer.index(number), writer.index(divisor))
-    return Polynomial.of(writer.value(division))
+from amdaie_passes.patterns.polynomial import Polynomial
 
 
 @dataclass(frozen=True)
@@ -89,10 +72,8 @@ class Batch:
             return Polynomial.of(0), Lengths(prefix, self.tokens)
 
         following = Polynomial.of(sequence) + 1
-        is_later, is_last = (
-            least(writer, sequence, 1),
-            most(writer, following + 1 - self.sequences, 0),
-        )
+        is_later = least(writer, sequence, 1)
+        is_last = most(writer, following + 1 - self.sequences, 0)
         about = "query_starts", "the starts rise from 0 to the number of tokens"
         start = self._loaded(op.query_starts, [sequence], (0, self.tokens * is_later), *about)
         earliest = most(writer, start, self.tokens * is_last)
@@ -106,7 +87,7 @@ class Batch:
     def _size(self, memory: SSAValue, axis: int) -> Polynomial:
         if (size := type_of(memory).get_shape()[axis]) != DYNAMIC_INDEX:
             return Polynomial.of(size)
-        dim = memref.DimOp.from_source_and_index(memory, self._writer.index(axis))
+        dim = memref.DimOp(memory, self._writer.index(axis))
         return Polynomial.of(self._writer.value(dim, "size"))
 
     def _loaded(

@@ -15,9 +15,10 @@ from xdsl.ir import SSAValue
 from amdaie_passes.building import element_bytes, memref_type, total_bytes, type_of
 from amdaie_passes.dialects.amdaie import FromMemrefOp, HostScratchOp, Level, ObjectFifoType
 from amdaie_passes.distribute.fabric import Axis, Fabric
+from amdaie_passes.distribute.paged.arithmetic import Number, least, most, quotient
 from amdaie_passes.distribute.paged.packed import Cached
 from amdaie_passes.distribute.paged.plan import PagedPlan
-from amdaie_passes.distribute.paged.sequence import Batch, Number, least, most, quotient, steps
+from amdaie_passes.distribute.paged.sequence import Batch, steps
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.slices import Slice
 
@@ -46,9 +47,8 @@ class Transfers:
         self._fabric, self._plan, self._batch, self._streams = fabric, plan, batch, streams
         self._op, self._geometry = plan.kernel.op, plan.kernel.geometry
         self._sequence, self._key_head = pass_[0], Polynomial.of(pass_[1])
-        self._query_head = (
-            self._key_head * self._geometry.group + Polynomial.of(pass_[2]) * plan.heads
-        )
+        in_group = Polynomial.of(pass_[2]) * plan.heads
+        self._query_head = self._key_head * self._geometry.group + in_group
         self._first_token, self._lengths = batch.first_token_and_lengths(self._sequence)
         self._zeros = self._scratch(max(plan.packed.bytes, total_bytes(plan.tiles.queries)))
 
@@ -114,8 +114,8 @@ class Transfers:
 
         keys, values = self._plan.packed.sides
         for memory, side in ((op.key_codes, keys), (op.value_codes, values)):
+            row = self._geometry.code_bytes(side.format)
             for slot in slots:
-                row = self._geometry.code_bytes(side.format)
                 self._send(fifo, memory, *self._rows_in(memory, slot, piece, self._key_head, row))
         for memory, side in ((op.key_scales, keys), (op.value_scales, values)):
             for slot in slots:
