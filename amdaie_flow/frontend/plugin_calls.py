@@ -101,7 +101,7 @@ def _launcher(name: str, sources: int, results: int, payload_bytes: int) -> str:
     read, written = every[: 2 + sources], every[2 + sources :]
     tensor = f"{_BYTES}{{%size#}}"
     return f"""
-{_executable(f"{name}_executable", len(every), written.start)}
+{_executable(name, len(every), written.start)}
 util.func private @{name}(%ordinal: i64, %buffers: {BUFFERS}, %numbers: {NUMBERS}
     {_each(", %size#: index", written, "")}) -> {BUFFERS}
     attributes {{inlining_policy = #util.inline.never}} {{
@@ -113,7 +113,7 @@ util.func private @{name}(%ordinal: i64, %buffers: {BUFFERS}, %numbers: {NUMBERS
   {_each(f"%buffer# = util.list.get %buffers[%place#] : {BUFFERS}", read[2:])}
   {_each("%size# = hal.buffer.length<%buffer# : !hal.buffer> : index", read[1:])}
   {_each(f"%tensor# = hal.tensor.import %buffer# : !hal.buffer -> {tensor}", read[1:])}
-  {_each("%tensor#", written, ", ")} = flow.dispatch @{name}_executable::@launch(
+  {_each("%tensor#", written, ", ")} = flow.dispatch @{name}_executable::@{name}(
       {_each("%tensor#", read, ", ")}, {_each("%size#", every, ", ")})
       : ({_each(tensor, read, ", ")}, {_each("index", every, ", ")})
       -> ({_each(tensor, written, ", ")})
@@ -132,15 +132,15 @@ def _executable(name: str, bindings: int, first_result: int) -> str:
     metadata = f"iree_codegen.extract_strided_metadata %view# : {_BINDING}"
     metadata += " -> memref<i8>, index, index, index"
     return f"""
-stream.executable private @{name} {{
-  stream.executable.export public @launch workgroups() -> (index, index, index) {{
+stream.executable private @{name}_executable {{
+  stream.executable.export public @{name} workgroups() -> (index, index, index) {{
     %c1 = arith.constant 1 : index
     stream.return %c1, %c1, %c1 : index, index, index
   }}
   builtin.module {{
     func.func private @{name}_import({operands})
         attributes {{hal.import.name = "{_IMPORT}", llvm.bareptr = true}}
-    func.func @launch({_each("%binding#: !stream.binding", read, ", ")},
+    func.func @{name}({_each("%binding#: !stream.binding", read, ", ")},
         {_each("%size#: index", every, ", ")}, {_each("%binding#: !stream.binding", written, ", ")}
     ) {{
       %c0 = arith.constant 0 : index

@@ -15,11 +15,12 @@ func.func @rows(%a: tensor<?x?xi8>, %b: tensor<?x32xi8>, %from: tensor<i32>) -> 
   return %y : tensor<?x32xi32>
 }
 
-// NPU, CPU, NPU, with stored weights. The second product reads a slice at an odd offset.
+// NPU, CPU, NPU, with stored weights. The second product has a third operand,
+// and reads a slice at an odd offset.
 func.func @layers(%a: tensor<3x4xi8>, %b: tensor<4x32xi8>) -> (tensor<3x32xi32>, tensor<2x2xi32>) {
   %weights = arith.constant dense<[[1, -2], [3, 4], [-5, 6]]> : tensor<3x2xi8>
   %zeros = arith.constant dense<0> : tensor<3x32xi32>
-  %few_zeros = arith.constant dense<0> : tensor<2x2xi32>
+  %addends = arith.constant dense<[[10, 20], [30, 40]]> : tensor<2x2xi32>
   %first = linalg.matmul ins(%a, %b : tensor<3x4xi8>, tensor<4x32xi8>) outs(%zeros : tensor<3x32xi32>) -> tensor<3x32xi32>
   %empty = tensor.empty() : tensor<3x32xi8>
   %mirrored = linalg.generic {
@@ -35,6 +36,6 @@ func.func @layers(%a: tensor<3x4xi8>, %b: tensor<4x32xi8>) -> (tensor<3x32xi32>,
     linalg.yield %byte : i8
   } -> tensor<3x32xi8>
   %slice = tensor.extract_slice %mirrored[1, 5] [2, 3] [1, 1] : tensor<3x32xi8> to tensor<2x3xi8>
-  %second = linalg.matmul ins(%slice, %weights : tensor<2x3xi8>, tensor<3x2xi8>) outs(%few_zeros : tensor<2x2xi32>) -> tensor<2x2xi32>
+  %second = linalg.matmul ins(%slice, %weights : tensor<2x3xi8>, tensor<3x2xi8>) outs(%addends : tensor<2x2xi32>) -> tensor<2x2xi32>
   return %first, %second : tensor<3x32xi32>, tensor<2x2xi32>
 }

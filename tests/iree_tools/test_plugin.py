@@ -72,8 +72,9 @@ def test_slices_weights_and_the_cpu_between(call, module, device):
     a, b = draw((3, 4), (4, 32))
     first, second = call(module, "layers", [a, b], f"--device={device}", results=2)
     np.testing.assert_array_equal(first, product(a, b))
-    weights = np.array([[1, -2], [3, 4], [-5, 6]])
-    np.testing.assert_array_equal(second, product(first.astype(np.int8)[1:, ::-1][:, 5:8], weights))
+    rows = first.astype(np.int8)[1:, ::-1][:, 5:8]
+    weights, addends = np.array([[1, -2], [3, 4], [-5, 6]]), np.array([[10, 20], [30, 40]])
+    np.testing.assert_array_equal(second, product(rows, weights) + addends)
 
 
 @needs_cmake
