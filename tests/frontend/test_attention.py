@@ -65,6 +65,11 @@ def bias_and_mask(q, k, v, bias, hide):
     return softmax(np.where(hide, -1e9, q @ k.swapaxes(2, 3) / 4 + bias)) @ v
 
 
+def by_columns(q, k, v):
+    terms = np.exp(scores(q, k) - scores(q, k).max(-1, keepdims=True))
+    return terms @ v / terms.sum(-2)[..., None]
+
+
 def named_ops(q, k, v, bias):
     return softmax(np.where(np.tri(4), q @ k + bias, -np.inf)) @ v
 
@@ -98,6 +103,7 @@ NOTHING, CAUSAL = (None, None, None), (None, 0, None)
 # keys_before, keys_after and mask.
 FUSED = [
     ("torch", "unbatched", (), attend, "A", NOTHING),
+    ("torch", "late_division", (), attend, "A", NOTHING),
     ("torch", "packed", (), packed, "A", NOTHING),
     ("torch", "shared_queries", (), lambda q, k, v: attend(q[:1], k, v), "cA", NOTHING),
     ("torch", "prescaled", (), lambda q, k, v: attend(q * 32**0.5 / 5, k, v), "A", NOTHING),
@@ -150,6 +156,7 @@ def test_grouped_heads_are_counted_but_not_copied(program):
             lambda q, k, v, factor, bias: softmax(scores(q, k) * factor + bias) @ v,
             "one additive mask",
         ),
+        ("late_division_by_columns", by_columns, None),
         ("over_queries", lambda q, k, v: softmax(scores(q, k), -2) @ v, None),
         ("transposed_weights", lambda q, k, v: softmax(scores(q, k)).swapaxes(2, 3) @ v, None),
     ],

@@ -490,6 +490,101 @@ module {
     %0 = torch.aten.scaled_dot_product_attention %arg0, %arg1, %arg2, %none, %float0.000000e00, %false, %none_0, %false_1 : !torch.vtensor<[2,1,24,640],bf16>, !torch.vtensor<[2,1,24,640],bf16>, !torch.vtensor<[2,1,24,32],bf16>, !torch.none, !torch.float, !torch.bool, !torch.none, !torch.bool -> !torch.vtensor<[2,1,24,32],bf16>
     return %0 : !torch.vtensor<[2,1,24,32],bf16>
   }
+  func.func @late_division(%arg0: !torch.vtensor<[2,4,24,32],bf16>, %arg1: !torch.vtensor<[2,4,24,32],bf16>, %arg2: !torch.vtensor<[2,4,24,32],bf16>) -> !torch.vtensor<[2,4,24,32],bf16> attributes {torch.assume_strict_symbolic_shapes} {
+    %int-1 = torch.constant.int -1
+    %int-2 = torch.constant.int -2
+    %0 = torch.aten.transpose.int %arg1, %int-1, %int-2 : !torch.vtensor<[2,4,24,32],bf16>, !torch.int, !torch.int -> !torch.vtensor<[2,4,32,24],bf16>
+    %1 = torch.aten.matmul %arg0, %0 : !torch.vtensor<[2,4,24,32],bf16>, !torch.vtensor<[2,4,32,24],bf16> -> !torch.vtensor<[2,4,24,24],bf16>
+    %float5.656850e00 = torch.constant.float 5.6568542494923806
+    %2 = torch.aten.div.Scalar %1, %float5.656850e00 : !torch.vtensor<[2,4,24,24],bf16>, !torch.float -> !torch.vtensor<[2,4,24,24],bf16>
+    %none = torch.constant.none
+    %none_0 = torch.constant.none
+    %int15 = torch.constant.int 15
+    %cpu = torch.constant.device "cpu"
+    %int0 = torch.constant.int 0
+    torch.aten._assert_tensor_metadata %2, %none, %none_0, %int15, %cpu, %int0 : !torch.vtensor<[2,4,24,24],bf16>, !torch.none, !torch.none, !torch.int, !torch.Device, !torch.int
+    %int6 = torch.constant.int 6
+    %3 = torch.prims.convert_element_type %2, %int6 : !torch.vtensor<[2,4,24,24],bf16>, !torch.int -> !torch.vtensor<[2,4,24,24],f32>
+    %int-1_1 = torch.constant.int -1
+    %4 = torch.prim.ListConstruct %int-1_1 : (!torch.int) -> !torch.list<int>
+    %true = torch.constant.bool true
+    %5 = torch.aten.amax %3, %4, %true : !torch.vtensor<[2,4,24,24],f32>, !torch.list<int>, !torch.bool -> !torch.vtensor<[2,4,24,1],f32>
+    %int1 = torch.constant.int 1
+    %6 = torch.aten.sub.Tensor %3, %5, %int1 : !torch.vtensor<[2,4,24,24],f32>, !torch.vtensor<[2,4,24,1],f32>, !torch.int -> !torch.vtensor<[2,4,24,24],f32>
+    %7 = torch.aten.exp %6 : !torch.vtensor<[2,4,24,24],f32> -> !torch.vtensor<[2,4,24,24],f32>
+    %none_2 = torch.constant.none
+    %none_3 = torch.constant.none
+    %int6_4 = torch.constant.int 6
+    %cpu_5 = torch.constant.device "cpu"
+    %int0_6 = torch.constant.int 0
+    torch.aten._assert_tensor_metadata %7, %none_2, %none_3, %int6_4, %cpu_5, %int0_6 : !torch.vtensor<[2,4,24,24],f32>, !torch.none, !torch.none, !torch.int, !torch.Device, !torch.int
+    %int15_7 = torch.constant.int 15
+    %8 = torch.prims.convert_element_type %7, %int15_7 : !torch.vtensor<[2,4,24,24],f32>, !torch.int -> !torch.vtensor<[2,4,24,24],bf16>
+    %9 = torch.aten.matmul %8, %arg2 : !torch.vtensor<[2,4,24,24],bf16>, !torch.vtensor<[2,4,24,32],bf16> -> !torch.vtensor<[2,4,24,32],bf16>
+    %int-1_8 = torch.constant.int -1
+    %10 = torch.prim.ListConstruct %int-1_8 : (!torch.int) -> !torch.list<int>
+    %true_9 = torch.constant.bool true
+    %none_10 = torch.constant.none
+    %11 = torch.aten.sum.dim_IntList %7, %10, %true_9, %none_10 : !torch.vtensor<[2,4,24,24],f32>, !torch.list<int>, !torch.bool, !torch.none -> !torch.vtensor<[2,4,24,1],f32>
+    %12 = torch.aten.div.Tensor %9, %11 : !torch.vtensor<[2,4,24,32],bf16>, !torch.vtensor<[2,4,24,1],f32> -> !torch.vtensor<[2,4,24,32],f32>
+    %none_11 = torch.constant.none
+    %none_12 = torch.constant.none
+    %int6_13 = torch.constant.int 6
+    %cpu_14 = torch.constant.device "cpu"
+    %int0_15 = torch.constant.int 0
+    torch.aten._assert_tensor_metadata %12, %none_11, %none_12, %int6_13, %cpu_14, %int0_15 : !torch.vtensor<[2,4,24,32],f32>, !torch.none, !torch.none, !torch.int, !torch.Device, !torch.int
+    %int15_16 = torch.constant.int 15
+    %13 = torch.prims.convert_element_type %12, %int15_16 : !torch.vtensor<[2,4,24,32],f32>, !torch.int -> !torch.vtensor<[2,4,24,32],bf16>
+    return %13 : !torch.vtensor<[2,4,24,32],bf16>
+  }
+  func.func @late_division_by_columns(%arg0: !torch.vtensor<[2,4,24,32],bf16>, %arg1: !torch.vtensor<[2,4,24,32],bf16>, %arg2: !torch.vtensor<[2,4,24,32],bf16>) -> !torch.vtensor<[2,4,24,32],bf16> attributes {torch.assume_strict_symbolic_shapes} {
+    %int-1 = torch.constant.int -1
+    %int-2 = torch.constant.int -2
+    %0 = torch.aten.transpose.int %arg1, %int-1, %int-2 : !torch.vtensor<[2,4,24,32],bf16>, !torch.int, !torch.int -> !torch.vtensor<[2,4,32,24],bf16>
+    %1 = torch.aten.matmul %arg0, %0 : !torch.vtensor<[2,4,24,32],bf16>, !torch.vtensor<[2,4,32,24],bf16> -> !torch.vtensor<[2,4,24,24],bf16>
+    %float5.656850e00 = torch.constant.float 5.6568542494923806
+    %2 = torch.aten.div.Scalar %1, %float5.656850e00 : !torch.vtensor<[2,4,24,24],bf16>, !torch.float -> !torch.vtensor<[2,4,24,24],bf16>
+    %none = torch.constant.none
+    %none_0 = torch.constant.none
+    %int15 = torch.constant.int 15
+    %cpu = torch.constant.device "cpu"
+    %int0 = torch.constant.int 0
+    torch.aten._assert_tensor_metadata %2, %none, %none_0, %int15, %cpu, %int0 : !torch.vtensor<[2,4,24,24],bf16>, !torch.none, !torch.none, !torch.int, !torch.Device, !torch.int
+    %int6 = torch.constant.int 6
+    %3 = torch.prims.convert_element_type %2, %int6 : !torch.vtensor<[2,4,24,24],bf16>, !torch.int -> !torch.vtensor<[2,4,24,24],f32>
+    %int-1_1 = torch.constant.int -1
+    %4 = torch.prim.ListConstruct %int-1_1 : (!torch.int) -> !torch.list<int>
+    %true = torch.constant.bool true
+    %5 = torch.aten.amax %3, %4, %true : !torch.vtensor<[2,4,24,24],f32>, !torch.list<int>, !torch.bool -> !torch.vtensor<[2,4,24,1],f32>
+    %int1 = torch.constant.int 1
+    %6 = torch.aten.sub.Tensor %3, %5, %int1 : !torch.vtensor<[2,4,24,24],f32>, !torch.vtensor<[2,4,24,1],f32>, !torch.int -> !torch.vtensor<[2,4,24,24],f32>
+    %7 = torch.aten.exp %6 : !torch.vtensor<[2,4,24,24],f32> -> !torch.vtensor<[2,4,24,24],f32>
+    %none_2 = torch.constant.none
+    %none_3 = torch.constant.none
+    %int6_4 = torch.constant.int 6
+    %cpu_5 = torch.constant.device "cpu"
+    %int0_6 = torch.constant.int 0
+    torch.aten._assert_tensor_metadata %7, %none_2, %none_3, %int6_4, %cpu_5, %int0_6 : !torch.vtensor<[2,4,24,24],f32>, !torch.none, !torch.none, !torch.int, !torch.Device, !torch.int
+    %int15_7 = torch.constant.int 15
+    %8 = torch.prims.convert_element_type %7, %int15_7 : !torch.vtensor<[2,4,24,24],f32>, !torch.int -> !torch.vtensor<[2,4,24,24],bf16>
+    %9 = torch.aten.matmul %8, %arg2 : !torch.vtensor<[2,4,24,24],bf16>, !torch.vtensor<[2,4,24,32],bf16> -> !torch.vtensor<[2,4,24,32],bf16>
+    %int-1_8 = torch.constant.int -1
+    %10 = torch.prim.ListConstruct %int-1_8 : (!torch.int) -> !torch.list<int>
+    %true_9 = torch.constant.bool true
+    %none_10 = torch.constant.none
+    %columns = torch.aten.transpose.int %7, %int-1, %int-2 : !torch.vtensor<[2,4,24,24],f32>, !torch.int, !torch.int -> !torch.vtensor<[2,4,24,24],f32>
+    %11 = torch.aten.sum.dim_IntList %columns, %10, %true_9, %none_10 : !torch.vtensor<[2,4,24,24],f32>, !torch.list<int>, !torch.bool, !torch.none -> !torch.vtensor<[2,4,24,1],f32>
+    %12 = torch.aten.div.Tensor %9, %11 : !torch.vtensor<[2,4,24,32],bf16>, !torch.vtensor<[2,4,24,1],f32> -> !torch.vtensor<[2,4,24,32],f32>
+    %none_11 = torch.constant.none
+    %none_12 = torch.constant.none
+    %int6_13 = torch.constant.int 6
+    %cpu_14 = torch.constant.device "cpu"
+    %int0_15 = torch.constant.int 0
+    torch.aten._assert_tensor_metadata %12, %none_11, %none_12, %int6_13, %cpu_14, %int0_15 : !torch.vtensor<[2,4,24,32],f32>, !torch.none, !torch.none, !torch.int, !torch.Device, !torch.int
+    %int15_16 = torch.constant.int 15
+    %13 = torch.prims.convert_element_type %12, %int15_16 : !torch.vtensor<[2,4,24,32],f32>, !torch.int -> !torch.vtensor<[2,4,24,32],bf16>
+    return %13 : !torch.vtensor<[2,4,24,32],bf16>
+  }
 }
 
 {-#

@@ -65,8 +65,9 @@ def attention_kernel(attention: Attention, options: Options) -> Kernel:
 
 
 def _layout(attention: Attention) -> tuple[Destination, Loops]:
-    for destination in reversed(list(destinations(attention.second.op.op.result))):
-        if (loops := Loops.of(attention, destination.view)) is not None:
+    for destination in reversed(list(destinations(attention.output))):
+        placement = destination.placement()
+        if placement is not None and (loops := Loops.of(attention, placement)) is not None:
             return destination, loops
     raise Refusal(
         "its operands are reshaped in ways that no one loop nest walks; "
@@ -89,7 +90,7 @@ def _check_types(attention: Attention, result_type: str, options: Options) -> No
 
 def _check_privacy(attention: Attention) -> None:
     """The scores never leave the cores, so nothing else can have them."""
-    last = attention.second.op.op
+    last = attention.output.tensor.owner.operation
     pending, seen = [attention.first.op.op], {last}
     while pending:
         for user in {user for result in pending.pop().results for user in users(result)} - seen:

@@ -12,7 +12,9 @@ from functools import partial
 from iree.compiler import ir
 
 from amdaie_flow.frontend.partition.attention import softmax
+from amdaie_flow.frontend.partition.attention.destination import Destination
 from amdaie_flow.frontend.partition.attention.empty_rows import guards_empty_rows
+from amdaie_flow.frontend.partition.attention.late_division import late_quotient
 from amdaie_flow.frontend.reading.contraction import Sum, result_view
 from amdaie_flow.frontend.reading.extent import ONE, loop_sizes
 from amdaie_flow.frontend.reading.folding import fold
@@ -37,6 +39,8 @@ class Attention:
     """What the query and the key had been multiplied by."""
     scores: Formula
     """What the softmax gets. The one `Computed` is a scaled product of a query and a key."""
+    output: Destination
+    """The first tensor that holds the attention's result."""
     weight_type: str
     zero_if_empty: bool
 
@@ -48,18 +52,22 @@ def read_attention(op: ir.Operation) -> Attention | None:
     keys = second.op.reduction_loops
     for weights, values in (factors, factors[::-1]):
         trace = partial(Tracer.operand, op=second.op, operand=weights)
-        if not softmax.is_normalized(trace, keys) or not guards_empty_rows(trace, keys):
+        output: Destination | None = Destination(op.result, View.whole(op.result))
+        if not softmax.is_normalized(trace, keys):
+            output = late_quotient(second, weights)
+        if output is None or not guards_empty_rows(trace, keys):
             continue
-        formula = trace(Tracer(lambda _: True, positions=True))
-        scores = softmax.exponent(formula, keys)
+        scores = softmax.exponent(trace(Tracer(lambda _: True, positions=True)), keys)
         for read in scores.reads if scores else ():
             first = Sum.of(producer(read.view.root))
-            if first is not None and (attention := _with_product(first, second, weights, values)):
+            if first and (attention := _with_product(first, second, weights, values, output)):
                 return attention
     return None
 
 
-def _with_product(first: Sum, second: Sum, weights: int, values: int) -> Attention | None:
+def _with_product(
+    first: Sum, second: Sum, weights: int, values: int, output: Destination
+) -> Attention | None:
     if (factors := _factors(first)) is None:
         return None
     (left, left_scale), (right, right_scale) = (_unscaled(first.op, each) for each in factors)
@@ -69,7 +77,7 @@ def _with_product(first: Sum, second: Sum, weights: int, values: int) -> Attenti
     keys = second.op.reduction_loops
     quotient, scores = softmax.Quotient.of(formula), softmax.exponent(formula, keys)
     products = [step for step in scores.steps if isinstance(step, Computed)] if scores else []
-    if quotient is None or scores is None or len(products) != 1:
+    if scores is None or len(products) != 1:
         return None
     query, key = products[0].views
     if softmax.moves_along(query, keys):
@@ -78,7 +86,7 @@ def _with_product(first: Sum, second: Sum, weights: int, values: int) -> Attenti
         return None
     value, factor = _unscaled(second.op, values)
     summed = first.op.reduction_loops
-    narrow = any(step.type == "bf16" for step in formula.steps[quotient.terms :])
+    narrow = any(step.type == "bf16" for step in formula.steps[softmax.terms_of(formula) :])
     return Attention(
         first,
         second,
@@ -88,8 +96,9 @@ def _with_product(first: Sum, second: Sum, weights: int, values: int) -> Attenti
         (left.select(summed), right.select(summed)),
         left_scale * right_scale,
         scores,
+        output,
         "bf16" if narrow else formula.steps[-1].type,
-        quotient.zero_if_empty,
+        quotient is not None and quotient.zero_if_empty,
     )
 
 

@@ -40,15 +40,15 @@ class Quotient:
 
 def is_normalized(trace: Trace, keys: list[int]) -> bool:
     """Whether the factor is some tensor, divided by its own sum along `keys`."""
-    formula = trace(Tracer(_only_normalizes))
+    formula = trace(Tracer(only_normalizes))
     if (quotient := Quotient.of(formula)) is None:
         return False
     terms, totals = formula.steps[quotient.terms], formula.steps[quotient.total]
     if not isinstance(terms, Read) or not isinstance(totals, Read):
         return False
-    if (total := Sum.of(producer(totals.view.root))) is None or not total.starts_at_zero:
+    if (total := Sum.of(producer(totals.view.root))) is None:
         return False
-    added = _summed_view(total)
+    added = summed_view(total)
     return added is not None and reduces_rows(trace, total.op, added, terms.view, keys)
 
 
@@ -72,11 +72,15 @@ def reduces_rows(trace: Trace, op: Structured, reduced: View, rows: View, keys: 
     )
 
 
+def terms_of(weights: Formula) -> int:
+    """The place of what they are before any division."""
+    quotient = Quotient.of(weights)
+    return uncast(weights, len(weights.steps) - 1) if quotient is None else quotient.terms
+
+
 def exponent(formula: Formula, keys: list[int]) -> Formula | None:
-    """The scores under a quotient's `exp`, without the shift that the division cancels."""
-    if (quotient := Quotient.of(formula)) is None:
-        return None
-    match _parts(formula, quotient.terms):
+    """The scores under the weights' `exp`, without the shift that the division cancels."""
+    match _parts(formula, terms_of(formula)):
         case ("math.exp", shifted):
             match _parts(formula, shifted):
                 case ("arith.subf", scores, shift) if not any(
@@ -92,14 +96,21 @@ def moves_along(view: View, dimensions: list[int]) -> bool:
     return any(run.stride != ZERO and run.size != ONE for run in runs)
 
 
-def _only_normalizes(op: Structured) -> bool:
+def only_normalizes(op: Structured) -> bool:
     return all(each.name in (*_NORMALIZING, "arith.constant") for each in ops_in(op.body)[:-1])
 
 
-def _summed_view(total: Sum) -> View | None:
-    if (operand := total.widened_operand(total.term)) is None:
+def summed_view(total: Sum) -> View | None:
+    """The tensor that it sums from zero, if it does no more."""
+    operand = total.widened_operand(total.term)
+    return None if operand is None or not total.starts_at_zero else read_view(total.op, operand)
+
+
+def read_view(op: Structured, operand: int) -> View | None:
+    """The tensor that the operand is, but for its type."""
+    if not op.is_projected:
         return None
-    formula = Tracer(_only_normalizes).operand(total.op, operand)
+    formula = Tracer(only_normalizes).operand(op, operand)
     step = formula.steps[uncast(formula, len(formula.steps) - 1)]
     return step.view if isinstance(step, Read) else None
 
