@@ -14,6 +14,7 @@ from amdaie_passes.building import Writer
 from amdaie_passes.distribute.attention.array import Array, End, Ends, in_strips
 from amdaie_passes.distribute.attention.kernel import KeyOperand
 from amdaie_passes.distribute.attention.origin import Origin
+from amdaie_passes.distribute.attention.plan import Seat
 from amdaie_passes.distribute.attention.sweep import Bounds
 from amdaie_passes.distribute.attention.tiles import Tiles
 from amdaie_passes.distribute.fabric import part_of
