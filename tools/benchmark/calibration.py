@@ -66,7 +66,7 @@ def _report_machine(machine: Machine) -> None:
             "fitted" if design.is_fitted else "held out",
             f"{design.tera_ops:.4g}",
             f"{rate:.4g}",
-            f"{error:+.0%}{' MISSED' if abs(error) > _TOLERANCE else ''}",
+            f"{error:+.1%}{' MISSED' if abs(error) > _TOLERANCE else ''}",
             order,
         )
     print()

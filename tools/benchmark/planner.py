@@ -15,6 +15,7 @@ from tools.benchmark.running import measure, planning
 
 _PRODUCTS = (
     ("npu1", Gemm(768, 512, 1024, result="bf16", transposed_b=True)),
+    ("npu1", Gemm(512, 1536, 768, "i8", "i32", transposed_b=True)),
     ("npu2", Gemm(1024, 1024, 1024, "i8", "i32")),
 )
 _RIVALS = 7
@@ -37,7 +38,7 @@ def report() -> None:
         candidates = search.candidates([product])
         cycles = {
             plan: measure(gemm, target, plan=_as_overrides(plan)).cycles
-            for plan in (chosen, *_rivals(search, product, candidates))
+            for plan in dict.fromkeys([chosen, *_rivals(search, product, candidates)])
         }
         errors = [Estimate(product, p, search.timing).cycles / c - 1 for p, c in cycles.items()]
         table.row(

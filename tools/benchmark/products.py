@@ -51,7 +51,7 @@ def against_peer(folder: Path | None) -> Iterator[Point]:
                 continue
             theirs = run_peer(design, gemm, target.name)
             kernel = kernel_cycles(target, element)
-            # Without a matrix instruction both are compute-bound, and only the kernel counts.
+            # Without a matrix instruction the kernel is the limit, and ours has the larger stack.
             bar = 1 if kernel.staging else 1.5
             if kernel.staging:
                 _compare(names, ours, theirs, bar)

@@ -82,7 +82,7 @@ class Estimate:
         last_objects = self._core_cycles / self.k_runs / 2 + self._tail_cycles
         paces = [np.maximum(ddr, self._core_cycles) for ddr in self._ddr_cycles]
         busiest = np.maximum(
-            first_objects + self.passes * self._core_cycles + last_results,
+            first_objects + self.passes * self._core_cycles + self._refill_cycles + last_results,
             self._over_passes(paces) + last_objects,
         )
         start = self.plan.rows * self.plan.columns * self._start_cycles
@@ -125,6 +125,14 @@ class Estimate:
         """The sum, given the cycles of both kinds of pass."""
         fetching = self.passes // self._laps
         return fetching * cycles[0] + (self.passes - fetching) * cycles[1]
+
+    @property
+    def _refill_cycles(self) -> PerPlan:
+        """A new panel's first object can arrive only while the old one's others are being read."""
+        lhs, rhs = (self._time_to_move([traffic]) for traffic in self._factors)
+        panel = np.where(self.plan.resident == Resident.LHS, lhs, rhs)
+        wait = np.maximum(0, panel - (self.k_runs - 1) * self._core_cycles) / self.k_runs
+        return np.where(self._laps > 1, (self.passes // self._laps - 1) * wait, 0)
 
     @cached_property
     def _laps(self) -> PerPlan:
