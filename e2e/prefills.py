@@ -32,6 +32,7 @@ class Prefill:
     bits: tuple = (4, 4)
     blocks: tuple = (1, 1)
     scale: float | None = None
+    one_codebook: bool = False
 
     def draw(self, seed=0):
         """The op's arguments by name, and the result. Every slot that is not in use holds NaN."""
@@ -55,6 +56,7 @@ class Prefill:
         for side, bits, blocks in zip("kv", self.bits, self.blocks, strict=True):
             codes = rng.integers(1 << bits, size=(*shape, self.width))
             book = rng.normal(size=1 << bits).astype(BF16)
+            book = arguments.get("codebook", book) if self.one_codebook else book
             scales = np.full((*shape, blocks), np.nan, BF16)
             for used in slots:
                 scales[used] = rng.normal(size=scales[used].shape)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,6 +85,18 @@ def test_plain_numbers_and_an_empty_cache(prefill):
     check(prefill(**arguments | {"block_table": [], "prefix_length": 0}), want)
 
 
+def test_a_table_for_millions_of_tokens_takes_a_submission_for_each_pass(bench, prefill):
+    arguments, want = replace(SMALL, chunks=(0, 3, 0, 2), prefixes=(0, 20, 0, 1)).draw()
+    wide = np.pad(arguments["block_table"], [(0, 0), (0, 1 << 17)])
+    results = [prefill(**arguments), prefill(**arguments | {"block_table": wide})]
+    check(results[1], want)
+    one, several = (
+        bench.counted(each.report, "total_cycles") - each.report["dispatches"][0]["cycles"]
+        for each in results
+    )
+    assert several == 4 * one
+
+
 def test_no_tokens(prefill):
     arguments, want = replace(SMALL, chunks=(0,)).draw()
     assert prefill(**arguments).outputs[0].shape == want.shape
@@ -163,6 +176,15 @@ func.func @main({", ".join(map("%{}: {}".format, REQUIRED, types))}) -> {types[0
     check(result, reference(-2 * reference(2 * q, *others), *others))
     assert [row["placement"] for row in result.report["dispatches"]] == ["npu", "cpu", "npu"]
     assert result.report["configuration_changes"] == 0
+
+
+def test_the_documented_module(bench):
+    page = (Path(__file__).parents[1] / "docs" / "paged-attention.md").read_text()
+    program = bench.compile(re.search(r"```mlir\n(.*?)```", page, re.S)[1], array="1x1")
+    arguments, want = Prefill((7,), (21,), width=128, scale=0.088, one_codebook=True).draw()
+    arguments["block_table"] = arguments["block_table"][0]
+    inputs = [arguments[name] for name in REQUIRED]
+    check(bench.run(program, inputs, seeds=()), want)
 
 
 def test_each_stage_resumes_from_its_text(tmp_path):

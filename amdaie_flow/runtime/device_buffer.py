@@ -62,7 +62,8 @@ class DeviceBuffer:
             allocation.note_run(*map(allocation.offset_of, byte_bounds(part)))
             return
         offsets = np.array(allocation.offset_of(array.ctypes.data))
-        for steps, stride in zip(np.indices(array.shape, sparse=True), array.strides, strict=True):
+        axes = np.ix_(*map(np.arange, array.shape))
+        for steps, stride in zip(axes, array.strides, strict=True):
             offsets = offsets + np.broadcast_to(steps, array.shape)[index] * stride
         allocation.note_elements(offsets)
 
