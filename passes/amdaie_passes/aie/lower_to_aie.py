@@ -131,6 +131,8 @@ class _Lowering:
             raise OpError(connection, "needs a flow and its channels; run amdaie-assign-channels")
         if loan_to(connection.result):
             return
+        if not connection.target_channels:
+            raise OpError(connection, "needs a channel at its target")
         flow = made_by(connection.flow, amdaie.FlowOp, connection)
         packet_ids = _packet_ids(connection) if flow.is_packet_flow.value.data else {}
         sending, arriving = End(connection, Direction.MM2S), End(connection, Direction.S2MM)

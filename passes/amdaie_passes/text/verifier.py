@@ -3,15 +3,15 @@
 from xdsl.ir import Operation, SSAValue
 
 from amdaie_passes.diagnostics import OpError
+from amdaie_passes.text.view_rules import view_fault
 
 
 def verify(root: Operation) -> None:
     """Raises `OpError` at the first op that breaks its own rules or uses a value it cannot see."""
     _check_dominance(root, set())
-    if _fault(root) is None:
-        return
+    is_valid = _fault(root) is None
     for op in root.walk(region_first=True):
-        if (fault := _fault(op)) is not None:
+        if fault := (None if is_valid else _fault(op)) or view_fault(op):
             raise OpError(op, f"'{op.name}' op {fault}")
 
 

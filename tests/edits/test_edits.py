@@ -1,0 +1,32 @@
+"""Edited designs compile, or are refused at a line. `python -m tools.mutate` is the long form."""
+
+import re
+from random import Random
+
+import pytest
+
+from amdaie_flow import Error
+from tests.edits.designs import DESIGNS, build, compiles, edited, text_of
+
+
+@pytest.mark.parametrize(("name", "stage"), DESIGNS)
+def test_a_design_compiles_and_some_edits_of_it_are_refused(name, stage):
+    text = text_of(name, stage)
+    assert compiles(text)
+    outcomes = [compiles(edited(text, Random(seed))) for seed in range(8)]
+    assert not all(outcomes)
+
+
+@pytest.mark.parametrize(
+    ("name", "stage", "pattern", "replacement", "message"),
+    [
+        ("attention", "connect", r"offset: \[0\]", "offset: []", "takes one offset"),
+        ("attention", "connect", r"strides: \[256, 8,", "strides: [8, 16,", "not those of memref"),
+        ("attention", "connect", r"512xbf16, 2 :", "512xindex, 2 :", "of a fixed size"),
+        ("attention", "distribute", r"axes \[3,", "axes [9,", "one of the source's 5"),
+        ("blend", "allocate", r"(to_host = .*?\{)%\w+", r"\1", "a channel at its target"),
+    ],
+)
+def test_edits_that_only_a_verifier_catches(name, stage, pattern, replacement, message):
+    with pytest.raises(Error, match=rf"design\.mlir:\d+:\d+: error: .*{message}"):
+        build(re.sub(pattern, replacement, text_of(name, stage)))
