@@ -1,4 +1,4 @@
-"""Small designs at every stage, the slips that someone who edits one makes, and what must follow."""
+"""Small designs at every stage, the slips made in editing one, and what must come of them."""
 
 import re
 import warnings
