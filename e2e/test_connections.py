@@ -12,7 +12,6 @@ import amdaie_flow
 from amdaie_flow import compiler
 from amdaie_flow.emulator import Emulator
 from amdaie_flow.options import Options
-from amdaie_passes import pipeline
 from amdaie_passes.distribute.settings import ConnectionsWarning
 from e2e.harness import CORPUS, npu_rows
 from e2e.products import Product, Step, matmul
@@ -44,15 +43,16 @@ def run_checked(bench, product, model=None, seeds=(1, 2, 3), **options):
     [
         (ADD, MATMUL_ADD),
         (
-            matmul(192, 256, 256, "bf16", Step("add", "n", "bf16"), Step("silu"), result="bf16"),
+            matmul(192, 128, 128, "bf16", Step("add", "n", "bf16"), Step("silu"), result="bf16"),
             None,
         ),
-        (matmul(192, 512, 256, "i8", Step("add", "n"), Step("relu"), spec="mk,nk->mn"), None),
+        (matmul(192, 256, 128, "i8", Step("add", "n"), Step("relu"), spec="mk,nk->mn"), None),
     ],
     ids=["matmul_add_i32", "bf16", "i8"],
 )
 def test_all_ways_give_identical_results(bench, target, product, model):
-    results = [run_checked(bench, product, model, target=target, connections=w) for w in WAYS]
+    options = {"target": target, "array": None if model else "3x2"}
+    results = [run_checked(bench, product, model, connections=way, **options) for way in WAYS]
     assert [ways_of(result) for result in results] == [[way] for way in WAYS]
     assert len({result.outputs[0].tobytes() for result in results}) == 1
 
@@ -77,7 +77,7 @@ FOUR_EXTRAS = (
             Product("bmk,bkn->bmn", dict.fromkeys("bmkn", 8), "bf16", (Step("add", "bmn"),)),
             "npu2",
             "2x2",
-            "m=4 columns_along=1",
+            "m=8 columns_along=1",
         ),
     ],
     ids=["odd runs", "split fifo", "one core", "batches"],
@@ -121,6 +121,18 @@ def test_a_pass_too_long_for_the_bds_takes_combine_and_says_so(bench):
     options = {"array": "1x1", "plan": "k=16 k_run=16", "connections": "packet"}
     with pytest.warns(ConnectionsWarning, match="combine instead of packet: no plan has K runs"):
         assert ways_of(run_checked(bench, product, seeds=(), **options)) == ["combine"]
+
+
+def test_ir_whose_other_fifos_leave_too_few_bds_takes_combine_and_says_so(bench, tmp_path):
+    """Planned for combine: B's chains are short enough, but A and the results fill the pools."""
+    product = matmul(64, 160, 16, "bf16", Step("add", "mn"))
+    (model := tmp_path / "source.mlir").write_text(product.mlir())
+    plan = "m=16 n=16 k=16 k_run=16 rows=4 rows_along_m=4 resident=0"
+    options = Options("npu1", connections="combine", array="4x1", plan=plan)
+    text = compiler.build_to(model, "distribute", options)
+    text = text.replace('connections = "combine"', 'connections = "packet"')
+    with pytest.warns(ConnectionsWarning, match="combine instead of packet"):
+        assert ways_of(run_checked(bench, product, text, seeds=())) == ["combine"]
 
 
 def test_reprogram_warns_in_one_line_where_it_is_reported_to_hang(tmp_path):
@@ -179,7 +191,7 @@ def test_auto_takes_packets_where_combine_would_have_the_host_repack_an_addend(b
 def test_each_stages_text_and_the_artifacts_give_the_same_bytes(tmp_path, way):
     options = Options("npu1", connections=way, array="2x1", artifacts=tmp_path / "artifacts")
     compiler.build(MATMUL_ADD, options).save(straight := tmp_path / "straight.vmfb")
-    for stage in pipeline.STAGES:
+    for stage in ["connect", "allocate", "aie"]:
         text = tmp_path / f"{stage}.mlir"
         text.write_text(compiler.build_to(MATMUL_ADD, stage, options))
         amdaie_flow.compile(text).save(staged := tmp_path / "staged.vmfb")

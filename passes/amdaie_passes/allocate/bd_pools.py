@@ -25,8 +25,12 @@ def spread(
     return numbers
 
 
+def has_channels(demands: Sequence[Demand], limits: DmaLimits) -> bool:
+    return all(sum(d is way for d, _ in demands) <= limits.channels for way in Direction)
+
+
 def all_fit(demands: Sequence[Demand], limits: DmaLimits) -> bool:
-    if any(sum(d is direction for d, _ in demands) > limits.channels for direction in Direction):
+    if not has_channels(demands, limits):
         return False
     numbers = spread(demands, dict.fromkeys(Direction, range(limits.channels)), limits)
     pools = [0] * limits.bd_pools

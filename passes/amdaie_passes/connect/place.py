@@ -22,7 +22,7 @@ from amdaie_passes.dialects.amdaie import CopyOp, FromMemrefOp, Level, TileOp, f
 from amdaie_passes.dialects.amdaie.queries import (
     cargoes_beside,
     carrier_fifo,
-    tiles_of,
+    columns_served,
 )
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.distribute.settings import array_of
@@ -62,7 +62,7 @@ class PlaceObjectFifos(ModulePass):
             ]
             loads: dict[int, _Load] = defaultdict(_Load)
             # Those with the least choice go first.
-            for fifo in sorted(fifos, key=lambda f: (not f.tiles, len(_columns_served(f)))):
+            for fifo in sorted(fifos, key=lambda f: (not f.tiles, len(columns_served(f.result)))):
                 column = tile_of(fifo.tiles[0]).column if fifo.tiles else _choose(fifo, loads)
                 loads[column] = loads[column].plus(_load(fifo))
                 if not fifo.tiles:
@@ -75,7 +75,7 @@ def _with_cargoes(fifo: FromMemrefOp) -> list[FromMemrefOp]:
 
 
 def _choose(fifo: FromMemrefOp, loads: dict[int, _Load]) -> int:
-    target, load, served = target_of(fifo), _load(fifo), _columns_served(fifo)
+    target, load, served = target_of(fifo), _load(fifo), columns_served(fifo.result)
 
     def preference(column: int) -> tuple[bool, bool, int, float]:
         # If it fits nowhere, the passes that hand out channels and memory will say what is short.
@@ -100,12 +100,6 @@ def _load(fifo: FromMemrefOp) -> _Load:
         to_host=to_host,
         memory=sum(kind.depth.data * total_bytes(kind.memref) for kind in kinds),
     )
-
-
-def _columns_served(fifo: FromMemrefOp) -> set[int]:
-    ends = (end for copy in users(fifo.result, CopyOp) for end in (copy.source, copy.target))
-    cores = (tile for end in ends if fifo_type(end).level is Level.L1 for tile in tiles_of(end))
-    return {tile_of(tile).column for tile in cores}
 
 
 def _move_to(fifo: FromMemrefOp, column: int, kernel: func.FuncOp) -> None:

@@ -15,7 +15,7 @@ which fixes their order. That chain holds a whole pass, so K becomes part of the
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import lcm
@@ -23,9 +23,11 @@ from math import lcm
 from xdsl.context import Context
 from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import ModuleOp, i8
+from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
+from amdaie_passes.allocate.bd_pools import Demand, all_fit, has_channels
 from amdaie_passes.building import memref_type, total_bytes, type_of
 from amdaie_passes.connect.reuse.delivery import (
     Crowd,
@@ -50,7 +52,7 @@ from amdaie_passes.dialects.amdaie import (
     fifo_type,
     tile_of,
 )
-from amdaie_passes.dialects.amdaie.queries import tiles_of
+from amdaie_passes.dialects.amdaie.queries import columns_served, tiles_of
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.distribute.settings import Way, fall_back, way_of
 from amdaie_passes.editing import ops_in, users
@@ -58,7 +60,7 @@ from amdaie_passes.patterns.fitting import fit
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Dimension, Pattern, contiguous, extent
 from amdaie_passes.patterns.units import in_units
-from amdaie_passes.target import DmaLimits, TileKind
+from amdaie_passes.target import Direction, DmaLimits, TileKind
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.switch import MASTER_SELECTS
 
@@ -129,6 +131,7 @@ def _shipments(crowd: Crowd, operands: Sequence[list[Delivery]], channel: int) -
             f"a pass needs a chain of {needed} BDs, and a memory tile's channel has"
             f" {len(limits.bds_of(0))}"
         )
+    _check_pools(crowd, operands, shipments)
     return shipments
 
 
@@ -156,19 +159,48 @@ def _freight(
     return Freight.packed(host, tiles, COPY_BYTES), contiguous(length)
 
 
-def _longest_chain(shipments: Sequence[_Shipment]) -> int:
-    def chain(on: Sequence[_Shipment], per_object: int, is_input: bool) -> int:
-        objects = lcm(fifo_type(on[0].carrier.source).depth.data, *(s.slot.period for s in on))
-        cargo = sum(objects // s.slot.period * (1 if is_input else len(s.packets)) for s in on)
-        return objects * per_object + cargo
+def _check_pools(
+    crowd: Crowd, operands: Sequence[list[Delivery]], shipments: Sequence[_Shipment]
+) -> None:
+    """Fifos that serve just one column will lie in its memory tile, and share its BDs."""
+    limits = target_of(crowd.kernel).tiles[TileKind.MEMORY].dma
+    replaced = {each.forward.source for operand in operands for each in operand}
+    ends = (end for copy in ops_in(crowd.kernel, DmaCopyOp) for end in (copy.source, copy.target))
+    by_column: dict[int, list[Demand]] = defaultdict(list)
+    for fifo in dict.fromkeys(ends):
+        is_kept = fifo_type(fifo).level is Level.L2 and fifo not in replaced
+        if is_kept and len(columns := columns_served(fifo)) == 1:
+            by_column[columns.pop()] += _demands(fifo, shipments)
+    for column, demands in by_column.items():
+        if has_channels(demands, limits) and not all_fit(demands, limits):
+            raise NotApplicable(f"the memory tile of column {column} has too few BDs for a pass")
 
-    lengths = []
-    for each in shipments:
-        fifo = each.carrier.source
-        parts = sum(copy.source is fifo for copy in users(fifo, DmaCopyOp))
-        lengths.append(chain([s for s in shipments if s.carrier is each.carrier], 1, False))
-        lengths.append(chain([s for s in shipments if s.carrier.source is fifo], parts, True))
-    return max(lengths)
+
+def _demands(fifo: SSAValue, shipments: Sequence[_Shipment]) -> list[Demand]:
+    """Of the channels that fill and drain a fifo in a memory tile."""
+    copies = users(fifo, DmaCopyOp)
+    on_tiles = [c for c in copies if Level.L3 not in {fifo_type(e).level for e in c.operands[:2]}]
+
+    def chain(on: Sequence[_Shipment], parts: int, bds: Callable[[_Shipment], int]) -> int:
+        objects = lcm(fifo_type(fifo).depth.data, *(each.slot.period for each in on))
+        return objects * parts + sum(objects // each.slot.period * bds(each) for each in on)
+
+    demands = []
+    for copy in on_tiles:
+        on = [each for each in shipments if each.carrier is copy]
+        direction = Direction.MM2S if copy.source is fifo else Direction.S2MM
+        demands.append((direction, chain(on, 1, lambda each: len(each.packets))))
+    # All the host's transfers in one direction share a channel.
+    on = [each for each in shipments if each.carrier.source is fifo]
+    for is_input in {copy.target is fifo for copy in copies if copy not in on_tiles}:
+        direction = Direction.S2MM if is_input else Direction.MM2S
+        demands.append((direction, chain(on, len(on_tiles), lambda _: 1)))
+    return demands
+
+
+def _longest_chain(shipments: Sequence[_Shipment]) -> int:
+    fifos = {each.carrier.source for each in shipments}
+    return max(bds for fifo in fifos for _, bds in _demands(fifo, shipments))
 
 
 def _cost(shipments: Sequence[_Shipment]) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 
 from amdaie_passes.diagnostics import OpError
-from amdaie_passes.dialects.amdaie.attributes import fifo_type
+from amdaie_passes.dialects.amdaie.attributes import Level, fifo_type
 from amdaie_passes.dialects.amdaie.dma import ConnectionOp, CopyOp
 from amdaie_passes.dialects.amdaie.objectfifo import FromBuffersOp, FromMemrefOp, PlaceholderOp
 from amdaie_passes.dialects.amdaie.resources import BufferOp, LockOp
@@ -27,6 +27,14 @@ def tiles_of(fifo: SSAValue) -> list[SSAValue]:
             tiles = (owner.tile for owner in owners if isinstance(owner, BufferOp))
             return list({tile_of(tile): tile for tile in tiles}.values())
     return []
+
+
+def columns_served(fifo: SSAValue) -> set[int]:
+    """Those of the cores that copies join `fifo` to."""
+    copies = (use.operation for use in fifo.uses if isinstance(use.operation, CopyOp))
+    ends = (end for copy in copies for end in (copy.source, copy.target))
+    cores = (tile for end in ends if fifo_type(end).level is Level.L1 for tile in tiles_of(end))
+    return {tile_of(tile).column for tile in cores}
 
 
 def cargoes_beside(fifo: SSAValue) -> list[InterleaveOp]:

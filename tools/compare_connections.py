@@ -1,0 +1,50 @@
+"""Print the modelled cycles of the three ways past two input channels.
+
+python -m tools.compare_connections
+"""
+
+import tempfile
+import warnings
+from itertools import product as combinations
+from pathlib import Path
+
+import amdaie_flow
+from amdaie_passes.distribute.settings import ConnectionsWarning, Way
+from amdaie_passes.target import TARGETS
+from e2e.products import Product, Step, matmul
+from tools.benchmark.table import heading, row
+
+_BIAS_RELU = (Step("add", "n"), Step("relu"))
+_PRODUCTS = {
+    "128x256x128 i32 + C": matmul(128, 256, 128, "i32", Step("add", "mn")),
+    "768x768x768 bf16, bias, ReLU": matmul(768, 768, 768, "bf16", *_BIAS_RELU, result="bf16"),
+    "768x768x768 bf16, A transposed, + C": matmul(
+        768, 768, 768, "bf16", Step("add", "mn"), spec="km,kn->mn"
+    ),
+}
+
+
+def main() -> None:
+    ways = [way.value for way in Way]
+    heading("Modelled cycles (and KB staged)", "Product", "Target", *ways, "auto picks")
+    for (name, product), target in combinations(_PRODUCTS.items(), TARGETS):
+        results = {way: _run(product, target.name, way) for way in (*ways, "auto")}
+        if len({result.outputs[0].tobytes() for result in results.values()}) > 1:
+            raise AssertionError(f"the ways disagree on {name}")
+        *asked, auto = (result.report["dispatches"][0] for result in results.values())
+        cells = (f"{each['cycles']:,} ({each['staged_bytes'] // 1024})" for each in asked)
+        row(name, target.name, *cells, auto["connections"])
+
+
+def _run(product: Product, target: str, way: str) -> amdaie_flow.Result:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        # A column must show its own way, not combine in its place.
+        warnings.filterwarnings("error", ".* instead of ", ConnectionsWarning)
+        warnings.filterwarnings("ignore", ".* reported to hang ", ConnectionsWarning)
+        (model := Path(folder, "model.mlir")).write_text(product.mlir())
+        program = amdaie_flow.compile(model, target=target, connections=way)
+    return program.run("main", product.inputs(), device="emulator")
+
+
+if __name__ == "__main__":
+    main()
