@@ -91,8 +91,9 @@ class Estimate:
 
     @property
     def load_cycles(self) -> PerPlan:
-        """How long a core and DDR are busy, added up."""
-        return self.passes * self._core_cycles + self._over_passes(self._ddr_cycles)
+        """How long DDR is busy, plus how long a derated core multiplies."""
+        multiplying = self.passes * self._kernel_cycles * self.timing.core_derating
+        return multiplying + self._over_passes(self._ddr_cycles)
 
     @cached_property
     def staging_cycles(self) -> PerPlan:
@@ -151,14 +152,19 @@ class Estimate:
         return np.maximum(ddr, stream / self.timing.stream_bytes_per_cycle)
 
     @cached_property
+    def _kernel_cycles(self) -> PerPlan:
+        """Of one pass's K loop, if no operand is ever late."""
+        plan = self.plan
+        steps = self.k_runs * plan.k_run // plan.k
+        return steps * (self.kernel.on(plan.m, plan.k, plan.n) + _LOCK_CYCLES)
+
+    @cached_property
     def _core_cycles(self) -> PerPlan:
         """Of one pass: the K loop, at the pace of the MACs or the streams, and then the tail."""
         plan, rate = self.plan, self.timing.stream_bytes_per_cycle
-        steps = self.k_runs * plan.k_run // plan.k
-        step = self.kernel.on(plan.m, plan.k, plan.n) + _LOCK_CYCLES
         streams = np.maximum(*(traffic.stream_bytes for traffic in self._factors)) / rate
         extras = sum(traffic.stream_bytes for traffic in self._extras) / rate
-        cycles = np.maximum(steps * step, streams) + extras + self._tail_cycles
+        cycles = np.maximum(self._kernel_cycles, streams) + extras + self._tail_cycles
         # With one object in the memory tile, the last tile must have left before the next comes.
         waiting = self._time_to_move(self._results) + self._tail_cycles
         return np.where(plan.result_depth == 1, np.maximum(cycles, waiting), cycles)
