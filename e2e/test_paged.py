@@ -79,6 +79,15 @@ def test_one_compile_serves_every_length_and_table(prefill, monkeypatch):
         check(prefill(**arguments), want)
 
 
+def test_a_long_chunk_reads_the_cache_once_too(bench, prefill):
+    def traffic(prefix):
+        arguments, want = replace(SMALL, chunks=(300,), prefixes=(prefix,)).draw()
+        check(result := prefill(**arguments), want)
+        return bench.counted(result.report["dispatches"][0], "ddr_bytes")
+
+    assert traffic(128) - traffic(0) < 128 * SMALL.width * 1.1
+
+
 def test_plain_numbers_and_an_empty_cache(prefill):
     arguments, want = replace(SMALL, prefixes=(0,)).draw()
     arguments |= {name: arguments[name][:0] for name in CACHE}

@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from numbers import Real
 from pathlib import Path
@@ -21,6 +22,8 @@ from amdaie_passes.errors import Error
 from amdaie_passes.paged_geometry import geometry_of, run_time_shape
 
 _GEOMETRIES_KEPT = 32
+_LONG_CHUNK = 128
+"""Past this, a plan that gives cores to queries, not to the prefix, reads the cache less often."""
 _TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
@@ -55,7 +58,8 @@ def paged_prefill(
         query_starts        [sequences + 1]; not needed for one sequence
 
     `scale` defaults to one over the root of the width. The first call with a geometry and a scale
-    compiles; the numbers of tokens, pages and sequences are free to change.
+    compiles; the numbers of tokens, pages and sequences are free to change. The first chunk of
+    more than 128 tokens compiles once more, for a plan that suits long chunks.
     """
     options = Options(target, precision)
     device = choose_device(device, needs_emulator=False)
@@ -78,6 +82,8 @@ def paged_prefill(
     check_types({name: _element(array) for name, array in arrays.items()}, precision)
     geometry = geometry_of({name: array.shape for name, array in arrays.items()})
     arrays.setdefault("query_starts", np.array([0, len(arrays["q"])], np.int32))
+    if np.diff(arrays["query_starts"]).max(initial=0) > _LONG_CHUNK:
+        options = replace(options, plan=f"paged.chunk={8 * _LONG_CHUNK}")
     program = _compiled(_module(arrays, _scale(scale, geometry.width)), options)
     return program.run("main", list(arrays.values()), device=device)
 

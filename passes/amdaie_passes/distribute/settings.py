@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Operation
 from amdaie_passes.diagnostics import OpError, describe, remark
 from amdaie_passes.dialects.hal import target_config, target_of
 
+PAGED_SCOPE = "paged."
 ATTENTION_SCOPE = "attention."
 
 CONFIGURATION = "amdaie.configuration"
@@ -83,7 +84,9 @@ def plan_overrides(op: Operation, names: Collection[str], scope: str = "") -> di
     text = target_config(op).get("plan")
     overrides = {}
     for item in text.data.replace(",", " ").split() if isinstance(text, StringAttr) else ():
-        if item.startswith(ATTENTION_SCOPE) != (scope == ATTENTION_SCOPE):
+        if scope != next(
+            (each for each in (ATTENTION_SCOPE, PAGED_SCOPE) if item.startswith(each)), ""
+        ):
             continue
         match = re.fullmatch(r"(\w+)=(\d{1,6})", item.removeprefix(scope))
         if not match or match[1] not in names:

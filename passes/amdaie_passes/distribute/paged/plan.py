@@ -17,7 +17,7 @@ from amdaie_passes.distribute.attention.plan import Plan, Seat
 from amdaie_passes.distribute.attention.tiles import Tiles
 from amdaie_passes.distribute.paged.kernel import PagedAttention
 from amdaie_passes.distribute.paged.packed import HEADER_BYTES, PackedTile
-from amdaie_passes.distribute.settings import array_of
+from amdaie_passes.distribute.settings import PAGED_SCOPE, array_of, plan_overrides
 from amdaie_passes.target import TileKind
 
 _TILES = ((64, 64), (64, 32), (32, 32), (32, 16), (16, 16))
@@ -79,12 +79,13 @@ class PagedPlan:
 def choose_plan(kernel: PagedAttention) -> PagedPlan:
     rows, columns = array_of(kernel.op)
     tokens = type_of(kernel.op.query).get_shape()[0]
-    tokens = _USUAL_CHUNK if tokens == DYNAMIC_INDEX else tokens
+    if tokens == DYNAMIC_INDEX:
+        tokens = plan_overrides(kernel.op, ["chunk"], PAGED_SCOPE).get("chunk", _USUAL_CHUNK)
 
     def plan(m: int, n: int, sharers: int) -> PagedPlan:
         room = min(columns // -(-sharers // rows), _MOST_STAGES)
         stages = 1 << room.bit_length() - 1  # A core divides by the keys of a step.
-        grid = {"stages": stages, "sharers": sharers, "sharers_take_heads": 1, "rows": rows}
+        grid = {"stages": stages, "sharers": sharers, "query_heads": sharers, "rows": rows}
         return PagedPlan(kernel, Plan(m=m, n=n, teams=1, key_heads=1, depth=1, **grid))
 
     def cost(plan: PagedPlan) -> tuple[int, ...]:
