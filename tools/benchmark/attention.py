@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from amdaie_flow.runtime.signature import DTYPES
 from amdaie_passes.target import TARGETS
 from e2e.attentions import Attention, mean_error
 from tools.benchmark import table
@@ -24,6 +23,12 @@ _DECODES = {
 
 
 def report() -> Iterator[Point]:
+    yield from _against_record()
+    yield from _causal_against_full()
+    yield from _decoding()
+
+
+def _against_record() -> Iterator[Point]:
     columns = ("T ideal / derated", "Record, T", "Ideal against it", "Derated against it")
     table.heading("Attention: 2 heads, length 4096, width 64", "Target", *columns)
     run = _measure(Attention(4096, 4096, h=2), "npu2", "fast")
@@ -32,6 +37,8 @@ def report() -> Iterator[Point]:
     table.row("npu2 fast", run.rates, _RECORD_TERA_OPS, ideal, derated)
     yield Point("attention", "length 4096", run)
 
+
+def _causal_against_full() -> Iterator[Point]:
     columns = ("Full, T ideal / derated", "Cycles, causal against full", "Derated")
     table.heading("Causal attention: 2 heads, length 2048, width 64", "Target", *columns)
     for setting in _SETTINGS:
@@ -41,21 +48,23 @@ def report() -> Iterator[Point]:
         table.row(" ".join(setting), full.rates, ideal, derated)
         yield Point("attention", "length 2048", full)
 
+
+def _decoding() -> Iterator[Point]:
     columns = ("µs ideal / derated", "Share of the DDR bound", "Derated")
     table.heading("Decode attention: one query, 4096 keys", "Target", "Heads", *columns)
     for target in TARGETS:
         for precision in ("exact", "fast") if "bfp16" in target.mac_shapes else ("exact",):
             for name, attention in _DECODES.items():
                 run = _measure(attention, target.name, precision)
-                cache_bytes = 2 * attention.h * attention.j * (attention.d + attention.e)
+                cache_bytes = 2 * 2 * attention.h * attention.j * attention.d  # K and V in bf16.
                 table.row(f"{target.name} {precision}", name, *run.against_ddr(cache_bytes))
                 yield Point("attention", name, run)
 
 
 def _measure(attention: Attention, target: str, precision: str) -> Run:
     q, k, v = attention.inputs()
-    result = np.zeros((*q.shape[:-1], attention.e), DTYPES[attention.result])
-    macs = q.size // attention.d * attention.j * (attention.d + attention.e)
+    result = np.zeros_like(q)
+    macs = 2 * q.size * attention.j
     run = Compiled(attention.kernel(), target, precision=precision).execute([q, k, v, result], macs)
 
     last = np.s_[..., -_CHECKED_QUERIES:, :]

@@ -1,6 +1,5 @@
 """Fit the timing table to published results, and hold it against those left out of the fit."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from statistics import geometric_mean
 
@@ -10,6 +9,7 @@ from amdaie_passes.target import TARGETS, target_named
 from amdaie_passes.target.timing import Timing, timing_of
 from tests.codegen.products import Product
 from tools.benchmark import table
+from tools.benchmark.gemm import Array
 from tools.benchmark.published import MACHINES, PEANO_KERNELS, Machine
 from tools.benchmark.restating import Restated
 
@@ -31,10 +31,10 @@ def fit(machine: Machine) -> Timing:
     start = replace(timing_of(target_named(machine.target)), clock_hz=machine.clock_hz)
     designs = [Restated(each, machine.target) for each in machine.designs if each.is_fitted]
 
-    def timing_at(logarithms: Sequence[float]) -> Timing:
+    def timing_at(logarithms: Array) -> Timing:
         return replace(start, **dict(zip(machine.constants, np.exp(logarithms), strict=True)))
 
-    def errors(logarithms: Sequence[float]) -> np.ndarray:
+    def errors(logarithms: Array) -> Array:
         timing = timing_at(logarithms)
         return np.log([each.estimated(timing) / each.design.tera_ops for each in designs])
 

@@ -52,7 +52,8 @@ def of_compiling() -> None:
     table.row(title, *(table.at_most(ratio, 5) for ratio in ratios))
     _growth("4096 cubed against 512 cubed", sources.cube(4096), small, 1.5, 1.5)
     _growth("12 transformer layers against one", sources.transformer(12), one_layer, 3, 12)
-    _growth("40 MiB of weights against 4", *map(sources.stored_weights, (40, 4)), 10, 10)
+    heavy, light = sources.stored_weights(40), sources.stored_weights(4)
+    _growth("40 MiB of weights against 4", heavy, light, 10, 10)
 
 
 def _growth(name: str, large: str, small: str, time_bar: float, memory_bar: float) -> None:

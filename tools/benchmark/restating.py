@@ -63,7 +63,7 @@ class Restated:
         m, _, n = self.design.tile
         steps = {"m": m * target.core_rows, "k": self.design.k_run, "n": n * target.columns}
         sizes = {axis: round(getattr(gemm, axis) / step) * step for axis, step in steps.items()}
-        return replace(gemm, **sizes)  # type: ignore[arg-type]
+        return replace(gemm, **sizes)
 
     @property
     def _passes(self) -> int:

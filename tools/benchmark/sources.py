@@ -12,7 +12,7 @@ _WIDTH = 1024
 
 
 def cube(size: int) -> str:
-    return matmul(size, size, size).mlir()
+    return str(matmul(size, size, size).mlir())
 
 
 def transformer(layers: int) -> str:

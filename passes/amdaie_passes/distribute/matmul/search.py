@@ -51,7 +51,7 @@ class Search:
     def best(self, products: Sequence[Product]) -> Plan:
         """Branch and bound: outlines are completed in order of the least that they could cost."""
         outlines = self._outlines(products)
-        floors = sum(self._floor(product, outlines) for product in products)
+        floors: PerPlan = sum(self._floor(product, outlines) for product in products)
         order = np.argsort(floors, kind="stable")
         best, least = None, np.inf
         for batch in np.split(order, range(_BATCH, len(order), _BATCH)):
