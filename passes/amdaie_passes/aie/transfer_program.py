@@ -16,16 +16,16 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
-from amdaie_passes.aie.translate import instructions, is_static
+from amdaie_passes.aie.translate import configuration, instructions, is_static
 from amdaie_passes.aie.translate.sequence import InstructionOp, instruction
 from amdaie_passes.building import element_bytes, type_of
 from amdaie_passes.control import program
 from amdaie_passes.control.expression import Expression, combine
-from amdaie_passes.control.usage import buffers_moved
+from amdaie_passes.control.verify import Verifier
 from amdaie_passes.diagnostics import OpError
-from amdaie_passes.dialects import aie, amdaie
+from amdaie_passes.dialects import aie, aiex, amdaie
 from amdaie_passes.dialects.scf import ForallOp
-from amdaie_passes.editing import made_by
+from amdaie_passes.editing import made_by, ops_in
 from amdaie_passes.patterns.polynomial import Index, Polynomial
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.target import Direction, registers
@@ -55,13 +55,13 @@ def transfer_program(sequence: aie.RuntimeSequenceOp) -> program.TransferProgram
     arguments = sequence.body.block.args
     if not all(isinstance(argument.type, MemRefType) for argument in arguments):
         raise OpError(sequence, "a kernel's arguments are memrefs")
+    moved = _moved_by_instructions(sequence)
     if is_static(sequence):
-        literal = tuple(instructions(sequence))
-        steps: tuple[program.Step, ...] = (program.Literal(literal),)
-        moved = buffers_moved(literal)
+        steps: tuple[program.Step, ...] = (program.Literal(tuple(instructions(sequence))),)
     else:
         reader = _Reader(sequence)
-        steps, moved = reader.steps(sequence.body.block), reader.moved
+        steps = reader.steps(sequence.body.block)
+        moved |= reader.moved
 
     def describe(position: int, memory: MemRefType) -> program.Argument:
         shape = tuple(None if size == DYNAMIC_INDEX else size for size in memory.get_shape())
@@ -74,6 +74,14 @@ def transfer_program(sequence: aie.RuntimeSequenceOp) -> program.TransferProgram
         )
 
     return program.TransferProgram(tuple(describe(a.index, type_of(a)) for a in arguments), steps)
+
+
+def _moved_by_instructions(sequence: aie.RuntimeSequenceOp) -> set[tuple[int, Direction]]:
+    if not ops_in(sequence, aiex.AddressPatchOp):
+        return set()
+    device = aie.DeviceOp.around(sequence)
+    stream = (instruction(op) for op in sequence.walk() if isinstance(op, InstructionOp))
+    return Verifier(device.target, configuration(device)).buffers_moved(stream)
 
 
 class _Reader:

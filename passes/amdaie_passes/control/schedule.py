@@ -7,8 +7,9 @@ and no live BD is rewritten, and the DMAs run up to a whole queue ahead of the f
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 
 from amdaie_passes.control.instructions import (
     AddressPatch,
@@ -23,6 +24,7 @@ from amdaie_passes.control.memories import Home, HostMemory, Region
 from amdaie_passes.control.program import ShimChannel, TransferProgram
 from amdaie_passes.control.tasks import Move, TaskShape, count_tasks, tasks
 from amdaie_passes.control.unroll import Action, Unroller, check_task_count
+from amdaie_passes.errors import Error
 from amdaie_passes.target import Direction, Target, TileKind, registers
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.descriptor import BufferDescriptor
@@ -60,17 +62,40 @@ def schedule(
     submissions = Unroller(host, limits, allowed).submissions(program.steps)
     moves = (action for actions in submissions for action in actions if isinstance(action, Move))
     check_task_count(sum(count_tasks(move, limits) for move in moves))
+    patched = _patched_regions(program, host)
     places = host.place(target.max_buffers)
-    return Schedule(host, places, [list(_issue(each, places, target)) for each in submissions])
+    streams = [list(_issue(each, places, patched, target)) for each in submissions]
+    return Schedule(host, places, streams)
+
+
+def _patched_regions(program: TransferProgram, host: HostMemory) -> dict[int, Region]:
+    """Those of the arguments that hand-written instructions name, marked as in use."""
+    regions = {}
+    for patch in chain(*program.fixed_instructions):
+        if isinstance(patch, AddressPatch):
+            if patch.buffer not in range(len(program.arguments)):
+                raise Error(f"buffer {patch.buffer} is used, but not passed")
+            region = regions[patch.buffer] = host.arguments[patch.buffer].region
+            region.is_read = True
+            region.is_written |= program.arguments[patch.buffer].is_written
+    return regions
 
 
 def _issue(
-    actions: Sequence[Action], places: Mapping[Region, tuple[int, int]], target: Target
+    actions: Sequence[Action],
+    places: Mapping[Region, tuple[int, int]],
+    patched: Mapping[int, Region],
+    target: Target,
 ) -> Iterator[Instruction]:
     limits = target.tiles[TileKind.SHIM].dma
     depth = min(limits.queue_depth, limits.bds // (len(Direction) * limits.channels))
     pushed: Counter[ShimChannel] = Counter()
     for action in actions:
+        if isinstance(action, AddressPatch):
+            # It names an argument, which need not be a buffer of its own, or the same in number.
+            buffer, base = places[patched[action.buffer]]
+            yield replace(action, buffer=buffer, offset=base + action.offset)
+            continue
         if not isinstance(action, Move):
             yield action
             continue

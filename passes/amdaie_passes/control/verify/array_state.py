@@ -27,7 +27,7 @@ from amdaie_passes.control.verify.routes import Routes
 from amdaie_passes.control.verify.sharing import Sharing
 from amdaie_passes.control.verify.tasks import QueuedTask, awaited_channels
 from amdaie_passes.control.verify.traffic import Traffic
-from amdaie_passes.target import Target, Tile, TileKind, registers
+from amdaie_passes.target import Direction, Target, Tile, TileKind, registers
 from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.descriptor import BufferDescriptor
 
@@ -66,6 +66,10 @@ class ArrayState:
         state._traffic = Traffic(self._target, state._words, state._queues)
         state._host = HostMemory(self._target, buffer_bytes)
         return state
+
+    @property
+    def buffers_moved(self) -> set[tuple[int, Direction]]:
+        return self._host.moved
 
     def execute(self, step: Instruction, index: int | None) -> None:
         self._instruction = index

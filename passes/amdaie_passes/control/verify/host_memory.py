@@ -22,6 +22,8 @@ class _Access(NamedTuple):
 
 class HostMemory:
     def __init__(self, target: Target, buffer_bytes: Sequence[int | None] | None) -> None:
+        self.moved: set[tuple[int, Direction]] = set()
+        """Each buffer that a task has pointed into, with the direction of its channel."""
         self._target = target
         self._buffer_bytes = buffer_bytes
         self._patches: dict[int, AddressPatch] = {}
@@ -50,6 +52,7 @@ class HostMemory:
             if (patch := self._patches.get(bd)) is None:
                 yield Finding(Rule.BUFFER, f"{task.channel} runs a BD with no buffer patched in")
                 continue
+            self.moved.add((patch.buffer, task.channel.direction))
             # The iteration counter lives in the BD, and goes on from one task to the next.
             done = self._runs_so_far.get(bd, descriptor.iteration_current)
             self._runs_so_far[bd] = done + runs

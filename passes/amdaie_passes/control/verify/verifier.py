@@ -6,7 +6,7 @@ from amdaie_passes.control.instructions import Instruction, RegisterWrite
 from amdaie_passes.control.verify.array_state import ArrayState
 from amdaie_passes.control.verify.hazard import Hazard
 from amdaie_passes.errors import Error
-from amdaie_passes.target import Target
+from amdaie_passes.target import Direction, Target
 
 
 class Verifier:
@@ -22,9 +22,7 @@ class Verifier:
         self, stream: Iterable[Instruction], buffer_bytes: Sequence[int | None] | None = None
     ) -> list[Hazard]:
         """The configuration's hazards, then the stream's. Sizes that are None go unchecked."""
-        state = self._configured.for_launch(buffer_bytes)
-        for index, instruction in enumerate(stream):
-            state.execute(instruction, index)
+        state = self._after(stream, buffer_bytes)
         state.check_sharing()
         state.check_idle()
         return state.hazards
@@ -37,3 +35,15 @@ class Verifier:
             index = hazard.instruction
             place = "the configuration" if index is None else f"instruction {index}"
             raise Error(f"{place} is not safe: {hazard.message}")
+
+    def buffers_moved(self, stream: Iterable[Instruction]) -> set[tuple[int, Direction]]:
+        """Each buffer that a queued shim BD points into, with the direction of its channel."""
+        return self._after(stream, None).buffers_moved
+
+    def _after(
+        self, stream: Iterable[Instruction], buffer_bytes: Sequence[int | None] | None
+    ) -> ArrayState:
+        state = self._configured.for_launch(buffer_bytes)
+        for index, instruction in enumerate(stream):
+            state.execute(instruction, index)
+        return state
