@@ -39,13 +39,20 @@ def test_kind(bench, kind):
     [
         "teams=3 sharers=1",
         "teams=2 stages=2 sharers=1",
-        "key_heads=2 sharers=2 sharers_take_heads=1",
+        "key_heads=2 sharers=2 query_heads=2",
         "stages=4 sharers=1 depth=1",
     ],
 )
 def test_every_way_to_split_it(bench, plan):
     attention = Attention(90, 90, 32, h=2, g=2, after=0)
     run(bench, attention, "npu1", (2, 4), plan=f"m=16 n=16 {plan}")
+
+
+@pytest.mark.parametrize("queries", [32, 27])
+def test_a_short_chunk_of_grouped_heads_reads_the_keys_once(bench, queries):
+    attention = Attention(queries, 1024, 32, g=2, after=0, from_end=True)
+    row = run(bench, attention, "npu1", (4, 1), plan="m=16 n=16")
+    assert bench.counted(row, "ddr_bytes") < 1.1 * 2 * attention.inputs()[1].nbytes
 
 
 def test_one_program_takes_any_lengths(bench):

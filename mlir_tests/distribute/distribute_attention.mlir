@@ -39,7 +39,7 @@
 
 #maps = [affine_map<(i, j, d, e) -> (i, d)>, affine_map<(i, j, d, e) -> (j, d)>,
          affine_map<(i, j, d, e) -> (j, e)>, affine_map<(i, j, d, e) -> (i, e)>]
-#plan = {m = 16, n = 16, teams = 1, key_heads = 1, stages = 2, sharers = 1, sharers_take_heads = 0,
+#plan = {m = 16, n = 16, teams = 1, key_heads = 1, stages = 2, sharers = 1, query_heads = 1,
          rows = 1, depth = 2, mask_steps = 1}
 #target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1", num_cols = 2 : i32}>
 !x = memref<64x16xbf16>

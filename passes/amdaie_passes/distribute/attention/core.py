@@ -63,7 +63,7 @@ class CoreProgram:
     def attend(self, sweep: Sweep, source: KeyTiles, masks: SSAValue | None = None) -> None:
         """`masks` has a tile for each step from 0 on."""
         writer, routines, plan, seat = self._writer, self._routines, self._plan, self._seat
-        first_query = sweep.first_query + (0 if plan.sharers_take_heads else seat.sharer * plan.m)
+        first_query = sweep.first_query + seat.sharer % plan.query_tiles * plan.m
         with writer.loop(sweep.first, sweep.stop, "step") as step:
             first_key = sweep.key_at(step, plan) + seat.stage * plan.n
             bounds = sweep.bounds.within(first_query, first_key)

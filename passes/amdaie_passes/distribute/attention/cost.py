@@ -148,7 +148,7 @@ class Estimate:
         if attention.mask is None:
             return 0
         run = self._tiles.mask.bytes * self.plan.mask_steps
-        along = attention.query_heads if self.plan.sharers_take_heads else attention.queries
+        along = attention.query_heads if self.plan.query_heads > 1 else attention.queries
         different = self.plan.sharers if attention.mask.varies_with(along) else 1
         return different * min(padded(run, t.bytes) for t in self._key_tiles) * self._runs_per_step
 

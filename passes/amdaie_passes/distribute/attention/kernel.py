@@ -104,6 +104,14 @@ class Attention:
     def mask_has_rows(self) -> bool:
         return self.mask is not None and self.mask.varies_with(self.queries)
 
+    def lies_evenly(self, queries: int) -> bool:
+        """Whether, once staged, each query head starts this many queries after the one before."""
+        layout, loops = self.query.layout, self.query_heads + self.queries
+        if layout is None or len(loops) != 2 or self.size(self.queries) > queries:
+            return False
+        head, query = (layout.strides[self.query.loops.index(loop)] for loop in loops)
+        return self.size(self.queries) < queries or head == queries * query
+
     @cached_property
     def _usual_sizes(self) -> Mapping[int, int]:
         loops = (loop for operand in self.operands for loop in operand.loops)

@@ -58,5 +58,6 @@ class Origin:
         return [
             (0, plan.teams, query * self.team_step),
             (0, plan.key_heads, key_head),
-            (0, plan.sharers, query_head if plan.sharers_take_heads else query * plan.m),
+            (0, plan.query_heads, query_head),
+            (0, plan.query_tiles, query * plan.m),
         ]

@@ -30,8 +30,8 @@ class Plan(PlanAttribute):
     """Cores that hold the same queries. They take the key tiles in turn, and merge at the end."""
     sharers: int
     """Cores that get the same key tiles, and hold different queries."""
-    sharers_take_heads: int
-    """1 if each sharer takes another query head, 0 if each takes the next queries."""
+    query_heads: int
+    """How many the sharers take between them. Those with the same one take the next queries."""
     rows: int
     """Of cores in use."""
     depth: int
@@ -54,14 +54,18 @@ class Plan(PlanAttribute):
         return self.teams * self.key_heads * self.sharers
 
     @property
+    def query_tiles(self) -> int:
+        """Of each query head, in a team."""
+        return self.sharers // self.query_heads
+
+    @property
     def team_queries(self) -> int:
-        return self.m if self.sharers_take_heads else self.m * self.sharers
+        return self.m * self.query_tiles
 
     @property
     def block(self) -> tuple[int, int, int, int]:
         """The batches, key heads, query heads and queries of one pass."""
-        heads = self.sharers if self.sharers_take_heads else 1
-        return 1, self.key_heads, heads, self.teams * self.team_queries
+        return 1, self.key_heads, self.query_heads, self.teams * self.team_queries
 
     @property
     def keys_per_step(self) -> int:

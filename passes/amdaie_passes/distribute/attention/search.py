@@ -43,6 +43,7 @@ class Search:
     def candidates(self, attentions: Sequence[Attention]) -> list[Plan]:
         pairs = combinations(self._tiles(attentions[0]), self._grids(attentions))
         plans = [replace(tiles, **grid) for tiles, grid in pairs]
+        plans = [plan for plan in plans if all(_suits_sharers(each, plan) for each in attentions)]
         if self.way is not Way.PACKET:
             return plans
         # The packet-switched design is one that splits the keys, wherever the array lets it.
@@ -70,7 +71,7 @@ class Search:
 
     def _grids(self, attentions: Sequence[Attention]) -> list[dict[str, int]]:
         """The sharers of a stream fill whole columns."""
-        has_heads = "sharers_take_heads" in self.overrides or any(a.query_heads for a in attentions)
+        heads = self.overrides.get("query_heads") or max(a.size(a.query_heads) for a in attentions)
         spans = range(1, self.columns + 1)
         # Masks cut a sweep into many transfers, so the firmware would serve one team at a time.
         team_counts = [1] if attentions[0].mask else spans
@@ -80,7 +81,7 @@ class Search:
                 "key_heads": key_heads,
                 "stages": stages,
                 "sharers": sharers,
-                "sharers_take_heads": take_heads,
+                "query_heads": query_heads,
                 "rows": rows,
             }
             for teams, key_heads, stages, rows in combinations(
@@ -92,9 +93,18 @@ class Search:
             for sharers in self._choices("sharers", [rows * span for span in spans])
             if teams * key_heads * stages * sharers // rows <= self.columns
             and (sharers == rows or rows == self.rows)
-            for take_heads in self._choices("sharers_take_heads", (0, 1))
-            if has_heads or not take_heads
+            for query_heads in self._choices("query_heads", range(1, min(sharers + 1, 2 * heads)))
+            if sharers % query_heads == 0
         ]
 
     def _choices(self, name: str, choices: Sequence[int]) -> list[int]:
         return [choice for choice in choices if self.overrides.get(name, choice) == choice]
+
+
+def _suits_sharers(attention: Attention, plan: Plan) -> bool:
+    """Their tiles travel together, so they must be evenly spaced, and divide where columns do."""
+    if 1 in (plan.query_heads, plan.query_tiles):
+        return True
+    divides = max(plan.rows, plan.query_tiles) % min(plan.rows, plan.query_tiles) == 0
+    is_alone = plan.teams == 1 and attention.mask is None
+    return divides and is_alone and attention.lies_evenly(plan.team_queries)
