@@ -105,3 +105,35 @@ module attributes {hal.executable.target = #target} {
     return
   }
 }
+
+// -----
+
+#target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
+module attributes {hal.executable.target = #target} {
+  func.func @stray_beside_the_workgroup(%x: memref<64xi32>, %y: memref<64xi32>) {
+    amdaie.workgroup {
+      amdaie.controlcode {
+        amdaie.end
+      }
+    }
+    // expected-error @+1 {{memref.copy would run neither on a core nor in the control code}}
+    memref.copy %x, %y : memref<64xi32> to memref<64xi32>
+    return
+  }
+}
+
+// -----
+
+#target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
+module attributes {hal.executable.target = #target} {
+  func.func @stray_in_the_workgroup() {
+    amdaie.workgroup {
+      // expected-error @+1 {{amdaie.await_start would run neither on a core nor in the control code}}
+      amdaie.await_start
+      amdaie.controlcode {
+        amdaie.end
+      }
+    }
+    return
+  }
+}

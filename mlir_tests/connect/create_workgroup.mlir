@@ -83,3 +83,29 @@ module attributes {hal.executable.target = #target} {
     return
   }
 }
+
+// -----
+
+!host = memref<64xi32>
+!host_fifo = !amdaie.logicalobjectfifo<!host>
+!l1 = memref<64xi32, 2>
+!l1_fifo = !amdaie.logicalobjectfifo<!l1, 2>
+#target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
+module attributes {hal.executable.target = #target} {
+  func.func @stray_in_a_loop(%x: !host) {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c2 = arith.constant 2 : index
+    %value = arith.constant 0 : i32
+    %tile = amdaie.tile(%c0, %c2)
+    %memory = memref.alloc() : !l1
+    %l1 = amdaie.logicalobjectfifo.from_memref %memory, {%tile} : !l1 -> !l1_fifo
+    %host = amdaie.logicalobjectfifo.from_memref %x, {} : !host -> !host_fifo
+    scf.for %i = %c0 to %c2 step %c1 {
+      // expected-error @+1 {{memref.store would run neither on a core nor in the control code}}
+      memref.store %value, %x[%i] : !host
+    }
+    %in = amdaie.dma_cpy_nd(%l1[] [] [], %host[] [] []) : (!l1_fifo, !host_fifo)
+    return
+  }
+}

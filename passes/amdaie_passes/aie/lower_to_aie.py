@@ -29,7 +29,23 @@ from amdaie_passes.dialects.amdaie import tile_of
 from amdaie_passes.dialects.amdaie.queries import cargoes_beside, loan_to, tiles_of
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import Importer, made_by, ops_in, users
+from amdaie_passes.strays import refuse_strays
 from amdaie_passes.target import Direction, Tile, TileKind
+
+_LOWERED = (
+    amdaie.WorkgroupOp
+    | amdaie.BufferOp
+    | amdaie.LockOp
+    | amdaie.ChannelOp
+    | amdaie.FlowOp
+    | amdaie.ConnectionOp
+    | amdaie.PlaceholderOp
+    | amdaie.NpuCircularDmaCopyOp
+    | amdaie.CascadeFlowOp
+    | amdaie.InterleaveOp
+    | amdaie.PacketOp
+    | amdaie.BorrowOp
+)
 
 _ACTIONS = {
     amdaie.LockAction.ACQUIRE: aie.LockAction.ACQUIRE_EQUAL,
@@ -71,10 +87,12 @@ class _Lowering:
         workgroups = ops_in(self._kernel, amdaie.WorkgroupOp)
         if len(workgroups) > 1:
             raise OpError(workgroups[1], "a function holds one workgroup")
-        for workgroup in workgroups:
-            self._lower(workgroup)
-        for op in () if workgroups else list(self._kernel.body.ops)[:-1]:
-            raise OpError(op, "is neither part of a kernel that can be distributed nor a workgroup")
+        if workgroups:
+            refuse_strays(self._kernel, _LOWERED)
+            self._lower(workgroups[0])
+        elif ops := list(self._kernel.body.ops)[:-1]:
+            problem = "is neither part of a kernel that can be distributed nor a workgroup"
+            raise OpError(ops[0], problem)
         return self._device
 
     def _lower(self, workgroup: amdaie.WorkgroupOp) -> None:

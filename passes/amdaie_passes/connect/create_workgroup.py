@@ -25,9 +25,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.traits import is_side_effect_free
 
-from amdaie_passes.building import FOREVER, Writer, type_of
+from amdaie_passes.building import FOREVER, Writer
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import Level, fifo_type, tile_of
@@ -36,7 +35,21 @@ from amdaie_passes.dialects.scf import ForallOp
 from amdaie_passes.distribute.settings import CONNECTIONS
 from amdaie_passes.editing import Importer, ops_in
 from amdaie_passes.patterns.slices import Slice
+from amdaie_passes.strays import refuse_strays
 from amdaie_passes.target import Tile
+
+_SORTED = (
+    amdaie.CopyOp
+    | amdaie.ConnectionOp
+    | amdaie.PlaceholderOp
+    | amdaie.NpuCircularDmaCopyOp
+    | amdaie.NpuDmaCopyOp
+    | amdaie.CascadeFlowOp
+    | amdaie.InterleaveOp
+    | amdaie.PacketOp
+    | amdaie.BorrowOp
+    | amdaie.PassCyclesOp
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +61,7 @@ class CreateWorkgroup(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in ops_in(op, func.FuncOp):
             if ops_in(kernel, amdaie.ConnectionOp) and not ops_in(kernel, amdaie.WorkgroupOp):
+                refuse_strays(kernel, _SORTED)
                 workgroup = _Sorter(kernel).workgroup()
                 body = Region(Block([workgroup, func.ReturnOp()]))
                 wrapper = func.FuncOp(kernel.sym_name.data, ((), ()), body)
@@ -223,16 +237,4 @@ def _loop_over_passes(kernel: func.FuncOp) -> ForallOp | None:
             raise OpError(op, "must stand directly in the function or in its scf.forall")
         if isinstance(op, amdaie.CoreOp) and op.parent_op() is not home:
             raise OpError(op, "must stand in the function's scf.forall")
-        if op.parent_op() in (home, kernel) and not _has_a_place(op):
-            raise OpError(op, f"{op.name} would run neither on a core nor in the control code")
     return loop
-
-
-def _has_a_place(op: Operation) -> bool:
-    if isinstance(op, memref.AllocOp):
-        return Level.of(type_of(op.memref)) is not Level.L3
-    return (
-        op.dialect_name() in ("amdaie", "scf")
-        or isinstance(op, memref.DeallocOp | func.ReturnOp)
-        or is_side_effect_free(op)
-    )
