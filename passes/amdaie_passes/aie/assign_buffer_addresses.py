@@ -16,9 +16,8 @@ from xdsl.passes import ModulePass
 from amdaie_passes.aie.tile_memory import TileMemory, tile_memories
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.aie import BufferOp, devices_in, int32
-
-_ALIGNMENT = 64
-"""A vector access drops the low bits of its address."""
+from amdaie_passes.integers import round_up
+from amdaie_passes.target.description import BUFFER_ALIGNMENT
 
 
 class AssignBufferAddresses(ModulePass):
@@ -67,12 +66,8 @@ class _Layout:
         address = within.start
         for used in sorted(self._used, key=lambda used: used.start):
             if address + buffer.size_bytes > used.start:
-                address = max(address, _aligned(used.stop))
+                address = max(address, round_up(used.stop, BUFFER_ALIGNMENT))
         return address if address + buffer.size_bytes <= within.stop else None
-
-
-def _aligned(size: int) -> int:
-    return size + -size % _ALIGNMENT
 
 
 def _assign(memory: TileMemory) -> None:
@@ -84,7 +79,7 @@ def _assign(memory: TileMemory) -> None:
             for buffer, address in zip(unplaced, addresses, strict=True):
                 buffer.address = int32(address)
             return
-    needed = sum(_aligned(buffer.size_bytes) for buffer in memory.buffers)
+    needed = sum(round_up(buffer.size_bytes, BUFFER_ALIGNMENT) for buffer in memory.buffers)
     stack = f" and its stack {memory.stack_bytes}" if memory.core else ""
     raise OpError(
         unplaced[len(addresses)],

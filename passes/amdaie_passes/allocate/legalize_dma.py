@@ -22,7 +22,8 @@ from amdaie_passes.dialects.amdaie import Level, NpuCircularDmaCopyOp, connectio
 from amdaie_passes.dialects.amdaie.queries import describe_fifo, walk_of
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import ops_in
-from amdaie_passes.patterns.fitting import fit, largest_divisor
+from amdaie_passes.integers import largest_divisor
+from amdaie_passes.patterns.fitting import fit
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Dimension, Pattern, contiguous
 from amdaie_passes.patterns.units import in_bytes, in_units

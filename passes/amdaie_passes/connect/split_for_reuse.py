@@ -15,7 +15,6 @@ After, %c0 and %c1 each read all of a memref<1x32x32xi32, 1>, which a copy of it
 """
 
 from dataclasses import dataclass
-from math import isqrt
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -28,6 +27,7 @@ from amdaie_passes.connect.l2_buffer import Copy, L2Buffer
 from amdaie_passes.diagnostics import OpError, remark
 from amdaie_passes.dialects.amdaie import CoreOp, DmaCopyOp, FromMemrefOp, Level, fifo_type
 from amdaie_passes.editing import ops_in
+from amdaie_passes.integers import divisors
 
 _INPUT_CHANNELS = 2
 
@@ -54,7 +54,7 @@ class SplitForReuse(ModulePass):
 def _split(buffer: L2Buffer) -> None:
     if any(copy.offset.constant is None for copy in buffer.tile_copies):
         raise CannotCut("a tile reads it at an offset that is not constant")
-    for width in _divisors(buffer.length)[:-1]:
+    for width in divisors(buffer.length)[:-1]:
         cut = Cut(buffer.length, width)
         if placements := buffer.place(cut):
             for copy in buffer.host_copies:
@@ -62,11 +62,6 @@ def _split(buffer: L2Buffer) -> None:
             buffer.split(cut, placements)
             return
     raise CannotCut("what the tiles read does not lie in separate parts of it")
-
-
-def _divisors(number: int) -> list[int]:
-    small = [each for each in range(1, isqrt(number) + 1) if number % each == 0]
-    return sorted({*small, *(number // each for each in small)})
 
 
 def _check_offsets(copy: Copy) -> None:

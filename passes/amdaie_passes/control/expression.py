@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Mapping, Set
 
 from amdaie_passes.errors import Error
+from amdaie_passes.integers import ceil_div
 
 Expression = int | str | tuple[str, "Expression", "Expression"]
 """A literal, the name of a variable, or an operator with its two operands."""
@@ -13,7 +14,7 @@ _OPERATORS: Mapping[str, Callable[[int, int], int]] = {
     "-": operator.sub,
     "*": operator.mul,
     "floordiv": operator.floordiv,
-    "ceildiv": lambda a, b: -(-a // b),
+    "ceildiv": ceil_div,
     "mod": operator.mod,
     "min": min,
     "max": max,

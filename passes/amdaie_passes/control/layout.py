@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from math import prod
 
+from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.strided import Pattern, row_major_strides
 from amdaie_passes.target.description import WORD_BYTES
 
@@ -35,7 +36,7 @@ class Layout:
 
 def padded(size: int, multiple: int) -> int:
     """Never zero: a product over an empty K still runs one step, on zeros."""
-    return max(1, -(-size // multiple)) * multiple
+    return round_up(max(1, size), multiple)
 
 
 def padded_sizes(view: Layout, groups: Sequence[int], multiples: Sequence[int]) -> list[int]:

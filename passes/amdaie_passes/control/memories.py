@@ -11,6 +11,7 @@ from typing import NamedTuple
 from amdaie_passes.control.layout import BROADCAST, Layout, direct_layout, padded_sizes
 from amdaie_passes.control.program import Argument, Stage
 from amdaie_passes.errors import Error
+from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.strided import Pattern, extent
 
 _ALIGNMENT = 64
@@ -172,7 +173,7 @@ class HostMemory:
         offset = 0
         for region in chain(*sharers):
             places[region], region.home = (len(own), offset), None
-            offset += _aligned(region.size)
+            offset += round_up(region.size, _ALIGNMENT)
         return places
 
 
@@ -183,9 +184,5 @@ def _cost_of_sharing(regions: Sequence[Region]) -> tuple[bool, int]:
 
 def _appended(region: Region, length: int, element_bytes: int) -> Memory:
     layout = Layout(region.size // element_bytes, (length,), (1,))
-    region.size += _aligned(length * element_bytes)
+    region.size += round_up(length * element_bytes, _ALIGNMENT)
     return Memory(region, layout, element_bytes)
-
-
-def _aligned(size: int) -> int:
-    return -(-size // _ALIGNMENT) * _ALIGNMENT

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from amdaie_passes.control.memories import Region
 from amdaie_passes.control.program import ShimChannel
+from amdaie_passes.integers import ceil_div
 from amdaie_passes.patterns.fitting import fit
 from amdaie_passes.patterns.strided import Dimension, Pattern
 from amdaie_passes.target import DmaLimits
@@ -47,7 +48,7 @@ class _Cut:
 
 def count_tasks(move: Move, limits: DmaLimits) -> int:
     cut = _cut(move.words.dimensions, limits)
-    return cut.starts.length * -(-cut.runs.size // cut.most_runs)
+    return cut.starts.length * ceil_div(cut.runs.size, cut.most_runs)
 
 
 def tasks(move: Move, limits: DmaLimits) -> Iterator[tuple[int, TaskShape]]:

@@ -1,5 +1,6 @@
 """Fit a pattern over words into the address fields of a buffer descriptor."""
 
+from amdaie_passes.integers import largest_divisor
 from amdaie_passes.patterns.strided import Dimension, Pattern
 from amdaie_passes.target import DmaLimits
 
@@ -25,9 +26,3 @@ def fit(pattern: Pattern[int], limits: DmaLimits) -> tuple[Pattern[int], Pattern
         if not 1 < taken <= limits.max_size:
             break
     return Pattern(pattern.offset, tuple(outer)), Pattern(0, tuple(inner))
-
-
-def largest_divisor(number: int, limit: int) -> int:
-    if number <= limit:
-        return number
-    return next(divisor for divisor in range(limit, 0, -1) if number % divisor == 0)

@@ -9,6 +9,8 @@ from itertools import pairwise
 from math import prod
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
+from amdaie_passes.integers import ceil_div
+
 
 class _Number(Protocol):
     def __add__(self, other: Self, /) -> Self: ...
@@ -80,7 +82,7 @@ class Pattern(Generic[N]):
                 if size > 1 and step % digit.size == 0:
                     step //= digit.size
                 elif size > 1:
-                    count = min(size, -(-digit.size // step))
+                    count = min(size, ceil_div(digit.size, step))
                     if count < size and (size % count or digit.size % step):
                         return None
                     dimensions.append(Dimension(count, digit.stride * step))

@@ -8,6 +8,9 @@ from typing import NamedTuple
 WORD_BYTES = 4
 """DMAs move aligned words: every address, stride and length is a multiple of this."""
 
+BUFFER_ALIGNMENT = 64
+"""Of each buffer on a tile, since a vector access drops the low bits of its address."""
+
 
 class TileKind(Enum):
     SHIM = "shim"

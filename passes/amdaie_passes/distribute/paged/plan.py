@@ -18,7 +18,9 @@ from amdaie_passes.distribute.attention.tiles import Tiles
 from amdaie_passes.distribute.paged.kernel import PagedAttention
 from amdaie_passes.distribute.paged.packed import HEADER_BYTES, PackedTile
 from amdaie_passes.distribute.settings import PAGED_SCOPE, array_of, plan_overrides
+from amdaie_passes.integers import ceil_div, round_up
 from amdaie_passes.target import TileKind
+from amdaie_passes.target.description import BUFFER_ALIGNMENT
 
 _TILES = ((64, 64), (64, 32), (32, 32), (32, 16), (16, 16))
 """Queries and keys. The queries travel as whole tiles of keys."""
@@ -27,7 +29,6 @@ _USUAL_CHUNK = 32
 _MOST_STAGES = 4
 """They unpack tiles as fast as the firmware can order them, and each needs its own copy of Q."""
 _UNPACK_STACK_BYTES = 2048
-_ALIGNMENT = 64
 
 PACKED_DEPTH = 2
 """The next tile arrives while a core unpacks this one."""
@@ -72,7 +73,7 @@ class PagedPlan:
     def core_bytes(self) -> int:
         """The two dense tiles in `tiles` are the one that arrives and the one that is unpacked."""
         dense = self.tiles.bytes - self.tiles.stack_bytes
-        packed = PACKED_DEPTH * padded(self.packed.bytes, _ALIGNMENT)
+        packed = PACKED_DEPTH * round_up(self.packed.bytes, BUFFER_ALIGNMENT)
         return self.stack_bytes + dense + packed + HEADER_BYTES
 
 
@@ -83,13 +84,13 @@ def choose_plan(kernel: PagedAttention) -> PagedPlan:
         tokens = plan_overrides(kernel.op, ["chunk"], PAGED_SCOPE).get("chunk", _USUAL_CHUNK)
 
     def plan(m: int, n: int, sharers: int) -> PagedPlan:
-        room = min(columns // -(-sharers // rows), _MOST_STAGES)
+        room = min(columns // ceil_div(sharers, rows), _MOST_STAGES)
         stages = 1 << room.bit_length() - 1  # A core divides by the keys of a step.
         grid = {"stages": stages, "sharers": sharers, "query_heads": sharers, "rows": rows}
         return PagedPlan(kernel, Plan(m=m, n=n, teams=1, key_heads=1, depth=1, **grid))
 
     def cost(plan: PagedPlan) -> tuple[int, ...]:
-        passes = kernel.geometry.group // plan.heads * -(-max(tokens, 1) // plan.queries)
+        passes = kernel.geometry.group // plan.heads * ceil_div(max(tokens, 1), plan.queries)
         return passes, -plan.cores.stages, plan.cores.sharers
 
     room = kernel.attention.target.tiles[TileKind.CORE].memory_bytes
