@@ -1,6 +1,6 @@
 """A kernel's control code as plain data, symbolic in its sizes. This is what a `.vmfb` stores.
 
-Each step stands for the op of the same name in `dialects/amdaie/control.py`. Memories have names;
+Most steps stand for the `amdaie.host` or `amdaie.npu` op of the same name. Memories have names;
 `size_of` and `stride_of` name the variables that describe them.
 """
 
@@ -14,6 +14,7 @@ from amdaie_passes.control.expression import Expression, evaluate
 from amdaie_passes.errors import Error
 from amdaie_passes.patterns.strided import Pattern
 from amdaie_passes.target import Direction, Tile
+from amdaie_passes.target.channel import Channel
 
 
 def argument_name(position: int) -> str:
@@ -50,15 +51,17 @@ class Strided:
         return Pattern.of(evaluate(self.offset, variables), *dimensions)
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class ShimChannel:
+    """A `Channel` of a shim, in the form in which it is stored."""
+
     column: int
     direction: Direction
     number: int
 
     @property
-    def tile(self) -> Tile:
-        return Tile(self.column, 0)
+    def in_array(self) -> Channel:
+        return Channel(Tile(self.column, 0), self.direction, self.number)
 
 
 @dataclass(frozen=True)

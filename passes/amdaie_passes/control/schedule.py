@@ -21,11 +21,12 @@ from amdaie_passes.control.instructions import (
 )
 from amdaie_passes.control.layout import Layout
 from amdaie_passes.control.memories import Home, HostMemory, Region
-from amdaie_passes.control.program import ShimChannel, TransferProgram
+from amdaie_passes.control.program import TransferProgram
 from amdaie_passes.control.tasks import Move, TaskShape, count_tasks, tasks
 from amdaie_passes.control.unroll import Action, Unroller, check_task_count
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Direction, Target, TileKind, registers
+from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.descriptor import BufferDescriptor
 from amdaie_passes.target.timing import timing_of
@@ -89,7 +90,7 @@ def _issue(
 ) -> Iterator[Instruction]:
     limits = target.tiles[TileKind.SHIM].dma
     depth = min(limits.queue_depth, limits.bds // (len(Direction) * limits.channels))
-    pushed: Counter[ShimChannel] = Counter()
+    pushed: Counter[Channel] = Counter()
     for action in actions:
         if isinstance(action, AddressPatch):
             # It names an argument, which need not be a buffer of its own, or the same in number.
@@ -99,36 +100,30 @@ def _issue(
         if not isinstance(action, Move):
             yield action
             continue
-        channel, tile = action.channel, action.channel.tile
+        channel = action.channel.in_array
         buffer, base = places[action.region]
-        queue = registers.channel_queue_address(tile, channel.direction, channel.number)
         for start, shape in tasks(action, limits):
             if pushed[channel] == 0:
                 yield _address_tokens(channel)
             elif pushed[channel] >= depth:
-                yield _wait(channel)
+                yield TokenWait(*channel)
             bd = (channel.direction * limits.channels + channel.number) * depth
             bd += pushed[channel] % depth
             pushed[channel] += 1
-            address = registers.bd_address(tile, bd)
+            address = registers.bd_address(channel.tile, bd)
             yield BlockWrite(address, _descriptor(shape, target))
             offset = base + start * WORD_BYTES
             yield AddressPatch(address + registers.BD_HOST_ADDRESS, buffer, offset)
             task = registers.Task(bd, shape.runs, issues_token=True)
-            yield Write(queue, task.encode(TileKind.SHIM))
+            yield Write(channel.queue_address, task.encode(TileKind.SHIM))
     # Reads end first, so waiting for them costs nothing while the last results are on their way.
     for channel in sorted(pushed, key=lambda channel: channel.direction is Direction.S2MM):
-        yield from [_wait(channel)] * min(depth, pushed[channel])
+        yield from [TokenWait(*channel)] * min(depth, pushed[channel])
 
 
-def _address_tokens(channel: ShimChannel) -> MaskedWrite:
-    control = registers.channel_control_address(channel.tile, channel.direction, channel.number)
+def _address_tokens(channel: Channel) -> MaskedWrite:
     value = registers.controller_id(channel.tile) << registers.CONTROLLER_ID_SHIFT
-    return MaskedWrite(control, value, registers.CONTROLLER_ID_MASK)
-
-
-def _wait(channel: ShimChannel) -> TokenWait:
-    return TokenWait(channel.tile, channel.direction, channel.number)
+    return MaskedWrite(channel.control_address, value, registers.CONTROLLER_ID_MASK)
 
 
 @lru_cache(maxsize=1024)
