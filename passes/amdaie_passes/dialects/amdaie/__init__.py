@@ -22,10 +22,8 @@ from amdaie_passes.dialects.amdaie.attributes import (
     fifo_type,
 )
 from amdaie_passes.dialects.amdaie.control import (
-    PackOp,
     PassCyclesOp,
     RerouteOp,
-    StageOp,
     StartOp,
     SubmissionsOp,
     TransferOp,
@@ -39,7 +37,8 @@ from amdaie_passes.dialects.amdaie.dma import (
     NpuDmaCopyOp,
     connection_of,
 )
-from amdaie_passes.dialects.amdaie.host_values import HostCheckOp, HostLoadOp, HostScratchOp
+from amdaie_passes.dialects.amdaie.host_memory import HostScratchOp, PackOp, StageOp
+from amdaie_passes.dialects.amdaie.host_values import HostCheckOp, HostLoadOp
 from amdaie_passes.dialects.amdaie.objectfifo import (
     AccessOp,
     AcquireOp,
@@ -49,6 +48,7 @@ from amdaie_passes.dialects.amdaie.objectfifo import (
     ReleaseOp,
 )
 from amdaie_passes.dialects.amdaie.paged import PagedAttentionOp, UnpackOp
+from amdaie_passes.dialects.amdaie.parameters import AwaitStartOp, ParameterOp, ReadParameterOp
 from amdaie_passes.dialects.amdaie.resources import (
     BufferOp,
     ChannelOp,
@@ -66,13 +66,10 @@ from amdaie_passes.dialects.amdaie.softmax import (
     SoftmaxStepOp,
 )
 from amdaie_passes.dialects.amdaie.structure import (
-    AwaitStartOp,
     CascadeFlowOp,
     ControlCodeOp,
     CoreOp,
     EndOp,
-    ParameterOp,
-    ReadParameterOp,
     TileOp,
     WorkgroupOp,
     tile_of,

@@ -71,23 +71,3 @@ class HostCheckOp(IRDLOperation):
             properties={"subject": StringAttr(subject), "reason": StringAttr(reason)},
             result_types=[IndexType()],
         )
-
-
-@irdl_op_definition
-class HostScratchOp(IRDLOperation):
-    """New zeros in the host's memory. They fill up a ragged object, or take its surplus."""
-
-    name = "amdaie.host.scratch"
-
-    size = operand_def(IndexType)
-    result = result_def(MemRefType)
-
-    traits = traits_def(Pure())
-    assembly_format = "`(` $size `)` attr-dict `:` type($result)"
-
-    def __init__(self, size: SSAValue, result: MemRefType) -> None:
-        super().__init__(operands=[size], result_types=[result])
-
-    def verify_(self) -> None:
-        if self.result.type.get_num_dims() != 1:
-            raise VerifyException("scratch memory has one dimension")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
-from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, StringAttr, i32
+from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, StringAttr
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -12,7 +12,6 @@ from xdsl.irdl import (
     operand_def,
     opt_attr_def,
     opt_prop_def,
-    prop_def,
     region_def,
     result_def,
     traits_def,
@@ -128,48 +127,6 @@ class CoreOp(IRDLOperation):
 
     def verify_(self) -> None:
         tile_of(self.tile)
-
-
-@irdl_op_definition
-class ParameterOp(IRDLOperation):
-    """Its operand, which reaches the cores at run time so that their programs do not hold it."""
-
-    name = "amdaie.parameter"
-
-    value = operand_def(IndexType)
-    result = result_def(IndexType)
-
-    traits = traits_def(Pure())
-    assembly_format = "`(` $value `)` attr-dict"
-
-    def __init__(self, value: SSAValue) -> None:
-        super().__init__(operands=[value], result_types=[IndexType()])
-
-
-@irdl_op_definition
-class AwaitStartOp(IRDLOperation):
-    """In a core: wait for the control code's next `amdaie.npu.start`."""
-
-    name = "amdaie.await_start"
-
-    assembly_format = "attr-dict"
-
-
-@irdl_op_definition
-class ReadParameterOp(IRDLOperation):
-    """In a core: one of the values of the last `amdaie.npu.start`."""
-
-    name = "amdaie.read_parameter"
-
-    position = prop_def(IntegerAttr[I32])
-    result = result_def(IndexType)
-
-    assembly_format = "`(` $position `)` attr-dict"
-
-    def __init__(self, position: int) -> None:
-        super().__init__(
-            properties={"position": IntegerAttr(position, i32)}, result_types=[IndexType()]
-        )
 
 
 @irdl_op_definition
