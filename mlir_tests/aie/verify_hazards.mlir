@@ -86,3 +86,11 @@ aie.device(npu1) {
     aie.connect<South : 0, North : 1>
   }
 }
+
+// -----
+
+aie.device(npu1) {
+  // expected-error @+1 {{the elements of memref<4xindex> have no fixed size}}
+  aie.runtime_sequence(%x: memref<4xindex>) {
+  }
+}

@@ -2,7 +2,14 @@
 
 from typing import Self
 
-from xdsl.dialects.builtin import I64, IntegerAttr, StringAttr, SymbolNameConstraint, i64
+from xdsl.dialects.builtin import (
+    I64,
+    IntegerAttr,
+    MemRefType,
+    StringAttr,
+    SymbolNameConstraint,
+    i64,
+)
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -18,7 +25,7 @@ from xdsl.traits import HasParent, NoTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
 from amdaie_passes.dialects.aie.attributes import DirectionAttr, PacketInfoAttr
-from amdaie_passes.dialects.aie.device import DeviceOp, TileElement
+from amdaie_passes.dialects.aie.device import DeviceOp, TileElement, element_bytes
 from amdaie_passes.target import Direction, TileKind
 
 
@@ -55,6 +62,11 @@ class RuntimeSequenceOp(IRDLOperation):
         printer.print_op_attributes(self.attributes, print_keyword=True)
         printer.print_string(" ")
         printer.print_region(self.body, print_entry_block_args=False, print_empty_block=False)
+
+    def verify_(self) -> None:
+        for argument in self.body.block.args:
+            if isinstance(argument.type, MemRefType):
+                element_bytes(argument.type)
 
 
 @irdl_op_definition
