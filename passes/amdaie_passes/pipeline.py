@@ -5,9 +5,18 @@ from collections.abc import Mapping, Sequence
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from amdaie_passes.aie import passes as aie_passes
+from amdaie_passes.aie.assign_bd_ids import AssignBdIds
+from amdaie_passes.aie.assign_buffer_addresses import AssignBufferAddresses
+from amdaie_passes.aie.assign_lock_ids import AssignLockIds
+from amdaie_passes.aie.check_memory import CheckMemory
+from amdaie_passes.aie.check_tiles import CheckTiles
 from amdaie_passes.aie.export import RestoreFunctions
+from amdaie_passes.aie.lower_cascade_flows import LowerCascadeFlows
+from amdaie_passes.aie.lower_sequence import LowerSequence
 from amdaie_passes.aie.lower_to_aie import LowerToAie
+from amdaie_passes.aie.route_flows import RouteFlows
+from amdaie_passes.aie.route_tokens import RouteTokens
+from amdaie_passes.aie.verify_hazards import VerifyHazards
 from amdaie_passes.allocate.acquire_release import AccessToAcquireRelease
 from amdaie_passes.allocate.assign_buffers import AssignBuffers
 from amdaie_passes.allocate.assign_channels import AssignChannels
@@ -63,7 +72,16 @@ STAGES: Mapping[str, Sequence[type[ModulePass]]] = {
     "aie": (
         LowerToAie,
         RestoreFunctions,
-        *aie_passes.PASSES,
+        CheckTiles,
+        AssignLockIds,
+        AssignBdIds,
+        AssignBufferAddresses,
+        CheckMemory,
+        LowerCascadeFlows,
+        RouteTokens,
+        RouteFlows,
+        LowerSequence,
+        VerifyHazards,
     ),
 }
 

@@ -1,4 +1,4 @@
-"""Run passes in order, check the IR after each, and show what they did."""
+"""Run passes in order, check the IR that they make, and show what they did."""
 
 import sys
 from collections.abc import Callable, Iterable

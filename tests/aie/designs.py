@@ -1,14 +1,14 @@
 """Compiling `aie` designs, and reading the results."""
 
-from amdaie_passes.aie.passes import PASSES
 from amdaie_passes.control.instructions import BlockWrite, MaskedWrite
 from amdaie_passes.dialects.aie import RuntimeSequenceOp, devices_in
+from amdaie_passes.pipeline import STAGES
 from amdaie_passes.text import context, parse, verify
 
 
 def lowered(text):
     module = parse(text, "design.mlir")
-    for each in PASSES:
+    for each in STAGES["aie"]:
         each().apply(context(), module)
     verify(module)
     return module
