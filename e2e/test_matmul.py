@@ -56,7 +56,8 @@ def test_rows_too_far_apart_for_a_descriptors_stride(bench):
     program = bench.compile(
         """
         func.func @main(%x: tensor<8x4194368xi8>, %b: tensor<64x32xi8>) -> tensor<8x32xi32> {
-          %a = tensor.extract_slice %x[0, 64] [8, 64] [1, 1] : tensor<8x4194368xi8> to tensor<8x64xi8>
+          %a = tensor.extract_slice %x[0, 64] [8, 64] [1, 1]
+               : tensor<8x4194368xi8> to tensor<8x64xi8>
           %zero = arith.constant dense<0> : tensor<8x32xi32>
           %y = linalg.matmul ins(%a, %b : tensor<8x64xi8>, tensor<64x32xi8>)
                              outs(%zero : tensor<8x32xi32>) -> tensor<8x32xi32>

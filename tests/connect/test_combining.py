@@ -97,7 +97,8 @@ class Design:
             out = copy(f"y{name}l2", [], f"y{name}", [])
             (a, a_copy), (b, b_copy) = inputs[column, row]
             lines += [
-                f"amdaie.core(%t{column}_{row}, in : [{a_copy}, {b_copy}, {extra}], out : [{out}]) {{",
+                f"amdaie.core(%t{column}_{row}, in : [{a_copy}, {b_copy}, {extra}],",
+                f"out : [{out}]) {{",
                 f"scf.for %step = %i0 to %i{self.objects} step %i1 {{",
                 f"%a = {access(a, 'Read', 'memref<32xi32, 2>')}",
                 f"%b = {access(b, 'Read', 'memref<32xi32, 2>')}",
