@@ -36,8 +36,8 @@ def _stored_resources(source: Source) -> set[str] | None:
     if source.format != "text":
         return None
     section = source.outline.partition(b"{-#")[2]
-    names = re.findall(rb'[{,]\s*(?://[^\n]*\s*)*"?([^\s"{,]+|[^"\n]+)"?\s*:\s*"0x', section)
-    return {name.decode() for name in names}
+    names = re.findall(rb'[{,]\s*(?://[^\n]*\s*)*([^\s"{,]+|"[^"\n]+")\s*:\s*"0x', section)
+    return {name.decode().strip('"') for name in names}
 
 
 def _missing_weight(attribute: ir.Attribute, stored: set[str] | None) -> str | None:
