@@ -4,11 +4,14 @@ from xml.etree import ElementTree
 
 import pytest
 
+from amdaie_flow import compiler
+from amdaie_flow.options import Options
 from amdaie_passes.distribute.matmul.cost import Estimate
 from amdaie_passes.errors import Error
 from amdaie_passes.target import target_named
 from amdaie_passes.target.timing import timing_of
 from tests.shared import SHARED, needs_shared
+from tools.benchmark import sources
 from tools.benchmark.__main__ import main
 from tools.benchmark.calibration import fit
 from tools.benchmark.gemm import Gemm
@@ -63,6 +66,14 @@ def test_the_roofline_marks_each_run():
     svg = draw([Point("ours", "a < b", measure(SMALL, "npu1", plan=PLAN))])
     (title,) = ElementTree.fromstring(svg).findall(".//{*}circle/{*}title")
     assert title.text.startswith("a < b")
+
+
+@pytest.mark.parametrize(
+    "text", [sources.stored_weights(1), sources.transformer(2)], ids=["weights", "layers"]
+)
+def test_the_programs_for_timing_the_compiler_have_kernels(tmp_path, text):
+    (path := tmp_path / "model.mlir").write_text(text)
+    assert "linalg.generic" in compiler.build_to(path, "dispatch", Options(target="npu1"))
 
 
 def test_a_wrong_result_is_noticed():

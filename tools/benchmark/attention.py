@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from amdaie_passes.target import TARGETS
 from e2e.attentions import Attention, mean_error
 from tools.benchmark import table
 from tools.benchmark.roofline import Point
@@ -15,10 +14,11 @@ _RECORD_TERA_OPS = 3.62
 """A fused design on npu2, from the abstract of arXiv 2609.21264."""
 _ERRORS = {"exact": 0.01, "fast": 0.04}
 _CHECKED_QUERIES = 64
-_SETTINGS = (("npu1", "exact"), ("npu2", "fast"))
+_SETTINGS = (("npu1", "exact"), ("npu2", "exact"), ("npu2", "fast"))
 _DECODES = {
-    "Llama-3.2-1B: 32 heads on 8, width 64": Attention(1, 4096, 64, h=8, g=4),
-    "32 heads on 8, width 128": Attention(1, 4096, 128, h=8, g=4),
+    "4096 keys, width 64 (Llama-3.2-1B)": Attention(1, 4096, 64, h=8, g=4),
+    "4096 keys, width 128": Attention(1, 4096, 128, h=8, g=4),
+    "512 keys, width 64": Attention(1, 512, 64, h=8, g=4),
 }
 
 
@@ -51,14 +51,13 @@ def _causal_against_full() -> Iterator[Point]:
 
 def _decoding() -> Iterator[Point]:
     columns = ("µs ideal / derated", "Share of the DDR bound", "Derated")
-    table.heading("Decode attention: one query, 4096 keys", "Target", "Heads", *columns)
-    for target in TARGETS:
-        for precision in ("exact", "fast") if "bfp16" in target.mac_shapes else ("exact",):
-            for name, attention in _DECODES.items():
-                run = _measure(attention, target.name, precision)
-                cache_bytes = 2 * 2 * attention.h * attention.j * attention.d  # K and V in bf16.
-                table.row(f"{target.name} {precision}", name, *run.against_ddr(cache_bytes))
-                yield Point("attention", name, run)
+    table.heading("Decode attention: one query, 32 heads on 8", "Target", "Cache", *columns)
+    for setting in _SETTINGS:
+        for name, attention in _DECODES.items():
+            run = _measure(attention, *setting)
+            cache_bytes = 2 * 2 * attention.h * attention.j * attention.d  # K and V in bf16.
+            table.row(" ".join(setting), name, *run.against_ddr(cache_bytes))
+            yield Point("attention", name, run)
 
 
 def _measure(attention: Attention, target: str, precision: str) -> Run:
