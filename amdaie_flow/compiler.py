@@ -7,6 +7,7 @@ That overlap starts with the imports, which is why those of the passes come late
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
     from amdaie_passes.runner import AfterPass
 
 _STAGE_IR = re.compile(rb'target\s*<\s*"amd-aie"|^[^/"\n]*"?\b(?:amd)?aie\.\w+"?\s*[({%]', re.M)
+_ARGUMENTS_STAY = (
+    "the model writes to an argument, but a run leaves its arguments as they were; "
+    "return the new value to get it"
+)
 
 
 def compile(
@@ -120,7 +125,10 @@ def _partitioned(
     with working_on(request, source.name, is_heard=bool(options.iree_flags)) as worker:
         from amdaie_flow.frontend.stage_text import dispatch_stage
 
-        yield dispatch_stage(source, worker.receive(messages.Kernels), options), worker
+        kernels = worker.receive(messages.Kernels)
+        if kernels.writes_arguments and use_npu:
+            warnings.warn(f"{source.name}: warning: {_ARGUMENTS_STAY}", stacklevel=1)
+        yield dispatch_stage(source, kernels, options), worker
 
 
 def _build_stage(source: Source, options: Options, after_pass: AfterPass | None) -> Program:

@@ -32,6 +32,8 @@ class Kernels:
     """The functions of stage `dispatch`."""
     origins: dict[str, tuple[int, int] | None]
     """For each, its line and column in the user's file."""
+    writes_arguments: bool
+    """Whether the model as written does. The host module does not."""
 
 
 @dataclass(frozen=True)

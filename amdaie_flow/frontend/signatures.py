@@ -9,7 +9,7 @@ from iree.compiler import ir
 from amdaie_flow.frontend.diagnostics import error_at
 from amdaie_flow.frontend.plain_integers import is_plain_integer
 from amdaie_flow.frontend.reading.extent import Extent, extent_of
-from amdaie_flow.frontend.reading.structured import Structured, nested_ops, ops_in, producer, users
+from amdaie_flow.frontend.reading.structured import Structured, ops_in, producer, users
 from amdaie_flow.frontend.reading.trace import view_of
 from amdaie_flow.frontend.source import Source
 from amdaie_flow.runtime.signature import DTYPES, Signature, ValueType
@@ -108,12 +108,6 @@ def with_size_constraints(signature: Signature, module: ir.Operation) -> Signatu
     pairs = zip(signature.inputs, shapes, strict=True)
     inputs = tuple(replace(each, shape=tuple(shape)) for each, shape in pairs)
     return replace(signature, inputs=inputs, equal_sizes=tuple(sorted(equal_sizes)))
-
-
-def with_input_writes(signature: Signature, module: ir.Operation) -> Signature:
-    """A mutable argument of PyTorch's, or an `iree.abi.output`, becomes an alias of an input."""
-    writes = any(op.name == "hal.tensor.alias" for op in nested_ops(module))
-    return replace(signature, writes_inputs=writes)
 
 
 def with_plain_integers(signature: Signature, module: ir.Operation) -> Signature:

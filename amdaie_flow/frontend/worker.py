@@ -11,6 +11,7 @@ from amdaie_flow.frontend.checks import check_module
 from amdaie_flow.frontend.diagnostics import line_and_column
 from amdaie_flow.frontend.error_functions import keep_error_functions
 from amdaie_flow.frontend.fallbacks import add_fallbacks
+from amdaie_flow.frontend.in_place import drop_argument_writes, mend_updates
 from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
 from amdaie_flow.frontend.parameters import import_flags, respell_parameters
@@ -23,7 +24,6 @@ from amdaie_flow.frontend.respelling import respell_attention
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import (
     declared_signatures,
-    with_input_writes,
     with_plain_integers,
     with_size_constraints,
 )
@@ -54,14 +54,14 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         shield_paged_calls(source, module, options)
         session.run_phases("start", _LINALG)
         remove_shields(module)
+        writes_arguments = drop_argument_writes(module)
         session.run_passes(placement.SIMPLIFY)
         signatures = [with_size_constraints(each, module) for each in signatures]
-        signatures = [with_input_writes(each, module) for each in signatures]
         signatures = [with_plain_integers(each, module) for each in signatures]
         calls = Calls(module)
         placement.place(module, calls, session.run_passes, options, use_npu=request.use_npu)
         origins = {name: line_and_column(source, at) for name, at in calls.origins.items()}
-        yield Kernels(calls.kernels, origins)
+        yield Kernels(calls.kernels, origins, writes_arguments)
         session.run_phases(_LINALG, _DISPATCHES)
         cpu.note_dispatches(calls, module)
         dispatches = tuple(calls.table())
@@ -85,6 +85,7 @@ def _finished(host: HostModule, source: Source, plugin_payload: bytes | None = N
     """Always from bytecode, so that a compile that stopped at a stage ends with the same bytes."""
     session = Session(source, host.content)
     with session.context, session.module.location:
+        mend_updates(session.module)
         if plugin_payload is None:
             add_fallbacks(session.module)
         else:

@@ -69,19 +69,17 @@ class Host:
         results = iree.VmVariantList(len(signature.outputs))
         with self._server.serving(on_dispatch), _failing_as(f"@{signature.name} failed"):
             for array, value_type in zip(inputs, signature.inputs, strict=True):
-                self._push(arguments, array, value_type, in_place=not signature.writes_inputs)
+                self._push(arguments, array, value_type)
             self._context.invoke(self._module.lookup_function(signature.name), arguments, results)
             return [_output(results, *each) for each in enumerate(signature.outputs)]
 
-    def _push(
-        self, arguments: iree.VmVariantList, array: NDArray[Any], kind: ValueType, *, in_place: bool
-    ) -> None:
+    def _push(self, arguments: iree.VmVariantList, array: NDArray[Any], kind: ValueType) -> None:
         if kind.is_scalar and array.dtype.kind in "biu":
             arguments.push_int(int(array.astype(np.int64)))
         elif kind.is_scalar:
             arguments.push_float(float(array))
         else:
-            if in_place and (place := place_of(array)):
+            if place := place_of(array):
                 memory = place.allocation.bytes[place.offset :][: array.nbytes]
                 buffer = self._device.from_dlpack_capsule(memory.__dlpack__()).get_buffer()
             else:

@@ -72,7 +72,5 @@ class Signature:
     outputs: tuple[ValueType, ...]
     equal_sizes: tuple[tuple[tuple[int, int], ...], ...] = ()
     """Groups of (input, dimension) that the program needs to be equal."""
-    writes_inputs: bool = False
-    """Whether the host module may write to its inputs, which it then gets copies of."""
     plain_integers: tuple[int, ...] = ()
     """The inputs of 32- or 64-bit integers that may hold any values, being no indices or such."""

@@ -70,7 +70,7 @@ def test_it_holds_only_numbers(values):
         DeviceBuffer(values)
 
 
-def test_a_model_that_writes_to_its_input_gets_a_copy(tmp_path):
+def test_a_model_that_writes_to_its_input_is_told_that_it_stays(tmp_path):
     (path := tmp_path / "model.mlir").write_text("""
 func.func @main(%x: !torch.tensor<[16],f32>) -> !torch.vtensor<[16],f32> {
   %0 = torch.copy.to_vtensor %x : !torch.vtensor<[16],f32>
@@ -80,7 +80,9 @@ func.func @main(%x: !torch.tensor<[16],f32>) -> !torch.vtensor<[16],f32> {
   return %1 : !torch.vtensor<[16],f32>
 }""")
     buffer = DeviceBuffer(np.ones(16, np.float32))
-    (result,) = amdaie_flow.compile(path, target="npu1").run("main", [buffer]).outputs
+    with pytest.warns(UserWarning, match="a run leaves its arguments as they were"):
+        program = amdaie_flow.compile(path, target="npu1")
+    (result,) = program.run("main", [buffer]).outputs
     assert (result[0], buffer[0]) == (-1, 1)
 
 
