@@ -16,6 +16,7 @@ from xdsl.utils.hints import isa
 from amdaie_passes.building import element_bytes, type_of
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.hal import target_config, target_of
+from amdaie_passes.distribute.matmul.form import check_form
 from amdaie_passes.distribute.operand import Loops, Operand, static_loop_sizes
 from amdaie_passes.target import MacShape, Target
 from amdaie_passes.target.product_costs import KernelCycles, kernel_cycles
@@ -162,6 +163,7 @@ def match_product(function: func.FuncOp) -> Product | None:
     renamed = dict(zip(in_tail.loops, sums.loops, strict=True))
     others = [Operand(o.value, tuple(renamed[loop] for loop in o.loops)) for o in others]
     _check_operands(contraction, [left, right, *others])
+    check_form(function, contraction, tail)
 
     depth = tuple(loop for loop in left.loops if loop not in sums.loops)
     if set(depth) != set(right.loops) - set(sums.loops):
