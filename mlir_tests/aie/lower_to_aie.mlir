@@ -137,3 +137,32 @@ module attributes {hal.executable.target = #target} {
     return
   }
 }
+
+// -----
+
+!host = memref<64xi32>
+!host_fifo = !amdaie.logicalobjectfifo<!host>
+!l2 = memref<64xi32, 1>
+!l2_fifo = !amdaie.logicalobjectfifo<!l2>
+#target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
+module attributes {hal.executable.target = #target} {
+  func.func @walk_in_a_transfer(%x: !host) {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    amdaie.workgroup {
+      %shim = amdaie.tile(%c0, %c0)
+      %memory_tile = amdaie.tile(%c0, %c1)
+      %relay = memref.alloc() : !l2
+      %placeholder = amdaie.logicalobjectfifo.placeholder{%shim} : !host_fifo
+      %l2 = amdaie.logicalobjectfifo.from_memref %relay, {%memory_tile} : !l2 -> !l2_fifo
+      %in = amdaie.connection(%l2, %placeholder) : (!l2_fifo, !host_fifo)
+      amdaie.controlcode {
+        %host = amdaie.logicalobjectfifo.from_memref %x, {} : !host -> !host_fifo
+        // expected-error @+1 {{only an npu.circular_dma_cpy_nd says how a tile's end walks}}
+        amdaie.npu.dma_cpy_nd %in([0, 0] [8, 8] [1, 8], %host[] [] []) : source_type = !host_fifo
+        amdaie.end
+      }
+    }
+    return
+  }
+}

@@ -22,6 +22,8 @@ def lower_control_code(
 ) -> aie.RuntimeSequenceOp:
     for transfer in ops_in(code, amdaie.NpuDmaCopyOp):
         host, part = transfer.host_side
+        if (transfer.target_slice if transfer.target is None else transfer.source_slice).sizes:
+            raise OpError(transfer, "only an npu.circular_dma_cpy_nd says how a tile's end walks")
         memory = made_by(host, amdaie.FromMemrefOp, transfer).memref
         ends = amdaie.connection_of(transfer.connection)
         placeholder = ends.source if transfer.target is None else ends.target
