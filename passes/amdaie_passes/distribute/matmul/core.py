@@ -11,7 +11,7 @@ from amdaie_passes.building import Writer, type_of
 from amdaie_passes.dialects.amdaie import Access, AccessOp
 from amdaie_passes.distribute.matmul.product import Extent, Product
 from amdaie_passes.patterns.polynomial import Index, Polynomial
-from amdaie_passes.views import window
+from amdaie_passes.views import reshaped, window
 
 
 @dataclass(frozen=True)
@@ -74,13 +74,7 @@ def _part(writer: Writer, whole: SSAValue, part: MemRefType, number: Index) -> S
 
 
 def _flat(writer: Writer, tile: SSAValue) -> SSAValue:
-    shaped = type_of(tile)
-    flat = MemRefType(
-        shaped.element_type, [shaped.element_count()], memory_space=shaped.memory_space
-    )
-    return writer.value(
-        memref.ReinterpretCastOp.from_dynamic(tile, [0], flat.get_shape(), [1], flat)
-    )
+    return reshaped(writer, tile, [type_of(tile).element_count()])
 
 
 def _call(writer: Writer, function: func.FuncOp, arguments: Sequence[SSAValue]) -> None:
