@@ -138,3 +138,20 @@ def test_each_runtime_explains_the_other_one_s_module(module, tmp_path):
     assert "compile it with `amdaie-compile --runtime iree`" in run(
         RUN_MODULE, *flags, succeeds=False
     )
+
+
+@needs_cmake
+def test_an_update_leaves_a_result_as_it_was(call, tmp_path):
+    (source := tmp_path / "update.mlir").write_text("""
+!m = tensor<4x4xi32>
+func.func @main(%a: !m, %row: tensor<1x4xi32>) -> (!m, !m) {
+  %y = linalg.matmul ins(%a, %a : !m, !m) outs(%a : !m) -> !m
+  %updated = tensor.insert_slice %row into %y[1, 0] [1, 4] [1, 1] : tensor<1x4xi32> into !m
+  return %y, %updated : !m, !m
+}""")
+    module = tmp_path / "update.vmfb"
+    amdaie_flow.compile(source, target="npu1", array="1x1", runtime="iree").save(module)
+    a = np.arange(16, dtype=np.int32).reshape(4, 4)
+    y, updated = call(module, "main", [a, -a[:1]], results=2)
+    np.testing.assert_array_equal(y, a @ a + a)
+    np.testing.assert_array_equal(updated, np.vstack([y[0], -a[0], y[2:]]))
