@@ -56,6 +56,7 @@ from amdaie_passes.dialects.amdaie.queries import columns_served, tiles_of
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.distribute.settings import Way, fall_back, way_of
 from amdaie_passes.editing import ops_in, users
+from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.fitting import fit
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Dimension, Pattern, contiguous, extent
@@ -148,7 +149,7 @@ def _freight(
 ) -> tuple[Freight, Pattern[int]]:
     """A core takes only whole objects, so a packet runs on past its tile to the end of the last."""
     host, tiles = deliveries[0].fetch.source, distinct_tiles(deliveries)
-    length = -(-tiles[0].length // object_bytes) * object_bytes
+    length = round_up(tiles[0].length, object_bytes)
     if freight := Freight.straight(host, tiles):
         (size, stride), *inner = freight.order.dimensions
         steps, rest = divmod(length * size, tiles[0].length)

@@ -21,6 +21,7 @@ from amdaie_passes.connect.reuse.delivery import (
     distinct_tiles,
 )
 from amdaie_passes.dialects.amdaie import DmaCopyOp, fifo_type
+from amdaie_passes.integers import ceil_div
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.strided import Pattern, inverse, run_length, stacked
 from amdaie_passes.patterns.units import in_units
@@ -50,7 +51,7 @@ class Consignment:
 
     @property
     def objects_per_tile(self) -> int:
-        return -(-self.tiles[0].length // self.object_bytes)
+        return ceil_div(self.tiles[0].length, self.object_bytes)
 
     @property
     def tile_bytes(self) -> int:
@@ -67,7 +68,7 @@ class Cargo:
 
     @property
     def objects(self) -> int:
-        return max(-(-len(c.tiles) * c.tile_bytes // c.order.length) for c in self.consignments)
+        return max(ceil_div(len(c.tiles) * c.tile_bytes, c.order.length) for c in self.consignments)
 
     def direct(self, consignment: Consignment) -> Pattern[Polynomial] | None:
         """The host's elements in the order to send them, unless they need padding or packing."""

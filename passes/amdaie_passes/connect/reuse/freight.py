@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 
 from amdaie_passes.building import Writer, element_bytes, memref_type
 from amdaie_passes.dialects.amdaie import FromMemrefOp, Level, ObjectFifoType, PackOp, fifo_type
+from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import (
@@ -36,7 +37,7 @@ class Freight:
         """The host gathers each tile, in the cores' order, and pads it to a multiple of `unit`."""
         sent = stacked(tiles)
         assert sent is not None, "the tiles are evenly spaced"
-        return Freight(host, sent, contiguous(-(-tiles[0].length // unit) * unit), True)
+        return Freight(host, sent, contiguous(round_up(tiles[0].length, unit)), True)
 
     @staticmethod
     def straight(host: SSAValue, tiles: Sequence[Pattern[Polynomial]]) -> "Freight | None":

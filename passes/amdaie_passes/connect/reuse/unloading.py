@@ -19,6 +19,7 @@ from amdaie_passes.dialects.amdaie import (
 )
 from amdaie_passes.distribute.settings import Way
 from amdaie_passes.editing import erase_with_operands, ops_in
+from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.views import window
 
@@ -37,7 +38,7 @@ class Unloading:
         size = 0
         for operand in operands:
             self._offsets |= dict.fromkeys(operand, size)
-            size += -(-max(each.tile.length for each in operand) // COPY_BYTES) * COPY_BYTES
+            size += round_up(max(each.tile.length for each in operand), COPY_BYTES)
         space = fifo_type(operands[0][0].forward.target).memref.memory_space
         scratch = MemRefType(i8, [size], memory_space=space)
         memory = writer.value(memref.AllocOp([], [], scratch), "scratch")
@@ -89,7 +90,7 @@ class _Reader:
             self._discard(writer, self.before)
             self._keep(writer, scratch, range(whole), arriving)
             if rest:
-                length = min(size, -(-rest // COPY_BYTES) * COPY_BYTES) // element_bytes(arriving)
+                length = min(size, round_up(rest, COPY_BYTES)) // element_bytes(arriving)
                 part = MemRefType(
                     arriving.element_type, [length], memory_space=arriving.memory_space
                 )

@@ -15,6 +15,7 @@ from amdaie_passes.distribute.attention.kernel import UNBOUNDED, Attention
 from amdaie_passes.distribute.attention.plan import Plan
 from amdaie_passes.distribute.attention.tiles import LANES, Strips, Tiles
 from amdaie_passes.distribute.operand import Operand
+from amdaie_passes.integers import ceil_div
 from amdaie_passes.target.attention_costs import AttentionCosts, attention_costs
 from amdaie_passes.target.tail_costs import tail_cost
 from amdaie_passes.target.timing import Timing
@@ -74,7 +75,7 @@ class Estimate:
         attention, plan, (*heads, passes) = self.attention, self.plan, self._counts
         keys, length = attention.size(attention.keys), plan.keys_per_step
         if attention.band is None:
-            return np.array([prod(self._counts) * -(-keys // length)])
+            return np.array([prod(self._counts) * ceil_div(keys, length)])
         lowest, highest = attention.band
         starts = np.arange(passes * plan.teams).reshape(passes, -1) * plan.team_queries
         starts[1::2] = starts[1::2, ::-1]
@@ -84,7 +85,7 @@ class Estimate:
         stop = -(-np.minimum(starts + plan.team_queries + highest, keys) // length)
         steps: NDArray[np.int64] = np.maximum(stop - first, 0).sum(axis=0)
         # Every other head starts with the teams in reverse order.
-        return -(-prod(heads) // 2) * steps + prod(heads) // 2 * steps[::-1]
+        return ceil_div(prod(heads), 2) * steps + prod(heads) // 2 * steps[::-1]
 
     # A core.
 
@@ -112,7 +113,7 @@ class Estimate:
         """Besides its steps: the queries come in, and the sums are merged and sent out."""
         attention, plan, costs = self.attention, self.plan, self._costs
         edges = sum(abs(bound) < UNBOUNDED for bound in attention.band or ())
-        cuts = edges * -(-plan.team_queries // plan.keys_per_step)
+        cuts = edges * ceil_div(plan.team_queries, plan.keys_per_step)
         steps = costs.first_step.on(plan.m, plan.n) + cuts * costs.cut_step.on(plan.m, plan.n)
         merging = min(plan.stages - 1, 2) * self._merge_cycles
         leaving = max(costs.ends.on(plan.m, attention.value.width), self._result_cycles)
@@ -139,7 +140,7 @@ class Estimate:
 
     @property
     def _query_bytes(self) -> int:
-        return self.plan.sharers * -(-self.plan.m // self.plan.n) * self._key_tiles[0].bytes
+        return self.plan.sharers * ceil_div(self.plan.m, self.plan.n) * self._key_tiles[0].bytes
 
     @cached_property
     def _mask_bytes(self) -> float:

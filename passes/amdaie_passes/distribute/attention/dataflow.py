@@ -22,6 +22,7 @@ from amdaie_passes.distribute.attention.routines import Routines
 from amdaie_passes.distribute.attention.sweep import Bounds, Sweep
 from amdaie_passes.distribute.fabric import Fabric, part_of
 from amdaie_passes.distribute.operand import Operand, StagedOperand, loop_sizes, stage
+from amdaie_passes.integers import ceil_div
 from amdaie_passes.patterns.polynomial import Polynomial, product
 from amdaie_passes.patterns.slices import Slice
 
@@ -66,7 +67,7 @@ class Dataflow:
         attention, plan, fabric = self._attention, self._plan, self._fabric
         if attention.has_fixed_keys:
             # The same steps as constants, since a chain of packets has to know them.
-            steps = -(-attention.size(attention.keys) // plan.keys_per_step)
+            steps = ceil_div(attention.size(attention.keys), plan.keys_per_step)
             sweep = replace(sweep, first=0, stop=steps)
         with sweep.runs(fabric, plan) if self._mask else nullcontext(sweep) as run:
             if self._mask:

@@ -11,6 +11,8 @@ from amdaie_passes.building import memref_type
 from amdaie_passes.dialects.amdaie import Level
 from amdaie_passes.distribute.attention.kernel import Attention, KeyOperand
 from amdaie_passes.distribute.attention.plan import Plan
+from amdaie_passes.integers import round_up
+from amdaie_passes.target.description import BUFFER_ALIGNMENT
 
 LANES = 16
 """Scores in the narrowest vector that a change works on."""
@@ -19,7 +21,6 @@ _RESULT_COLUMNS = 16
 _CHANGE_STACK_BYTES = 3072
 """Elementwise functions spill their constants."""
 _PARAMETER_BYTES = 64
-_ALIGNMENT = 64
 
 
 class Strips(NamedTuple):
@@ -122,5 +123,5 @@ class Tiles:
             *([self.mask] * self.plan.mask_steps if attention.mask else []),
             *(self.scores, self.weights, self.sums, self.rows, self.result, self.result),
         ]
-        aligned = (-(-tile.bytes // _ALIGNMENT) * _ALIGNMENT for tile in tiles)
+        aligned = (round_up(tile.bytes, BUFFER_ALIGNMENT) for tile in tiles)
         return self.stack_bytes + _PARAMETER_BYTES + sum(aligned)
