@@ -8,7 +8,6 @@ from xdsl.builder import Builder
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
-    FixedBitwidthType,
     IndexType,
     IntegerAttr,
     MemRefType,
@@ -99,15 +98,6 @@ def memref_type(element: Attribute, shape: Sequence[int], level: Level) -> MemRe
 def type_of(memref: SSAValue) -> MemRefType:
     assert isinstance(memref.type, MemRefType)
     return memref.type
-
-
-def element_bytes(memref: MemRefType) -> int:
-    element = memref.element_type
-    return element.size if isinstance(element, FixedBitwidthType) else 4  # A core's `index`.
-
-
-def total_bytes(memref: MemRefType) -> int:
-    return memref.element_count() * element_bytes(memref)
 
 
 def static_layout(memref: MemRefType) -> Layout | None:

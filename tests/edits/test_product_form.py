@@ -13,7 +13,8 @@ KERNEL = """
 #each = affine_map<(m, n) -> (m, n)>
 #target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
 module attributes {hal.executable.target = #target} {
-  func.func @kernel(%a: !tile, %b: !tile, %y: !tile, %spare: !tile, %row: memref<8xi32>) {
+  func.func @kernel(%a: !tile, %b: !tile, %y: !tile, %spare: !tile, %row: memref<8xi32>,
+                    %at: memref<8x8xindex>) {
     %sums = memref.alloc() : !tile
     %zero = arith.constant 0 : i32
     linalg.fill ins(%zero : i32) outs(%sums : !tile)
@@ -57,6 +58,12 @@ def test_operands_may_come_in_either_order(old, new):
         ("%s, %p", "%p, %p", "multiplies them and adds"),
         ("yield %q", "yield %p", "multiplies them and adds"),
         ("return", "memref.copy %a, %y : !tile to !tile\nreturn", "memref.copy is part of neither"),
+        (
+            "%y : !tile) {\n    ^bb0(%sum: i32, %old: i32):\n      linalg.yield %sum : i32",
+            "%at : memref<8x8xindex>) { ^bb0(%sum: i32, %old: index):"
+            " %cast = arith.index_cast %sum : i32 to index linalg.yield %cast : index",
+            "no fixed size",
+        ),
         ("yield %sum", "yield %old", "its own constants alone"),
         ("yield %sum", "yield %zero", "its own constants alone"),
         (

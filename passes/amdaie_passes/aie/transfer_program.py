@@ -18,12 +18,13 @@ from xdsl.ir.affine import (
 
 from amdaie_passes.aie.translate import configuration, instructions, is_static
 from amdaie_passes.aie.translate.sequence import InstructionOp, instruction
-from amdaie_passes.building import element_bytes, type_of
+from amdaie_passes.building import type_of
 from amdaie_passes.control import program
 from amdaie_passes.control.expression import Expression, combine
 from amdaie_passes.control.verify import Verifier
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import aie, aiex, amdaie
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.dialects.scf import ForallOp
 from amdaie_passes.editing import made_by, ops_in
 from amdaie_passes.patterns.polynomial import Index, Polynomial

@@ -10,7 +10,6 @@ strictly, once their sizes are known.
 
 import warnings
 from collections.abc import Sequence
-from math import prod
 
 from xdsl.context import Context
 from xdsl.dialects import memref
@@ -21,7 +20,8 @@ from xdsl.passes import ModulePass
 from amdaie_passes.aie.translate import configuration, instructions, is_static
 from amdaie_passes.control.verify import Hazard, Verifier
 from amdaie_passes.diagnostics import OpError, describe
-from amdaie_passes.dialects.aie import RuntimeSequenceOp, devices_in, element_bytes
+from amdaie_passes.dialects.aie import RuntimeSequenceOp, devices_in
+from amdaie_passes.dialects.elements import total_bytes
 
 
 class UnprovedWarning(UserWarning):
@@ -41,7 +41,7 @@ class VerifyHazards(ModulePass):
 
 def _size_bytes(argument: Attribute) -> int | None:
     if isinstance(argument, MemRefType) and argument.has_static_shape():
-        return prod(argument.get_shape()) * element_bytes(argument)
+        return total_bytes(argument)
     return None
 
 

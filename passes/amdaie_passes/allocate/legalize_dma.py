@@ -16,10 +16,10 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from amdaie_passes.building import element_bytes
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.amdaie import Level, NpuCircularDmaCopyOp, connection_of, fifo_type
 from amdaie_passes.dialects.amdaie.queries import describe_fifo, walk_of
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import ops_in
 from amdaie_passes.integers import largest_divisor

@@ -24,7 +24,7 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
-from amdaie_passes.building import Writer, element_bytes, memref_type
+from amdaie_passes.building import Writer, memref_type
 from amdaie_passes.connect.reuse.cargo import Cargo, Consignment, load
 from amdaie_passes.connect.reuse.delivery import Crowd, Delivery, NotApplicable, cheapest
 from amdaie_passes.connect.reuse.unloading import Unloading
@@ -37,6 +37,7 @@ from amdaie_passes.dialects.amdaie import (
     PackOp,
     fifo_type,
 )
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.distribute.settings import Way
 from amdaie_passes.editing import ops_in

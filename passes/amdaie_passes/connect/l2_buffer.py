@@ -10,7 +10,6 @@ from xdsl.dialects.builtin import MemRefType, NoneAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from amdaie_passes.building import element_bytes
 from amdaie_passes.connect.cut import CannotCut, Cut, Placement
 from amdaie_passes.connect.host_share import HostShare, builder_at
 from amdaie_passes.diagnostics import remark
@@ -20,6 +19,7 @@ from amdaie_passes.dialects.amdaie import (
     Level,
     fifo_type,
 )
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.patterns.polynomial import Index, Polynomial
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Dimension, Pattern, row_major_strides

@@ -17,13 +17,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from amdaie_passes.building import Writer, total_bytes
+from amdaie_passes.building import Writer
 from amdaie_passes.dialects.amdaie import CopyOp, FromMemrefOp, Level, TileOp, fifo_type, tile_of
 from amdaie_passes.dialects.amdaie.queries import (
     cargoes_beside,
     carrier_fifo,
     columns_served,
 )
+from amdaie_passes.dialects.elements import total_bytes
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.distribute.settings import array_of
 from amdaie_passes.editing import made_by, ops_in, users

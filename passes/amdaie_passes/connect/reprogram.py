@@ -23,7 +23,7 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from amdaie_passes.building import Writer, element_bytes, total_bytes
+from amdaie_passes.building import Writer
 from amdaie_passes.connect.reuse.delivery import (
     Crowd,
     Delivery,
@@ -45,6 +45,7 @@ from amdaie_passes.dialects.amdaie import (
     fifo_type,
     tile_of,
 )
+from amdaie_passes.dialects.elements import element_bytes, total_bytes
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.distribute.settings import Way, fall_back, warn, way_of
 from amdaie_passes.editing import erase_with_operands, ops_in

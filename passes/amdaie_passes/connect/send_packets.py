@@ -28,7 +28,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
 from amdaie_passes.allocate.bd_pools import Demand, all_fit, has_channels
-from amdaie_passes.building import memref_type, total_bytes, type_of
+from amdaie_passes.building import memref_type, type_of
 from amdaie_passes.connect.reuse.delivery import (
     Crowd,
     Delivery,
@@ -53,6 +53,7 @@ from amdaie_passes.dialects.amdaie import (
     tile_of,
 )
 from amdaie_passes.dialects.amdaie.queries import columns_served, tiles_of
+from amdaie_passes.dialects.elements import total_bytes
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.distribute.settings import Way, fall_back, way_of
 from amdaie_passes.editing import ops_in, users

@@ -8,9 +8,10 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, StridedLayoutAttr
 from xdsl.ir import SSAValue
 
-from amdaie_passes.building import Writer, element_bytes, static_layout, type_of
+from amdaie_passes.building import Writer, static_layout, type_of
 from amdaie_passes.control.layout import BROADCAST, Layout, direct_layout, padded, padded_sizes
 from amdaie_passes.dialects.amdaie import FromMemrefOp, ObjectFifoType, StageOp
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.patterns.polynomial import Index, Polynomial
 
 Loops = tuple[int, ...]

@@ -14,8 +14,8 @@ from amdaie_passes.dialects.aie import (
     PacketInfoAttr,
     UseLockOp,
     defined_by,
-    element_bytes,
 )
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Direction, DmaLimits, Target, Tile, TileKind, registers
 from amdaie_passes.target.channel import Channel

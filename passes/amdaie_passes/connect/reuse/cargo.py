@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
-from amdaie_passes.building import element_bytes, total_bytes
 from amdaie_passes.connect.reuse.delivery import (
     Delivery,
     NotApplicable,
@@ -21,6 +20,7 @@ from amdaie_passes.connect.reuse.delivery import (
     distinct_tiles,
 )
 from amdaie_passes.dialects.amdaie import DmaCopyOp, fifo_type
+from amdaie_passes.dialects.elements import element_bytes, total_bytes
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.strided import Pattern, inverse, run_length, stacked

@@ -9,9 +9,9 @@ from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from amdaie_passes.building import element_bytes, total_bytes
 from amdaie_passes.dialects.amdaie import CoreOp, DmaCopyOp, Level, fifo_type
 from amdaie_passes.dialects.amdaie.queries import loan_to
+from amdaie_passes.dialects.elements import element_bytes, total_bytes
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import ops_in, users
 from amdaie_passes.patterns.polynomial import Polynomial

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
-from amdaie_passes.building import Writer, element_bytes, memref_type
+from amdaie_passes.building import Writer, memref_type
 from amdaie_passes.dialects.amdaie import FromMemrefOp, Level, ObjectFifoType, PackOp, fifo_type
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.slices import Slice

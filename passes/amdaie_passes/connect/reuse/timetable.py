@@ -5,9 +5,9 @@ from typing import NamedTuple
 from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from amdaie_passes.building import element_bytes
 from amdaie_passes.connect.reuse.delivery import NotApplicable, bytes_of, fetches_into
 from amdaie_passes.dialects.amdaie import DmaCopyOp, fifo_type
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.patterns.polynomial import Polynomial
 
 

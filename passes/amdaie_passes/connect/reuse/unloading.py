@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import MemRefType, i8
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from amdaie_passes.building import Writer, element_bytes, total_bytes, type_of
+from amdaie_passes.building import Writer, type_of
 from amdaie_passes.connect.reuse.delivery import Crowd, Delivery
 from amdaie_passes.dialects.amdaie import (
     Access,
@@ -17,6 +17,7 @@ from amdaie_passes.dialects.amdaie import (
     ObjectFifoType,
     fifo_type,
 )
+from amdaie_passes.dialects.elements import element_bytes, total_bytes
 from amdaie_passes.distribute.settings import Way
 from amdaie_passes.editing import erase_with_operands, ops_in
 from amdaie_passes.integers import round_up

@@ -29,7 +29,6 @@ from amdaie_passes.dialects.aie.device import (
     UseLockOp,
     defined_by,
     devices_in,
-    element_bytes,
 )
 from amdaie_passes.dialects.aie.dma import (
     DmaBdOp,
@@ -143,6 +142,5 @@ __all__ = [
     "bd_chain",
     "defined_by",
     "devices_in",
-    "element_bytes",
     "int32",
 ]

@@ -1,13 +1,11 @@
 """A device, its tiles, and the buffers and locks that they hold."""
 
 from collections.abc import Iterable, Iterator
-from math import prod
 from typing import Self, TypeVar
 
 from xdsl.dialects.builtin import (
     I32,
     DenseIntOrFPElementsAttr,
-    FixedBitwidthType,
     IndexType,
     IntegerAttr,
     MemRefType,
@@ -54,6 +52,7 @@ from amdaie_passes.dialects.aie.syntax import (
     refuse_unknown_attributes,
     take_properties,
 )
+from amdaie_passes.dialects.elements import element_bytes, total_bytes
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target, Tile, target_named
 
@@ -65,12 +64,6 @@ def defined_by(value: SSAValue, kind: type[_Op]) -> _Op:
     if not isinstance(value.owner, kind):
         raise VerifyException(f"expected an operand that is the result of {kind.name}")
     return value.owner
-
-
-def element_bytes(memref: MemRefType) -> int:
-    if not isinstance(memref.element_type, FixedBitwidthType):
-        raise VerifyException(f"the elements of {memref} have no fixed size")
-    return memref.element_type.size
 
 
 @irdl_op_definition
@@ -235,7 +228,7 @@ class BufferOp(TileElement):
 
     @property
     def size_bytes(self) -> int:
-        return prod(self.result.type.get_shape()) * element_bytes(self.result.type)
+        return total_bytes(self.result.type)
 
     def verify_(self) -> None:
         TileElement.verify_(self)

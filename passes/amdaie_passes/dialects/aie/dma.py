@@ -41,13 +41,13 @@ from amdaie_passes.dialects.aie.device import (
     TileOp,
     UseLockOp,
     defined_by,
-    element_bytes,
 )
 from amdaie_passes.dialects.aie.syntax import (
     print_attributes,
     refuse_unknown_attributes,
     take_properties,
 )
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.target import Direction, TileKind
 
 

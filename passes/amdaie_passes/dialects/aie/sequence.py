@@ -25,7 +25,8 @@ from xdsl.traits import HasParent, NoTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
 from amdaie_passes.dialects.aie.attributes import DirectionAttr, PacketInfoAttr
-from amdaie_passes.dialects.aie.device import DeviceOp, TileElement, element_bytes
+from amdaie_passes.dialects.aie.device import DeviceOp, TileElement
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.target import Direction, TileKind
 
 

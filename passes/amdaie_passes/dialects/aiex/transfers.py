@@ -30,10 +30,10 @@ from amdaie_passes.dialects.aie import (
     TileOp,
     bd_chain,
     defined_by,
-    element_bytes,
     int32,
 )
 from amdaie_passes.dialects.aie.syntax import refuse_unknown_attributes
+from amdaie_passes.dialects.elements import element_bytes
 
 _DIMENSIONS = 4
 

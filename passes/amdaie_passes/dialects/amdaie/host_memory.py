@@ -34,6 +34,7 @@ from amdaie_passes.dialects.amdaie.strided import (
     slice_format,
     split_indices,
 )
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.patterns.polynomial import Index
 from amdaie_passes.patterns.slices import Slice
 
@@ -129,6 +130,10 @@ class PackOp(TwoSlicesOp):
         properties["tile_bytes"] = IntegerAttr(tile_bytes, i32)
         super().__init__(operands=[source, *operands], properties=properties, result_types=[result])
 
+    def verify_(self) -> None:
+        super().verify_()
+        element_bytes(self.result.type)
+
 
 @irdl_op_definition
 class HostScratchOp(IRDLOperation):
@@ -146,5 +151,6 @@ class HostScratchOp(IRDLOperation):
         super().__init__(operands=[size], result_types=[result])
 
     def verify_(self) -> None:
+        element_bytes(self.result.type)
         if self.result.type.get_num_dims() != 1:
             raise VerifyException("scratch memory has one dimension")

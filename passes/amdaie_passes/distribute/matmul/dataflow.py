@@ -16,8 +16,9 @@ from xdsl.dialects.builtin import AffineMapAttr, i8
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 
-from amdaie_passes.building import memref_type, total_bytes
+from amdaie_passes.building import memref_type
 from amdaie_passes.dialects.amdaie import CascadeFlowOp, Level, ParameterOp, fifo_type
+from amdaie_passes.dialects.elements import total_bytes
 from amdaie_passes.distribute.fabric import Axis, Fabric, part_of
 from amdaie_passes.distribute.library import Library
 from amdaie_passes.distribute.matmul import routines

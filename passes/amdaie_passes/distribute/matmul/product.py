@@ -7,14 +7,15 @@ from functools import cached_property
 from math import prod
 
 from xdsl.dialects import arith, func
-from xdsl.dialects.builtin import AnyFloat, IntegerType, StringAttr, bf16
+from xdsl.dialects.builtin import AnyFloat, FixedBitwidthType, IntegerType, StringAttr, bf16
 from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Attribute, BlockArgument, Operation
 from xdsl.ir.affine import AffineDimExpr
 from xdsl.utils.hints import isa
 
-from amdaie_passes.building import element_bytes, type_of
+from amdaie_passes.building import type_of
 from amdaie_passes.diagnostics import OpError
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.dialects.hal import target_config, target_of
 from amdaie_passes.distribute.matmul.form import check_form
 from amdaie_passes.distribute.operand import Loops, Operand, static_loop_sizes
@@ -197,6 +198,9 @@ def _operands(generic: GenericOp) -> list[Operand]:
 def _check_operands(contraction: Operation, operands: Sequence[Operand]) -> None:
     if not all(isinstance(operand.value, BlockArgument) for operand in operands):
         raise OpError(contraction, "a kernel's operands and results must be its arguments")
+    for operand in operands:
+        if not isinstance(operand.type.element_type, FixedBitwidthType):
+            raise OpError(contraction, f"the elements of {operand.type} have no fixed size")
     left, right = (str(operand.type.element_type) for operand in operands[:2])
     if left != right or left not in target_of(contraction).mac_shapes:
         raise OpError(contraction, f"the cores do not multiply {left} by {right}")

@@ -9,8 +9,9 @@ from math import ceil
 from xdsl.dialects.builtin import MemRefType, bf16, i8
 from xdsl.ir import SSAValue
 
-from amdaie_passes.building import memref_type, total_bytes
+from amdaie_passes.building import memref_type
 from amdaie_passes.dialects.amdaie import Level, ParameterOp
+from amdaie_passes.dialects.elements import total_bytes
 from amdaie_passes.distribute.attention.array import Array, End, in_strips
 from amdaie_passes.distribute.attention.core import workspaces
 from amdaie_passes.distribute.attention.plan import Seat

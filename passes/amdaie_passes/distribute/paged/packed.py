@@ -5,8 +5,9 @@ from itertools import accumulate
 
 from xdsl.dialects.builtin import MemRefType, bf16, i8
 
-from amdaie_passes.building import memref_type, total_bytes
+from amdaie_passes.building import memref_type
 from amdaie_passes.dialects.amdaie import Level
+from amdaie_passes.dialects.elements import total_bytes
 from amdaie_passes.paged_geometry import Format, Geometry
 
 HEADER_BYTES = 128

@@ -12,8 +12,9 @@ from math import gcd
 from xdsl.dialects.builtin import DYNAMIC_INDEX, i8
 from xdsl.ir import SSAValue
 
-from amdaie_passes.building import element_bytes, memref_type, total_bytes, type_of
+from amdaie_passes.building import memref_type, type_of
 from amdaie_passes.dialects.amdaie import FromMemrefOp, HostScratchOp, Level, ObjectFifoType
+from amdaie_passes.dialects.elements import element_bytes, total_bytes
 from amdaie_passes.distribute.fabric import Axis, Fabric
 from amdaie_passes.distribute.paged.arithmetic import Number, least, most, quotient
 from amdaie_passes.distribute.paged.packed import Cached
