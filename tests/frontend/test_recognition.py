@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from ml_dtypes import float8_e4m3fn
 
 from amdaie_flow import Error
 
@@ -90,6 +91,7 @@ CASES = [
     ("linalg", "zero_points_inside", (), lambda a, b, z: (a % 256 - 128) @ (b - z) + 5, "ccN"),
     ("linalg", "wrapping_products", (), lambda a, b: (a[..., None] * b).astype("i1").sum(1), "c"),
     ("linalg", "twice_extended", (), lambda a, b: a % 65536 @ b, "ccN"),
+    ("linalg", "through_f8", (), lambda a, b: a.astype(float8_e4m3fn).astype(float) @ b, "cN"),
     ("linalg", "wide_sums", (), np.dot, "c"),
     ("linalg", "two_products", (), lambda a, b, d: (a @ b, a @ d), "NN"),
     ("linalg", "scaled", (), lambda a, b, scale: a @ b * scale, "N"),

@@ -19,7 +19,7 @@ from amdaie_flow.frontend.partition import building
 from amdaie_flow.frontend.partition.sums import replace_by_sums
 from amdaie_flow.frontend.reading.contraction import Sum
 from amdaie_flow.frontend.reading.extent import Extent, loop_sizes, product
-from amdaie_flow.frontend.reading.ranges import Range, fits_bf16, range_of
+from amdaie_flow.frontend.reading.ranges import TINY_FLOATS, Range, fits_bf16, range_of
 from amdaie_flow.frontend.reading.structured import (
     Loops,
     Structured,
@@ -194,9 +194,11 @@ def _isolate(op: Structured, factor: ir.Value) -> _Factor:
 
 
 def _is_cast(op: Structured) -> bool:
-    """Whether the op widens its one input without changing any value."""
+    """Whether the op converts its one input, and changes no value that bf16 can hold."""
     scalars = ops_in(op.body)[:-1]
     if not op.is_elementwise or len(op.operands) != 2 or op.input_count != 1 or len(scalars) != 1:
+        return False
+    if element_type(op.op.result).startswith(TINY_FLOATS):
         return False
     cast = scalars[0]
     is_chain = op.operand_behind(cast.operands[0]) == 0 if len(cast.operands) else False

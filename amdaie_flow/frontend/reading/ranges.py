@@ -8,6 +8,9 @@ from amdaie_flow.frontend.reading.formula import WIDENING, Apply, Constant, Step
 from amdaie_flow.frontend.reading.structured import Structured, integer_width, ops_in
 from amdaie_flow.frontend.reading.trace import Tracer
 
+TINY_FLOATS = ("f8", "f6", "f4")
+"""How the names of the types that are narrower than bf16 start."""
+
 _TO_FLOAT = ("arith.sitofp", "arith.uitofp")
 _UNDERSTOOD = (*WIDENING, *_TO_FLOAT, "arith.addi", "arith.subi", "arith.constant", "linalg.yield")
 _BF16_WHOLE_NUMBERS = 256
@@ -46,7 +49,7 @@ def fits_bf16(value: ir.Value) -> bool:
     if isinstance(step, Apply) and step.name in _TO_FLOAT:
         source = _operand_range(step, steps, _ranges(steps))
         return step.type == "bf16" or source.magnitude <= _BF16_WHOLE_NUMBERS
-    return step.type == "bf16" or step.type.startswith(("f8", "f6", "f4"))
+    return step.type == "bf16" or step.type.startswith(TINY_FLOATS)
 
 
 def _steps_of(value: ir.Value) -> tuple[Step, ...]:

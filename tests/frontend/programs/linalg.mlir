@@ -146,3 +146,12 @@ func.func @softmax(%a: tensor<2x8192xbf16>) -> tensor<2x8192xbf16> {
   %0 = linalg.softmax dimension(1) ins(%a : tensor<2x8192xbf16>) outs(%a : tensor<2x8192xbf16>) -> tensor<2x8192xbf16>
   return %0 : tensor<2x8192xbf16>
 }
+
+func.func @through_f8(%a: tensor<4x16xi8>, %b: tensor<16x4xbf16>) -> tensor<4x4xf32> {
+  %rounded = arith.sitofp %a : tensor<4x16xi8> to tensor<4x16xf8E4M3FN>
+  %wide = arith.extf %rounded : tensor<4x16xf8E4M3FN> to tensor<4x16xf32>
+  %zero = arith.constant dense<0.0> : tensor<4x4xf32>
+  %y = linalg.matmul ins(%wide, %b : tensor<4x16xf32>, tensor<16x4xbf16>)
+      outs(%zero : tensor<4x4xf32>) -> tensor<4x4xf32>
+  return %y : tensor<4x4xf32>
+}
