@@ -142,8 +142,8 @@ def _borrowed_channels(connection: ConnectionOp) -> list[SSAValue]:
     if len(feeders) != 1 or not channels.keys() >= set(tiles):
         raise OpError(loan, "the lender must have one feeder, and reach all the borrower's tiles")
     # Its channels must come before it, wherever the lender stands.
-    connection.detach()
-    Rewriter.insert_op(connection, InsertPoint.before(loan))
+    assert connection.parent is not None
+    Rewriter.insert_op(connection.parent.detach_op(connection), InsertPoint.before(loan))
     return [feeders[0].source_channels[0], *(channels[tile] for tile in tiles)]
 
 

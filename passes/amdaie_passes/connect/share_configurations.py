@@ -102,7 +102,9 @@ def _merge(host: amdaie.WorkgroupOp, guests: Sequence[amdaie.WorkgroupOp]) -> No
             programs[identity] = len(programs)
             for regions, core in zip(branches, guest.cores, strict=True):
                 regions.append(_take_program(core))
-        _adopt_control_code(host, guest.control_codes[0], programs[identity])
+        code = guest.control_codes[0]
+        guest.body.block.detach_op(code)
+        _adopt_control_code(host, code, programs[identity])
         wrapper = guest.parent_op()
         assert wrapper is not None
         Rewriter.erase_op(wrapper)
@@ -154,7 +156,6 @@ def _adopt_control_code(host: amdaie.WorkgroupOp, code: amdaie.ControlCodeOp, pr
         Rewriter.erase_op(walk)
     for start in ops_in(code, amdaie.StartOp):
         start.operands[0] = Writer(code.body.block, InsertPoint.before(start)).index(program)
-    code.detach()
     host.body.block.add_op(code)
 
 

@@ -109,7 +109,7 @@ def _delivery(core: CoreOp, copy: SSAValue) -> Delivery:
         bytes_of(forward.source, forward.source_slice),
         inverse(bytes_of(forward.target, forward.target_slice)),
     ):
-        tile = tile and order and tile.reordered(order)
+        tile = tile.reordered(order) if tile and order else None
     if tile is None or tile.length != total_bytes(fifo_type(forward.target).memref):
         raise NotApplicable("its access patterns do not add up to one strided tile")
     return Delivery(core, fetch, forward, tile)

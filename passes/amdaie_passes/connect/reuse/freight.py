@@ -52,7 +52,7 @@ class Freight:
         order = Pattern(0, tuple(Dimension(size, steps[a]) for a, (size, _) in enumerate(first)))
         rows = tuple(first[axis] for axis in axes)
         sent = stacked([Pattern(tile.offset, rows) for tile in tiles])
-        if sent is None or not (in_units(sent, WORD_BYTES) and in_units(order, WORD_BYTES)):
+        if sent is None or None in (in_units(sent, WORD_BYTES), in_units(order, WORD_BYTES)):
             return None
         return Freight(host, sent, order.coalesced(), False)
 

@@ -45,8 +45,8 @@ class Traffic:
         if self._words.get(address, 0) == value:
             return
         for slave in self._inputs_affected(tile, address, value):
-            if (sender := self._sender_into(slave)) and not self._is_empty(sender):
-                message = f"the switch of {tile} changes while words of {sender} may be under way"
+            if (source := self._sender_into(slave)) and not self._is_empty(source):
+                message = f"the switch of {tile} changes while words of {source} may be under way"
                 yield Finding(Rule.REROUTE, message, proved=False)
 
     def _inputs_affected(self, tile: Tile, address: int, value: int) -> list[Terminal | None]:

@@ -1,7 +1,7 @@
 """The logical objectfifo type, and the dialect's enumerations."""
 
 from collections.abc import Sequence
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 
 from xdsl.dialects.builtin import FixedBitwidthType, IntAttr, IntegerAttr, MemRefType
 from xdsl.dialects.utils import EnumAttribute
@@ -16,6 +16,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.str_enum import StrEnum
 
 
 class Level(IntEnum):

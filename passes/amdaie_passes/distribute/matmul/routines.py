@@ -118,7 +118,8 @@ def merge(product: Product, plan: Plan) -> Block:
         writer.add(vector.StoreOp(lanes, arrivals, [writer.index(Polynomial.of(number) * LANES)]))
 
     scalar = Block(arg_types=[product.sum_type] * 3)
-    add = (arith.AddfOp if isa(product.sum_type, AnyFloat) else arith.AddiOp)(*scalar.args[:2])
+    own, arrived, _ = scalar.args
+    add = (arith.AddfOp if isa(product.sum_type, AnyFloat) else arith.AddiOp)(own, arrived)
     scalar.add_ops([add, YieldOp(add)])
     maps, loops = _maps(1, [(AffineExpr.dimension(0),)] * 3), [IteratorTypeAttr.parallel()]
     writer.add(GenericOp([sums, arrivals], [sums], Region(scalar), maps, loops))

@@ -44,8 +44,8 @@ class Dataflow:
         is_one_sequence = plan.kernel.op.query_starts is None
         tokens = fabric.value(ParameterOp(fabric.index(batch.tokens))) if is_one_sequence else None
         array.join_stages()
-        counts = [batch.sequences, geometry.key_heads, geometry.group // plan.heads]
-        with fabric.passes([*map(Polynomial.of, counts)], self._longest_pass(batch)) as pass_:
+        heads = map(Polynomial.of, (geometry.key_heads, geometry.group // plan.heads))
+        with fabric.passes([batch.sequences, *heads], self._longest_pass(batch)) as pass_:
             packed_l2, packed = self._packed_streams()
             dense_l2, dense = self._dense_streams()
             results_l2, results = self._join_results()
@@ -76,7 +76,8 @@ class Dataflow:
         return rounds * (batch.capacity + batch.tokens + cores.keys_per_step) * per_key
 
     def _packed_streams(self) -> tuple[list[SSAValue], dict[Seat, End]]:
-        tile, fifos, ends = self._plan.packed, [], {}
+        tile, fifos = self._plan.packed, []
+        ends: dict[Seat, End] = {}
         for stage in range(self._plan.cores.stages):
             fifos.append(self._array.in_memory_tiles(i8, (1, tile.bytes), "packed", _L2_DEPTH))
             parts, walk = dict.fromkeys(self._plan.seats_of(stage), 0), [(0, tile.bytes, 1)]
@@ -84,7 +85,8 @@ class Dataflow:
         return fifos, ends
 
     def _dense_streams(self) -> tuple[list[SSAValue], dict[Seat, End]]:
-        tile, fifos, ends = self._tiles.query_chunk, [], {}
+        tile, fifos = self._tiles.query_chunk, []
+        ends: dict[Seat, End] = {}
         for stage in range(self._plan.cores.stages):
             shape = (1, tile.rows, tile.columns)
             fifos.append(self._array.in_memory_tiles(bf16, shape, "dense", _L2_DEPTH))
