@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import product as combinations
 from typing import NamedTuple, TypeVar
 
 from xdsl.dialects import affine
@@ -26,6 +25,7 @@ from amdaie_passes.distribute.matmul.core import CoreFifos, CoreProgram
 from amdaie_passes.distribute.matmul.footprint import LANES, laps, ring_depth
 from amdaie_passes.distribute.matmul.plan import Plan, Resident
 from amdaie_passes.distribute.matmul.product import Extent, Factor, Product
+from amdaie_passes.distribute.matmul.seating import Seat, Seating
 from amdaie_passes.distribute.operand import Operand, StagedOperand, loop_sizes, stage
 from amdaie_passes.patterns.polynomial import Index, Polynomial
 from amdaie_passes.patterns.slices import Slice
@@ -35,15 +35,6 @@ _T = TypeVar("_T")
 
 Origin = tuple[Polynomial, Polynomial, Polynomial]
 """The batch, row and column at which a pass starts."""
-
-
-class _Seat(NamedTuple):
-    """Which of a pass's tiles a core makes."""
-
-    column: int
-    along_m: int
-    along_n: int
-    """Within its column."""
 
 
 class _End(NamedTuple):
@@ -178,7 +169,7 @@ class Dataflow:
         )
         self.fabric.copy(fifo, self.fabric.slice(*part_of(fifo)), staged.fifo, source)
 
-    def _broadcast_factor(self, factor: Factor, fifo: SSAValue) -> dict[_Seat, _End]:
+    def _broadcast_factor(self, factor: Factor, fifo: SSAValue) -> dict[Seat, _End]:
         plan, fabric = self.plan, self.fabric
         _, width, block = self._geometry(factor)
         strips: list[Axis]
@@ -189,8 +180,8 @@ class Dataflow:
             tiles = (0, plan.k_run // plan.k, plan.k * width)
             strips = [tiles, (0, width // block, block), (0, plan.k, width), (0, block, 1)]
 
-        receivers: dict[tuple[int, int], list[_Seat]] = defaultdict(list)
-        for seat in self._seats:
+        receivers: dict[tuple[int, int], list[Seat]] = defaultdict(list)
+        for seat in self._seating.seats:
             column, own = divmod(seat.column, plan.separate_columns)
             along_n = column * plan.rows_along_n + seat.along_n
             receivers[own, seat.along_m if factor is self.product.lhs else along_n].append(seat)
@@ -198,7 +189,7 @@ class Dataflow:
         memory = fabric.memory(routines.factor_type(self.product, plan, factor), self._name(factor))
         ends = {}
         for index, seats in receivers.items():
-            l1 = fabric.fifo(memory, [self._tile(seat) for seat in seats])
+            l1 = fabric.fifo(memory, [self._seating.tile(seat) for seat in seats])
             source = fabric.slice(*part_of(fifo, *index)[:2], *strips)
             ends.update(dict.fromkeys(seats, _End(l1, fabric.copy(l1, Slice(), fifo, source))))
         return ends
@@ -227,12 +218,12 @@ class Dataflow:
 
     def _deal_extra(
         self, extra: Operand, staged: StagedOperand, origin: Origin
-    ) -> dict[_Seat, _End]:
+    ) -> dict[Seat, _End]:
         product, plan, fabric = self.product, self.plan, self.fabric
         extent, width = product.extent(extra), product.strip_width(extra)
         rows = 1 if extent is Extent.ROW else plan.m
         columns = 1 if extent is Extent.COLUMN else plan.n
-        shape = (*self._grid, rows, columns)
+        shape = (*self._seating.grid, rows, columns)
         l2 = fabric.fifo(
             fabric.memory(memref_type(extra.type.element_type, shape, Level.L2), "extra_l2")
         )
@@ -248,24 +239,26 @@ class Dataflow:
         }
         memory = fabric.memory(routines.extra_type(product, plan, extra, plan.n), "extra")
         ends = {}
-        for index, seat in self._finishers.items():
-            l1 = fabric.fifo(memory, [self._tile(seat)], depth=1)
+        for index, seat in self._seating.finishers.items():
+            l1 = fabric.fifo(memory, [self._seating.tile(seat)], depth=1)
             source = fabric.slice(*part_of(l2, *index)[:3], *strips[extent])
             ends[seat] = _End(l1, fabric.copy(l1, Slice(), l2, source))
         return ends
 
-    def _join_results(self) -> tuple[SSAValue, dict[_Seat, _End]]:
+    def _join_results(self) -> tuple[SSAValue, dict[Seat, _End]]:
         """Results travel as bytes, so that kernels of any result type can share the way."""
         product, plan, fabric = self.product, self.plan, self.fabric
         row, strip = plan.n * plan.result_bytes, product.mac.n * plan.result_bytes
-        joined = fabric.memory(memref_type(i8, (*self._grid, plan.m, row), Level.L2), "result_l2")
+        joined = fabric.memory(
+            memref_type(i8, (*self._seating.grid, plan.m, row), Level.L2), "result_l2"
+        )
         l2 = fabric.fifo(joined, depth=plan.result_depth)
         size = total_bytes(routines.result_type(product, plan, product.results[0]))
         memory = fabric.memory(memref_type(i8, [size], Level.L1), "result")
         strips = [(0, row // strip, strip), (0, plan.m, row), (0, strip, 1)]
         ends = {}
-        for index, seat in self._finishers.items():
-            l1 = fabric.fifo(memory, [self._tile(seat)])
+        for index, seat in self._seating.finishers.items():
+            l1 = fabric.fifo(memory, [self._seating.tile(seat)])
             target = fabric.slice(*part_of(l2, *index)[:3], *strips)
             ends[seat] = _End(l1, fabric.copy(l2, target, l1, Slice()))
         return l2, ends
@@ -284,24 +277,8 @@ class Dataflow:
     # The cores.
 
     @property
-    def _grid(self) -> tuple[int, int, int]:
-        """Of the cores that run the tail."""
-        return self.plan.result_columns, self.plan.rows_along_m, self.plan.rows_along_n
-
-    @property
-    def _seats(self) -> list[_Seat]:
-        grid = (self.plan.columns, *self._grid[1:])
-        return [_Seat(*index) for index in combinations(*map(range, grid))]
-
-    @property
-    def _finishers(self) -> dict[tuple[int, ...], _Seat]:
-        """The cores that run the tail, which are the last ones, by their place in its grid."""
-        places = list(combinations(*map(range, self._grid)))
-        return dict(zip(places, self._seats[-len(places) :], strict=True))
-
-    def _tile(self, seat: _Seat) -> Tile:
-        row = seat.along_m * self.plan.rows_along_n + seat.along_n
-        return Tile(seat.column, self.product.target.first_core_row + row)
+    def _seating(self) -> Seating:
+        return Seating(self.plan, self.product.target)
 
     def _core_program(self, k_steps: SSAValue) -> CoreProgram:
         product, plan, kernel = self.product, self.plan, self.product.function
@@ -319,12 +296,12 @@ class Dataflow:
     def _write_cores(
         self,
         program: CoreProgram,
-        inputs: Sequence[Mapping[_Seat, _End]],
-        outputs: Mapping[_Seat, _End],
+        inputs: Sequence[Mapping[Seat, _End]],
+        outputs: Mapping[Seat, _End],
     ) -> None:
         memory = self.fabric.memory(routines.sums_type(self.product, self.plan), "sums")
-        for seat in self._seats:
-            tile, output, arrivals = self._tile(seat), outputs.get(seat), None
+        for seat in self._seating.seats:
+            tile, output, arrivals = self._seating.tile(seat), outputs.get(seat), None
             if self.plan.cores_along_k > 1 and seat.column > 0:
                 arrivals = self._receive_sums(tile)
             sums = self.fabric.fifo(memory, [tile], depth=1)
