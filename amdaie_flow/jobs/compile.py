@@ -76,11 +76,10 @@ class CompileJob:
         return _STANDARD_STREAM
 
     def _check_destinations(self, output: str) -> None:
+        for flag, path in (("--report", self.report), ("--artifacts", self.options.artifacts)):
+            if path is not None and self.stage is not None:
+                raise Error(f"{flag} needs a finished module, so it cannot go with --compile-to")
         if self.report is not None:
-            if self.stage is not None:
-                raise Error(
-                    "--report describes a finished module, so it cannot go with --compile-to"
-                )
             check_report_path(self.report)
         # A missing source is the better message, and the compiler gives it.
         if output != _STANDARD_STREAM and (self.output or Path(self.source).is_file()):

@@ -63,6 +63,8 @@ def test_compile_to_prints_ir_and_passes_can_be_watched(amdaie):
         (("model.mlir", "--target=npu3"), "unknown target 'npu3'"),
         (("model.mlir", *SMALL, "--precision=best"), "one of exact, fast"),
         (("model.mlir", *SMALL, "--compile-to=llvm"), "distribute"),
+        (("model.mlir", *SMALL, "--compile-to=aie", "--artifacts=out"), "--artifacts needs a"),
+        (("model.mlir", *SMALL, "--compile-to=aie", "--report=r.json"), "--report needs a"),
         (("model.mlir", *SMALL, "-o", "none/model.vmfb"), "cannot write none/model.vmfb"),
         (("model.mlir", *SMALL, "-o", "./model.mlir"), "also uses it"),
         (("model.mlir", *SMALL, "--report=r.txt"), "ends in .json"),
