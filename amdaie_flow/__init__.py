@@ -2,6 +2,8 @@
 
 program = amdaie_flow.compile("model.mlir", target="npu1")
 result = program.run("main", [a, b])
+
+Only what docs/reference.md lists is public.
 """
 
 from importlib import import_module

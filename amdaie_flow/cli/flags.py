@@ -73,7 +73,6 @@ IreeFlags = Annotated[
     list[str] | None,
     typer.Option(
         "--iree-flag",
-        "-Xiree",
         metavar="FLAG",
         help="Pass a flag to iree-compile, as in --iree-flag=--iree-opt-level=O2.",
     ),
