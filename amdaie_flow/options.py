@@ -1,4 +1,4 @@
-"""What a user can ask of the compiler, checked once."""
+"""What a user can ask for, checked once."""
 
 import re
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from amdaie_passes.target import TARGETS, Target, target_named
 
 PRECISIONS = ("exact", "fast")
 CONNECTIONS = ("auto", "combine", "packet", "reprogram")
+DEVICES = ("auto", "emulator", "npu")
 RUNTIMES = ("amdaie", "iree")
 
 
@@ -31,9 +32,9 @@ class Options:
     """Overrides for the planner, for tests and benchmarks."""
 
     def __post_init__(self) -> None:
-        _check_choice("precision", self.precision, PRECISIONS)
-        _check_choice("connections", self.connections, CONNECTIONS)
-        _check_choice("runtime", self.runtime, RUNTIMES)
+        check_choice("precision", self.precision, PRECISIONS)
+        check_choice("connections", self.connections, CONNECTIONS)
+        check_choice("runtime", self.runtime, RUNTIMES)
         if not isinstance(self.min_macs, int) or self.min_macs < 0:
             raise Error(f"min-macs must be a whole number, 0 or more, not {self.min_macs!r}")
         if self.target is not None:
@@ -64,6 +65,6 @@ class Options:
         return rows, columns
 
 
-def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise Error(f"{name} must be one of {', '.join(choices)}, not {value!r}")

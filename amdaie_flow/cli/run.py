@@ -7,7 +7,7 @@ import typer
 
 from amdaie_flow.cli import flags
 from amdaie_flow.cli.entry import run_command
-from amdaie_flow.options import Options
+from amdaie_flow.options import DEVICES, Options
 
 
 def _run(
@@ -36,9 +36,7 @@ def _run(
     ] = None,
     device: Annotated[
         str,
-        flags.choice(
-            "--device", ("auto", "emulator", "npu"), "'auto' takes the NPU where there is one."
-        ),
+        flags.choice("--device", DEVICES, "'auto' takes the NPU where there is one."),
     ] = "auto",
     check: Annotated[
         bool,

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from amdaie_flow.emulator.counters import Counters
+from amdaie_flow.options import DEVICES, check_choice
 from amdaie_flow.runtime import xrt
 from amdaie_flow.runtime.device import Device
 from amdaie_flow.runtime.executable import Executable
 from amdaie_flow.runtime.launch import Launcher, Operand
 from amdaie_passes.errors import Error
-
-_DEVICES = ("auto", "emulator", "npu")
 
 
 class KernelRunner:
@@ -42,8 +41,7 @@ class KernelRunner:
 
 
 def choose_device(device: str, *, needs_emulator: bool) -> str:
-    if device not in _DEVICES:
-        raise Error(f"device must be one of {', '.join(_DEVICES)}, not {device!r}")
+    check_choice("device", device, DEVICES)
     if device == "auto":
         return "npu" if not needs_emulator and xrt.npu_present() else "emulator"
     if device == "npu" and needs_emulator:
