@@ -6,7 +6,13 @@ from contextlib import contextmanager
 from iree.compiler import ir
 
 from amdaie_flow.frontend.reading.extent import Extent, Symbol, sizes_of
-from amdaie_flow.frontend.reading.structured import Loops, Structured, element_type, integer_width
+from amdaie_flow.frontend.reading.structured import (
+    Loops,
+    Structured,
+    element_type,
+    integer_width,
+    shape_of,
+)
 
 Body = Callable[..., ir.Value]
 """Gets an element of each operand, and gives the one to yield."""
@@ -87,8 +93,7 @@ def empty(
 
 
 def empty_like(tensor: ir.Value, type_name: str) -> ir.Value:
-    shape = [None if size < 0 else size for size in tensor.type.shape]
-    return empty(sizes_of(tensor), type_name, shape)
+    return empty(sizes_of(tensor), type_name, shape_of(tensor))
 
 
 def indexing_map(loop_count: int, loops: Loops) -> ir.AffineMap:
@@ -132,11 +137,14 @@ def elementwise(inputs: Sequence[ir.Value], type_name: str, body: Body) -> ir.Va
     return generic(operands, maps, lambda *elements: body(*elements[:-1]))
 
 
-def zeros_like(tensor: ir.Value, type_name: str) -> ir.Value:
-    rank = tensor.type.rank
+def filled(output: ir.Value, scalar: ir.Value) -> ir.Value:
+    rank = output.type.rank
     maps = [indexing_map(rank, ()), ir.AffineMap.get_identity(rank)]
-    operands = [number(0, type_name), empty_like(tensor, type_name)]
-    return generic(operands, maps, lambda zero, _: zero)
+    return generic([scalar, output], maps, lambda element, _: element)
+
+
+def zeros_like(tensor: ir.Value, type_name: str) -> ir.Value:
+    return filled(empty_like(tensor, type_name), number(0, type_name))
 
 
 def cast(scalar: ir.Value, type_name: str, *, signed: bool = True) -> ir.Value:

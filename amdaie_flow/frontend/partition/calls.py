@@ -8,7 +8,7 @@ from iree.compiler import ir
 
 from amdaie_flow.frontend.partition import building
 from amdaie_flow.frontend.partition.kernel import Kernel, Memref
-from amdaie_flow.frontend.reading.extent import Extent, sizes_of
+from amdaie_flow.frontend.reading.extent import Extent, sizes_of, static_sum
 from amdaie_flow.frontend.reading.structured import (
     element_type,
     is_tensor,
@@ -66,9 +66,7 @@ class Calls:
 
     def note(self, name: str, kind: Kind, reason: str, macs: Sequence[Extent] = ()) -> None:
         """Tell, from the insertion point, that a CPU dispatch runs. `macs` are terms of a sum."""
-        terms = [term.static for term in macs]
-        static_macs = None if None in terms else sum(filter(None, terms))
-        row = Dispatch(name, kind, "cpu", reason, None, static_macs)
+        row = Dispatch(name, kind, "cpu", reason, None, static_sum(macs))
         self._call(NOTE, row, [_numbers([macs])])
 
     def call(
@@ -144,7 +142,7 @@ def _argument(memref: Memref, roots: list[ir.Value]) -> Argument:
         memref.element_type,
         source=None if memref.root is None else roots.index(memref.root),
         is_result=memref.root is None,
-        offset=memref.static_offset,
+        offset=static_sum(memref.offset),
         sizes=tuple(run.size.static for run in memref.runs),
         strides=tuple(run.stride.static for run in memref.runs),
         loops=memref.loops,

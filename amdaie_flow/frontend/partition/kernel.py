@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.reading.extent import ZERO, Extent
+from amdaie_flow.frontend.reading.extent import ZERO, Extent, static_sum
 from amdaie_flow.frontend.reading.nest import Loop
 from amdaie_flow.frontend.reading.view import Run, contiguous
 from amdaie_flow.runtime.dispatch import Kind
@@ -46,17 +46,13 @@ class Memref:
         )
 
     @property
-    def static_offset(self) -> int | None:
-        terms = [term.static for term in self.offset]
-        return None if None in terms else sum(filter(None, terms))
-
-    @property
     def type(self) -> str:
         shaped = "x".join((*map(_number, self.shape), self.element_type))
         if not self.offset and list(self.runs) == contiguous([run.size for run in self.runs]):
             return f"memref<{shaped}>"
         strides = ", ".join(_number(run.stride.static) for run in self.runs)
-        return f"memref<{shaped}, strided<[{strides}], offset: {_number(self.static_offset)}>>"
+        offset = _number(static_sum(self.offset))
+        return f"memref<{shaped}, strided<[{strides}], offset: {offset}>>"
 
 
 @dataclass(frozen=True)

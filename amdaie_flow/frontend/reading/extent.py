@@ -79,6 +79,11 @@ def product(extents: Iterable[Extent]) -> Extent:
     return reduce(Extent.__mul__, extents, ONE)
 
 
+def static_sum(terms: Iterable[Extent]) -> int | None:
+    numbers = [term.static for term in terms]
+    return None if None in numbers else sum(filter(None, numbers))
+
+
 def extent_of(index: ir.Value) -> Extent:
     op = producer(index)
     if op is not None and op.name == "arith.constant":

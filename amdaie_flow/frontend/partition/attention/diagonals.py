@@ -11,7 +11,7 @@ from iree.compiler import ir
 from numpy.lib.stride_tricks import as_strided
 
 from amdaie_flow.frontend.reading.constants import stored_elements
-from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent, extent_of
+from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent, extent_of, static_sum
 from amdaie_flow.frontend.reading.folding import comparison_of, constant_of
 from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Position, Read
 from amdaie_flow.frontend.reading.structured import is_tensor, producer
@@ -152,10 +152,9 @@ def _stored(read: Read, key_loop: int) -> Diagonals | None:
     longest = {run.stride: run.size for (run,) in View.whole(read.view.root).dimensions}
     sizes = [run.size.static or longest.get(run.stride, ZERO).static or 0 for run in runs.values()]
     strides = [run.stride.static or 0 for run in runs.values()]
-    offsets = [term.static for term in read.view.offset]
-    if 0 in (*sizes, *strides) or None in offsets:
+    if 0 in (*sizes, *strides) or (offset := static_sum(read.view.offset)) is None:
         return None
-    elements = elements[sum(filter(None, offsets)) :]
+    elements = elements[offset:]
     if np.dot(np.subtract(sizes, 1), strides) >= elements.size:
         return None
     values = as_strided(elements, sizes, [stride * elements.itemsize for stride in strides])

@@ -3,6 +3,7 @@
 import math
 
 from amdaie_flow.frontend.partition.attention.softmax import (
+    EQUAL,
     Quotient,
     Trace,
     exponent,
@@ -16,7 +17,6 @@ from amdaie_flow.frontend.reading.trace import Tracer
 from amdaie_flow.frontend.reading.view import View
 
 _NEUTRAL = {"arith.andi": True, "arith.ori": False}
-_EQUAL = (1, 8)
 
 
 def guards_empty_rows(trace: Trace, keys: list[int]) -> bool:
@@ -61,7 +61,7 @@ def _neutral_of(op: Structured) -> bool | None:
 def _hidden_test(formula: Formula) -> tuple[int, View] | None:
     """The step that compares a tensor with minus infinity, and that tensor."""
     for place, step in enumerate(formula.steps):
-        if isinstance(step, Apply) and step.name == "arith.cmpf" and step.predicate in _EQUAL:
+        if isinstance(step, Apply) and step.name == "arith.cmpf" and step.predicate in EQUAL:
             match [formula.steps[uncast(formula, operand)] for operand in step.operands]:
                 case [Read(view=view), Constant(value=value)] if value == -math.inf:
                     return place, view

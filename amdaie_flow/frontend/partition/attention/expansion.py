@@ -60,8 +60,7 @@ class _Nest:
         used = (loop for _, each in inputs for loop in each if loop is not None)
         order = list(dict.fromkeys([*loops, *used]))
         if len(order) > len(loops):
-            filling = [building.indexing_map(len(loops), ()), ir.AffineMap.get_identity(len(loops))]
-            output = building.generic([self.number(start), output], filling, lambda x, _: x)
+            output = building.filled(output, self.number(start))
         operands = [*inputs, (output, loops)]
         maps = [
             building.indexing_map(

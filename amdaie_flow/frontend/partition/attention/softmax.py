@@ -13,9 +13,11 @@ from amdaie_flow.frontend.reading.structured import Structured, element_type, op
 from amdaie_flow.frontend.reading.trace import Tracer
 from amdaie_flow.frontend.reading.view import View
 
+EQUAL = (1, 8)
+"""The ordered and the unordered predicate of `arith.cmpf`."""
+
 _FLOAT_CASTS = ("arith.extf", "arith.truncf")
 _NORMALIZING = (*_FLOAT_CASTS, "arith.divf", "arith.mulf", "arith.cmpf", "arith.select")
-_EQUAL = (1, 8)
 _UNORDERED = (13, 14)
 """Predicates that hold for a number and itself only if it is NaN."""
 
@@ -136,7 +138,7 @@ def _finds_empty_rows(formula: Formula, test: int, share: int, quotient: Quotien
     step = formula.steps[test]
     match _parts(formula, test):
         case ("arith.cmpf", left, right) if isinstance(step, Apply):
-            if step.predicate in _EQUAL:
+            if step.predicate in EQUAL:
                 return left == quotient.total and _is_number(formula, right, 0)
             return step.predicate in _UNORDERED and left == right == share
     return False
