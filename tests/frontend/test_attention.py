@@ -185,3 +185,18 @@ def test_small_attention_stays_on_the_cpu_with_empty_rows_as_zeros():
     rows, letters = check(model, "region", draw(model, "region"), region)
     assert set(letters) == {"c"}
     assert ["--min-macs" in row.reason for row in rows if row.macs] == [True]
+
+
+def test_scores_that_are_rounded_to_f8_stay_rounded(tmp_path):
+    text = (PROGRAMS / "attention_linalg.mlir").read_text()
+    rounding = """%byte = arith.truncf %score : f32 to f8E5M2
+    %changed = arith.extf %byte : f8E5M2 to f32"""
+    hiding = "%changed = arith.select %is_hidden, %hidden, %score : f32"
+    (tmp_path / "model.mlir").write_text(text.replace(hiding, rounding, 1))
+
+    def rounded(q, k, v, bias):
+        return softmax((q @ k + bias).astype(ml_dtypes.float8_e5m2).astype(float)) @ v
+
+    model = Model(tmp_path / "model.mlir")
+    _, letters = check(model, "named_ops", draw(model, "named_ops"), rounded)
+    assert letters.replace("c", "") == "MM"

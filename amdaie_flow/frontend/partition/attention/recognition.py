@@ -6,6 +6,7 @@ heads on the way matters.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -74,6 +75,9 @@ def _with_product(
     tracer = Tracer(lambda _: True, positions=True)
     tracer.known[first.op.op.result] = _product(first, (left, right), tracer)
     formula = tracer.operand(second.op, weights)
+    # The kernel skips roundings on the way. One to fewer than 16 bits is meant to show.
+    if any(re.match(r"f[468]E", step.type) for step in formula.steps):
+        return None
     keys = second.op.reduction_loops
     quotient, scores = softmax.Quotient.of(formula), softmax.exponent(formula, keys)
     products = [step for step in scores.steps if isinstance(step, Computed)] if scores else []
