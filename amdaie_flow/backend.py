@@ -9,6 +9,7 @@ from amdaie_passes.aie.expand_sequence import static_schedule
 from amdaie_passes.aie.transfer_program import transfer_program
 from amdaie_passes.aie.translate import configuration, is_static
 from amdaie_passes.control.verify import Verifier
+from amdaie_passes.diagnostics import blaming
 from amdaie_passes.dialects import aie
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.distribute.settings import CONNECTIONS
@@ -26,8 +27,9 @@ def build(module: ModuleOp) -> Executable:
         for sequence in ops_in(device, aie.RuntimeSequenceOp):
             # The passes check what was written out by hand, and the runtime each dynamic shape.
             if not is_static(sequence) and (made := static_schedule(sequence)):
-                for submission in made.submissions:
-                    verifier.check(submission, made.buffer_sizes)
+                with blaming(sequence, f"@{sequence.sym_name.data}"):
+                    for submission in made.submissions:
+                        verifier.check(submission, made.buffer_sizes)
             way = sequence.attributes.get(CONNECTIONS)
             connections = way.data if isinstance(way, StringAttr) else None
             kernels.append(

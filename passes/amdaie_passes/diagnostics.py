@@ -46,6 +46,17 @@ class OpError(Error):
         self.message = message
 
 
+@contextmanager
+def blaming(op: Operation, subject: str) -> Iterator[None]:
+    """Give errors from code that knows nothing of IR the place of `op`."""
+    try:
+        yield
+    except OpError:
+        raise
+    except Error as error:
+        raise OpError(op, f"{subject}: {error}") from None
+
+
 def remark(op: Operation, message: str) -> None:
     """Say why a pass left `op` as it was, if anyone is listening."""
     if handler := _remark_handler.get():

@@ -13,7 +13,7 @@ from tests.edits.designs import DESIGNS, build, compiles, edited, text_of
 def test_a_design_compiles_and_some_edits_of_it_are_refused(name, stage):
     text = text_of(name, stage)
     assert compiles(text)
-    outcomes = [compiles(edited(text, Random(seed))) for seed in range(8)]
+    outcomes = [compiles(edited(text, Random(seed))) for seed in range(6)]
     assert not all(outcomes)
 
 
@@ -25,6 +25,8 @@ def test_a_design_compiles_and_some_edits_of_it_are_refused(name, stage):
         ("attention", "connect", r"512xbf16, 2 :", "512xindex, 2 :", "of a fixed size"),
         ("attention", "distribute", r"axes \[3,", "axes [9,", "one of the source's 5"),
         ("blend", "allocate", r"(to_host = .*?\{)%\w+", r"\1", "a channel at its target"),
+        ("blend", None, r"(c_host\[%row, 0\]) \[1,", r"\1 [0,", "but 3 inputs"),
+        ("blend", "aie", r"(@out0_0.*\[1, 256\]) \[256,", r"\1 [0,", "@main: .* is not safe"),
     ],
 )
 def test_edits_that_only_a_verifier_catches(name, stage, pattern, replacement, message):

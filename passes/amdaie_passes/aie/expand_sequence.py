@@ -21,11 +21,10 @@ from amdaie_passes.aie.transfer_program import transfer_program
 from amdaie_passes.aie.translate import instruction_ops, is_static
 from amdaie_passes.building import memref_type, static_layout, type_of
 from amdaie_passes.control.schedule import Schedule, schedule
-from amdaie_passes.diagnostics import OpError, remark
+from amdaie_passes.diagnostics import blaming, remark
 from amdaie_passes.dialects import aie
 from amdaie_passes.dialects.amdaie import Level
 from amdaie_passes.editing import ops_in
-from amdaie_passes.errors import Error
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,5 @@ def static_schedule(sequence: aie.RuntimeSequenceOp) -> Schedule | None:
     program = transfer_program(sequence)
     if program.loaded_arguments:
         return None
-    try:
+    with blaming(sequence, f"@{sequence.sym_name.data}"):
         return schedule(program, aie.DeviceOp.around(sequence).target, layouts)
-    except Error as error:
-        raise OpError(sequence, f"@{sequence.sym_name.data}: {error}") from None

@@ -65,7 +65,7 @@ class Pattern(Generic[N]):
     def reordered(self, order: "Pattern[int]") -> "Pattern[N] | None":
         """The addresses at the positions that `order` visits, if they form a pattern."""
         digits = self.coalesced().dimensions[::-1]
-        first = _digits_of(order.offset, digits)
+        first = _digits_of(order.offset, digits) if self.length > 0 else None
         if first is None:
             return None
         offset = self.offset
