@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from amdaie_flow import Error
+from amdaie_passes.control import schedule
 from amdaie_passes.distribute.matmul.plan import Resident
 from e2e.products import Product, Step, matmul
 from e2e.test_matmul import run
@@ -36,6 +37,15 @@ def test_more_passes_than_a_lock_counts_fetch_the_panel_again(bench):
     m, k, n = 32, 32, 32 * 66
     row = run(bench, matmul(m, k, n, "i8"), array="2x2", plan=plan(Resident.LHS))
     assert bench.counted(row, "ddr_bytes") == 2 * m * k + k * n + 4 * m * n
+
+
+def test_a_panel_outlasts_a_submission(bench, monkeypatch):
+    settings = {"array": "2x2", "plan": plan(Resident.LHS)}
+    whole = run(bench, matmul(64, 96, 128, "i8"), **settings)
+    monkeypatch.setattr(schedule, "_WATCHDOG_MARGIN", 10**9)  # One pass to a submission.
+    parts = run(bench, matmul(64, 96, 128, "i8"), **settings)
+    assert bench.counted(parts, "instruction_bytes") > whole["instruction_bytes"]
+    assert parts["ddr_bytes"] == whole["ddr_bytes"]
 
 
 def test_a_dynamic_shape_has_no_resident_panel(bench):
