@@ -48,7 +48,8 @@ class Recorder:
         self._launches += len(submissions)
 
     def report(self) -> Report:
-        report = _report(self._executable, self._rows) | {"device": self._device}
+        report = _report(self._executable, self._rows)
+        report["device"] = self._device
         if self._is_counted:
             timing = timing_of(self._executable.target)
             report["total_cycles"] = (

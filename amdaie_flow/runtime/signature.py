@@ -29,7 +29,8 @@ class _Dtypes(Mapping[str, np.dtype[Any]]):
 
     def __getitem__(self, name: str) -> np.dtype[Any]:
         if name in _ML_TYPES:
-            return np.dtype(getattr(import_module("ml_dtypes"), _ML_TYPES[name]))
+            scalar: type[np.generic] = getattr(import_module("ml_dtypes"), _ML_TYPES[name])
+            return np.dtype(scalar)
         return np.dtype(_NUMPY_TYPES[name])
 
     def __contains__(self, name: object) -> bool:

@@ -21,6 +21,7 @@ from amdaie_passes.distribute.matmul.plan import Along, Plan, Resident
 from amdaie_passes.distribute.matmul.product import Product
 from amdaie_passes.distribute.matmul.way_limits import suits_way
 from amdaie_passes.distribute.settings import Way
+from amdaie_passes.integers import divisors
 from amdaie_passes.target.timing import Timing
 
 _FIELDS = Plan.names()
@@ -156,8 +157,10 @@ class Search:
                 "rows_along_m": along_m,
                 "columns_along": direction,
             }
-            for rows, columns in combinations(_divisors(self.rows), _divisors(self.columns))
-            for along_m in _divisors(rows)
+            for rows, columns in combinations(
+                divisors(self.rows)[::-1], divisors(self.columns)[::-1]
+            )
+            for along_m in divisors(rows)[::-1]
             for direction in (directions if columns > 1 else [Along.N])
         ]
 
@@ -194,7 +197,3 @@ def _is_deep(product: Product) -> bool:
 
 def _keep(plans: Plan, which: PerPlan) -> Plan:
     return Plan(*(getattr(plans, name)[which] for name in _FIELDS))
-
-
-def _divisors(number: int) -> list[int]:
-    return [divisor for divisor in range(number, 0, -1) if number % divisor == 0]
