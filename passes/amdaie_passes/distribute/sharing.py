@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol, TypeVar
 
+from amdaie_passes.diagnostics import OpError
 from amdaie_passes.target.timing import Timing
 
 _Kernel = TypeVar("_Kernel")
@@ -21,7 +22,14 @@ def shared_plans(
     search: _Search[_Kernel, _Plan], kernels: Sequence[_Kernel]
 ) -> Iterator[tuple[Sequence[_Kernel], _Plan]]:
     """One plan for all, but for those that gain more from a plan of their own than it costs."""
-    shared = search.best(kernels)
+    try:
+        shared = search.best(kernels)
+    except OpError:  # No plan suits them all.
+        if len(kernels) == 1:
+            raise
+        yield from shared_plans(search, kernels[: len(kernels) // 2])
+        yield from shared_plans(search, kernels[len(kernels) // 2 :])
+        return
     # Going to a configuration of its own and back again takes two changes.
     price = 2 * search.timing.configuration_change_cycles
     for kernel in kernels if len(kernels) > 1 else ():

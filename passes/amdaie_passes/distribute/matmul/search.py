@@ -64,7 +64,8 @@ class Search:
                 best, least = plans.at(int(np.argmin(costs))), np.min(costs)
         if best is None:
             asked = ", ".join(f"{name}={value}" for name, value in self.overrides.items())
-            raise OpError(products[0].function, f"no plan with {asked} fits the tiles' memories")
+            plan = f"plan with {asked}" if asked else "plan"
+            raise OpError(products[0].function, f"no {plan} fits the tiles' memories")
         return best
 
     def cost(self, product: Product, plans: Plan) -> PerPlan:
@@ -172,9 +173,10 @@ class Search:
         tallest = max(product.size(product.lhs.width) for product in products)
         widest = max(product.size(product.rhs.width) for product in products)
         is_whole = (plans.rows == self.rows) & (plans.columns == self.columns)
+        least_n = plans.result_strips * products[0].mac.n
         return (
             ((plans.m <= 16) | (rows < 2 * tallest))
-            & ((plans.n <= 64) | (columns < 2 * widest))
+            & ((plans.n <= np.maximum(64, least_n)) | (columns < 2 * widest))
             & (is_whole | (min(tallest, widest) <= 256))
         )
 
