@@ -8,7 +8,8 @@ from amdaie_flow import Error
 from amdaie_flow.binary import cdo, elf, pdi, txn, xclbin
 from amdaie_passes.control.instructions import BlockWrite, TokenWait, Write
 from amdaie_passes.target import Direction, Tile, target_named
-from tests.binary.samples import CODE, DATA, INSTRUCTIONS, WRITES, elf_file, mutations
+from tests.binary.readers import READERS, refusals
+from tests.binary.samples import CODE, DATA, INSTRUCTIONS, WRITES, elf_file
 
 NPU1, NPU2 = target_named("npu1"), target_named("npu2")
 
@@ -90,25 +91,6 @@ def test_elf_that_does_not_fit_is_refused(segment, message):
         elf.program_writes(NPU1, Tile(1, 2), elf_file((CODE, 0, bytes(4), 4), segment))
 
 
-@pytest.mark.parametrize(
-    ("read", "original"),
-    [
-        (txn.decode, txn.encode(INSTRUCTIONS, NPU1)),
-        (cdo.decode, cdo.encode(WRITES[:3])),
-        (pdi.decode, pdi.encode(WRITES[:3])),
-        (xclbin.decode, xclbin.encode(pdi.encode([]), NPU1)),
-        (
-            lambda file: elf.program_writes(NPU1, Tile(0, 2), file),
-            elf_file((CODE, 0, bytes(8), 8), (DATA, 0x70400, bytes(4), 8)),
-        ),
-    ],
-    ids=["txn", "cdo", "pdi", "xclbin", "elf"],
-)
-def test_readers_answer_damage_with_a_result_or_our_error(read, original):
-    refused = 0
-    for data in mutations(original, 2000):
-        try:
-            read(data)
-        except Error:
-            refused += 1
-    assert 0 < refused < 2000
+@pytest.mark.parametrize("name", READERS)
+def test_readers_answer_damage_with_a_result_or_our_error(name):
+    assert 0 < refusals(name, 2000) < 2000

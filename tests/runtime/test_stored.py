@@ -1,7 +1,4 @@
-import hashlib
-import json
 import platform
-import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -52,19 +49,6 @@ def test_any_damage_to_a_file_is_noticed():
         if data != VMFB:
             with pytest.raises(Error):
                 Program(data)
-
-
-def test_a_malformed_document_gives_contents_or_our_error():
-    document = json.loads(zlib.decompress(PAYLOAD[44:]))
-    text = json.dumps(document | {"texts": [""] * len(document["texts"])}).encode()
-    refused = 0
-    for data in mutations(text, 500):
-        body = zlib.compress(data, 1)
-        try:
-            stored.decode(PAYLOAD[:12] + hashlib.sha256(body).digest() + body)
-        except Error:
-            refused += 1
-    assert 0 < refused < 500
 
 
 @pytest.mark.parametrize("content", [None, b"", b"module {}", VMFB[:-1]], ids=range(4))
