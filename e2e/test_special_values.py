@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -49,6 +50,17 @@ def test_block_floats_spread_nan_and_infinity_no_further(bench):
     program = bench.compile(product.mlir(), "npu2", array="1x1", precision="fast")
     (got,) = program.run("main", inputs, device=bench.device).outputs
     np.testing.assert_array_equal(np.isfinite(got), np.isfinite(product.expected(inputs)))
+
+
+def test_operands_rounded_to_bf16_are_not_rounded_again_to_block_floats(bench):
+    rounded, written = matmul(13, 67, 19, "f32"), matmul(13, 67, 19, name="written")
+    program = bench.compile(rounded.mlir() + written.mlir(), "npu2", array="1x1", precision="fast")
+    inputs = rounded.inputs()
+    narrow = [each.astype(ml_dtypes.bfloat16) for each in inputs]
+    want = written.expected(narrow)
+    (once,) = program.run("main", inputs, device=bench.device).outputs
+    (in_blocks,) = program.run("written", narrow, device=bench.device).outputs
+    assert relative_error(once, want) < 1e-5 < relative_error(in_blocks, want) < 2e-2
 
 
 @pytest.mark.parametrize("element", ["i8", "i16", "i32"])

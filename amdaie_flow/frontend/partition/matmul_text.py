@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from amdaie_flow.frontend.partition.body_text import indexing_maps, scalar_line, step_lines
 from amdaie_flow.frontend.partition.kernel import Memref, stored_type
+from amdaie_flow.frontend.partition.products import ROUNDED
 from amdaie_flow.frontend.partition.tail import Tail
 from amdaie_flow.frontend.reading.structured import Structured, ops_in
 
@@ -22,7 +23,8 @@ def matmul_text(
     outputs = {f"%result{place}": memref for place, memref in enumerate(results)}
     arguments = (f"{name}: {memref.type}" for name, memref in (factors | inputs | outputs).items())
     dynamic = [loop for loop, size in enumerate(sums.shape) if size is None]
-    lines = [f"({', '.join(arguments)}) {{"]
+    attributes = f" attributes {{{ROUNDED}}}" if ROUNDED in op.op.attributes else ""
+    lines = [f"({', '.join(arguments)}){attributes} {{"]
     for loop in dynamic:
         lines.append(f"%c{loop} = arith.constant {loop} : index")
         lines.append(f"%size{loop} = memref.dim %result0, %c{loop} : {results[0].type}")

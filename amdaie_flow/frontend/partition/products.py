@@ -35,6 +35,8 @@ from amdaie_flow.frontend.reading.trace import RESHAPES, Tracer
 from amdaie_flow.options import Options
 
 MARK = "amdaie.product"
+# Says that the operands lost bits on their way to bf16, so the kernel must not round them again.
+ROUNDED = "amdaie.rounded"
 
 _SIGNED_CASTS = ("arith.extf", "arith.extsi", "arith.sitofp")
 _UNSIGNED_CASTS = ("arith.extui", "arith.uitofp")
@@ -58,7 +60,9 @@ def normalize_product(total: Sum, options: Options) -> None:
     with building.before(op.op):
         factors = [_isolate(op, factor) for factor in multiplication.operands]
         _check_factors(op, factors)
+        is_rounded = False
         if multiplication.name == "arith.mulf":
+            is_rounded = not all(fits_bf16(factor.tensor) for factor in factors)
             _check_floats(op, factors, options)
             operand_type, sum_type, signs = "bf16", "f32", [True, True]
         else:
@@ -78,6 +82,8 @@ def normalize_product(total: Sum, options: Options) -> None:
         zeros = building.zeros_like(op.operands[-1], sum_type)
         sums = building.generic([*inputs, zeros], [*maps, op.maps[-1]], body, op.reduction_loops)
         sums.owner.attributes[MARK] = ir.UnitAttr.get()
+        if is_rounded:
+            sums.owner.attributes[ROUNDED] = ir.UnitAttr.get()
         replace_by_sums(total, sums)
 
 

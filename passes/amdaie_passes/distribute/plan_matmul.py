@@ -52,7 +52,8 @@ class PlanMatmul(ModulePass):
         alike: dict[Hashable, list[Product]] = defaultdict(list)
         for product, search in searches.items():
             layouts = (product.lhs.k_contiguous, product.rhs.k_contiguous)
-            alike[product.element_type, layouts, terms_of_sharing(search, product)].append(product)
+            kernel = (product.element_type, product.uses_block_float)
+            alike[kernel, layouts, terms_of_sharing(search, product)].append(product)
         for sharers in chain.from_iterable(map(_within_program_memory, alike.values())):
             for group, plan in shared_plans(search := searches[sharers[0]], sharers):
                 _settle(search, group, plan)

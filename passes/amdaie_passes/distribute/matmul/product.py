@@ -74,6 +74,9 @@ class Product:
 
     @property
     def uses_block_float(self) -> bool:
+        """Rounding to bf16 and then to bfp16 would lose more than `fast` allows."""
+        if "amdaie.rounded" in self.function.attributes:
+            return False
         is_fast = target_config(self.function).get("precision") == StringAttr("fast")
         return is_fast and str(self.element_type) == "bf16" and "bfp16" in self.target.mac_shapes
 
