@@ -1,40 +1,37 @@
 """The long form of tests/edits/test_edits.py: find edits of a design that cause an internal error.
 
-python -m tools.mutate --count 5000
+python -m tools.mutate --count 200
 """
 
 import argparse
-import difflib
 import sys
 import traceback
-from collections import Counter
-from random import Random
 
-from tests.edits.designs import DESIGNS, compiles, edited, text_of
+from tests.edits.designs import DESIGNS, compiles, text_of
+from tests.edits.slips import edits
+from tests.seeded import outcomes
 
 
-def _outcome(seed: int) -> str:
-    design = DESIGNS[seed % len(DESIGNS)]
-    before = text_of(*design)
-    after = edited(before, Random(seed))
+def _survives(name: str, stage: str | None, count: int, seed: int) -> bool:
+    print(f"{name}, {stage or 'as written'}: ", end="", flush=True)
+    strategy = edits(text_of(name, stage))
     try:
-        return "compiled" if compiles(after) else "refused"
-    except Exception:  # One failure must not hide the others.
-        changes = difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm="")
-        print(f"seed {seed}, {design}:", *list(changes)[2:6], sep="\n")
+        compiled = outcomes(lambda edited: compiles(edited.text), strategy, count, seed)
+    except Exception:  # One design's failure must not hide the others'.
         print(traceback.format_exc(limit=-3), flush=True)
-        return "failed"
+        return False
+    print(f"{compiled[True]} compiled, {compiled[False]} refused", flush=True)
+    return True
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--count", type=int, default=5000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=int, default=200, help="for each design")
     arguments = parser.parse_args()
 
-    outcomes = Counter(map(_outcome, range(arguments.first, arguments.first + arguments.count)))
-    print(", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items())))
-    return int("failed" in outcomes)
+    survived = [_survives(*design, arguments.count, arguments.seed) for design in DESIGNS]
+    return int(not all(survived))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,13 @@
-"""Each reader of bytes with something valid to read, and what it makes of damaged copies."""
+"""Each reader of bytes with something valid to read."""
 
 import hashlib
 import json
 import zlib
 
-from amdaie_flow import Error
 from amdaie_flow.binary import cdo, elf, pdi, txn, xclbin
 from amdaie_flow.runtime import container, stored
 from amdaie_passes.target import Tile, target_named
-from tests.binary.samples import CODE, DATA, INSTRUCTIONS, WRITES, elf_file, mutations
+from tests.binary.samples import CODE, DATA, INSTRUCTIONS, WRITES, elf_file
 from tests.runtime.models import MODEL
 
 _NPU1 = target_named("npu1")
@@ -38,15 +37,3 @@ READERS = {
     ),
     "module": (_read_document, _document()),
 }
-
-
-def refusals(name, count, seed=0):
-    """How many of `count` damaged copies get our error. Any other exception is let through."""
-    read, original = READERS[name]
-    refused = 0
-    for data in mutations(original, count, seed):
-        try:
-            read(data)
-        except Error:
-            refused += 1
-    return refused

@@ -1,6 +1,5 @@
-"""Small files of each format, and seeded damage to them."""
+"""Small files of each format."""
 
-import random
 import struct
 
 from amdaie_passes.control.instructions import (
@@ -38,23 +37,3 @@ def elf_file(*segments):
         file += struct.pack("<8I", 1, offset, address, address, len(contents), size, flags, 4)
         offset += len(contents)
     return file + b"".join(contents for _, _, contents, _ in segments)
-
-
-def mutations(original, count, seed=0):
-    """Copies of `original` that are cut short, or have some bytes or words replaced."""
-    rng = random.Random(seed)
-    for _ in range(count):
-        data = bytearray(original)
-        for _ in range(rng.randint(1, 3)):
-            at = rng.randrange(len(data) + 1)
-            match rng.randrange(5):
-                case 0:
-                    del data[at:]
-                case 1:
-                    data[at:at] = rng.randbytes(rng.choice([1, 4]))
-                case 2:
-                    word = rng.choice([0, 1, 4, 0xFF_0105, 0x7FFF_FFFF, 0xFFFF_FFFF])
-                    data[at - at % 4 : at - at % 4 + 4] = word.to_bytes(4, "little")
-                case _:
-                    data[at : at + 1] = rng.randbytes(1)
-        yield bytes(data)

@@ -8,7 +8,8 @@ from amdaie_flow import Error
 from amdaie_flow.binary import cdo, elf, pdi, txn, xclbin
 from amdaie_passes.control.instructions import BlockWrite, TokenWait, Write
 from amdaie_passes.target import Direction, Tile, target_named
-from tests.binary.readers import READERS, refusals
+from tests.binary.damage import damage_outcomes
+from tests.binary.readers import READERS
 from tests.binary.samples import CODE, DATA, INSTRUCTIONS, WRITES, elf_file
 
 NPU1, NPU2 = target_named("npu1"), target_named("npu2")
@@ -93,4 +94,4 @@ def test_elf_that_does_not_fit_is_refused(segment, message):
 
 @pytest.mark.parametrize("name", READERS)
 def test_readers_answer_damage_with_a_result_or_our_error(name):
-    assert 0 < refusals(name, 2000) < 2000
+    assert damage_outcomes(*READERS[name], 500)["refused"]

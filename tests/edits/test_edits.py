@@ -1,20 +1,20 @@
 """Edited designs compile, or are refused at a line. `python -m tools.mutate` is the long form."""
 
 import re
-from random import Random
 
 import pytest
 
 from amdaie_flow import Error
-from tests.edits.designs import DESIGNS, build, compiles, edited, text_of
+from tests.edits.designs import DESIGNS, build, compiles, text_of
+from tests.edits.slips import edits
+from tests.seeded import outcomes
 
 
 @pytest.mark.parametrize(("name", "stage"), DESIGNS)
 def test_a_design_compiles_and_some_edits_of_it_are_refused(name, stage):
     text = text_of(name, stage)
     assert compiles(text)
-    outcomes = [compiles(edited(text, Random(seed))) for seed in range(6)]
-    assert not all(outcomes)
+    assert False in outcomes(lambda edited: compiles(edited.text), edits(text), 7)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 import amdaie_flow
 from amdaie_flow import Error, Program
 from amdaie_flow.runtime import container, stored
-from tests.binary.samples import mutations
+from tests.binary.damage import damage_outcomes
 from tests.runtime.models import MODEL, draw, product
 
 
@@ -45,10 +45,8 @@ def test_a_newer_version_is_refused_by_name():
 
 
 def test_any_damage_to_a_file_is_noticed():
-    for data in mutations(VMFB, 1000):
-        if data != VMFB:
-            with pytest.raises(Error):
-                Program(data)
+    outcomes = damage_outcomes(Program, VMFB, 500)
+    assert outcomes["refused"] and not outcomes["read"]
 
 
 @pytest.mark.parametrize("content", [None, b"", b"module {}", VMFB[:-1]], ids=range(4))

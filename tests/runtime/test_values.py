@@ -5,7 +5,7 @@ from ml_dtypes import bfloat16
 from amdaie_flow import Error
 from amdaie_flow.runtime import values
 from amdaie_flow.runtime.signature import Signature, ValueType
-from tests.binary.samples import mutations
+from tests.binary.damage import damage_outcomes
 
 
 def signature(*element_types):
@@ -87,14 +87,13 @@ def test_a_pickle_in_npy_is_refused(tmp_path):
 def test_damaged_npy_gives_an_array_or_our_error(tmp_path):
     path = tmp_path / "a.npy"
     np.save(path, np.zeros((2, 3), np.float32))
-    refused = 0
-    for data in mutations(path.read_bytes(), 300):
+
+    def read_bytes(data):
         path.write_bytes(data)
-        try:
-            read(f"@{path}")
-        except Error:
-            refused += 1
-    assert 0 < refused < 300
+        read(f"@{path}")
+
+    outcomes = damage_outcomes(read_bytes, path.read_bytes(), 300)
+    assert outcomes["refused"] and outcomes["read"]
 
 
 def test_results_print_as_iree_run_module_prints_them():
