@@ -32,15 +32,20 @@ def print_placement(report: Report, console: Console) -> None:
 
 
 def _folded(rows: Sequence[Row]) -> list[Row]:
-    """A model has many CPU dispatches without a product: those with one reason share a row."""
+    """Layers repeat their dispatches, and many CPU dispatches have no product and one reason."""
     groups: dict[object, list[Row]] = {}
-    for index, row in enumerate(rows):
+    for row in rows:
         is_minor = row["placement"] == "cpu" and row["macs"] == 0
-        groups.setdefault(row["reason"] if is_minor else index, []).append(row)
-    return [
-        first | {"name": f"{first['name']} and {len(rest)} more"} if rest else first
-        for first, *rest in groups.values()
-    ]
+        key = row["reason"] if is_minor else (row["name"], row["macs"], _notes(row))
+        groups.setdefault(key, []).append(row)
+    return [group[0] | {"name": _name_of(group)} for group in groups.values()]
+
+
+def _name_of(group: Sequence[Row]) -> str:
+    name: str = group[0]["name"]
+    if any(row["name"] != name for row in group):
+        return f"{name} and {len(group) - 1} more"
+    return name if len(group) == 1 else f"{name}, {len(group)} times"
 
 
 def _table(rows: Sequence[Row]) -> Table:

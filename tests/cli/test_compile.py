@@ -106,10 +106,14 @@ def test_the_summary_keeps_names_as_text_and_does_not_round_to_all():
     rows = [
         row | {"name": "[red]x\x1b[2J:smile:", "placement": "npu", "macs": 10**9},
         row | {"name": "y", "placement": "cpu", "macs": 1},
-        *[row | {"name": "z", "placement": "cpu", "macs": 0}] * 3,
+        *(row | {"name": name, "placement": "cpu", "macs": 0} for name in "zab"),
+        *[row | {"name": "layer", "placement": "npu", "macs": 64}] * 12,
     ]
     out = io.StringIO()
     report = {"target": "npu1", "configuration_changes": 0, "dispatches": rows}
     print_placement(report, Console(file=out))
     for words in (r"[red]x\x1b[2J:smile:", "[b]why", "z and 2 more", "99.9% of", "0 changes"):
         assert words in out.getvalue()
+    assert [line[:15] for line in out.getvalue().splitlines() if "layer" in line] == [
+        "layer, 12 times"
+    ]
