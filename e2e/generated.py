@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 from amdaie_flow.options import CONNECTIONS
 from amdaie_passes.distribute.settings import ConnectionsWarning
 from e2e.attentions import Attention, design
+from e2e.graphs import SPELLINGS, SpelledAttention
 from e2e.harness import npu_rows, relative_error
+from e2e.prefills import Prefill, calling_module
 from e2e.products import Product, Step
 
 SETTINGS = settings(
@@ -41,10 +43,14 @@ class Build:
     def uses_bfp16(self):
         return (self.target, self.precision) == ("npu2", "fast")
 
-    def compile(self, bench, text):
+    @property
+    def attention_tolerance(self):
+        return _ATTENTION_TOLERANCE["bfp16" if self.uses_bfp16 else "bf16"]
+
+    def compile(self, bench, model):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConnectionsWarning)
-            return bench.compile(text, **vars(self) | {"array": "x".join(map(str, self.array))})
+            return bench.compile(model, **vars(self) | {"array": "x".join(map(str, self.array))})
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,36 @@ class Attentions:
             want = attention.reference(inputs)
             np.testing.assert_array_equal(np.isnan(got), np.isnan(want))
             error = relative_error(got[~np.isnan(want)], want[~np.isnan(want)])
-            assert error <= _ATTENTION_TOLERANCE["bfp16" if self.build.uses_bfp16 else "bf16"]
+            assert error <= self.build.attention_tolerance
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Attention that the front end has to find."""
+
+    build: Build
+    attention: SpelledAttention
+
+    def check(self, bench):
+        (path := bench.folder / "model.onnx").write_bytes(
+            self.attention.model().SerializeToString()
+        )
+        inputs, want = self.attention.draw()
+        result = self.build.compile(bench, path).run("main", inputs, device=bench.device, seed=1)
+        assert relative_error(result.outputs[0], want) <= self.build.attention_tolerance
+        assert [row["kind"] for row in npu_rows(result.report)] == ["attention"]
+
+
+@dataclass(frozen=True)
+class Paged:
+    build: Build
+    prefill: Prefill
+
+    def check(self, bench):
+        arguments, want = self.prefill.draw()
+        text, inputs = calling_module(arguments, self.prefill.scale)
+        result = self.build.compile(bench, text).run("main", inputs, device=bench.device, seed=1)
+        assert relative_error(result.outputs[0], want) <= self.build.attention_tolerance
 
 
 def _summed(product):
@@ -212,7 +247,48 @@ def attention_programs(draw):
     return Attentions(draw(_builds()), tuple(attentions), draw(_any_of(5, 0, 1, 2)))
 
 
-def programs():
-    return _any_of(product_programs(), product_programs(), attention_programs()).flatmap(
-        lambda kind: kind
+def spelled_attentions():
+    return st.builds(
+        SpelledAttention,
+        b=_any_of(2, 1, 3),
+        i=_any_of(9, 1, 40),
+        j=_any_of(12, 2, 70),
+        key_heads=_any_of(2, 1, 3),
+        group=_any_of(1, 1, 2, 3),
+        width=_any_of(32, 20, 64),
+        dynamic=_any_of("bij", "", "ij") | _subsets("bij"),
+        **{field: _any_of(*choices) for field, choices in SPELLINGS.items()},
     )
+
+
+def graph_programs():
+    """Their f32 runs on the NPU only under `fast`."""
+    builds = _builds().map(lambda build: replace(build, precision="fast"))
+    return st.builds(Graph, builds, spelled_attentions())
+
+
+@st.composite
+def paged_programs(draw):
+    sequences = st.tuples(_any_of(16, 1, 5, 37, 70), _any_of(40, 0, 1, 16, 65, 200))
+    chunks, prefixes = zip(*draw(st.lists(sequences, min_size=1, max_size=3)), strict=True)
+    key_heads, width = draw(_any_of(1, 2, 3)), draw(_any_of(64, 64, 128, 256))
+    prefill = Prefill(
+        chunks,
+        prefixes,
+        query_heads=key_heads * draw(_any_of(1, 2, 4)),
+        key_heads=key_heads,
+        width=width,
+        page_size=draw(_any_of(16, 32, 48, 128)),
+        bits=draw(st.tuples(*[_any_of(4, 3)] * 2)),
+        blocks=draw(st.tuples(*[_any_of(1, width // 64)] * 2)),
+        scale=draw(_seldom(_any_of(0.05, -0.1), None)),
+    )
+    return Paged(replace(draw(_builds()), connections="auto"), prefill)
+
+
+KINDS = {
+    "products": product_programs(),
+    "attention": attention_programs(),
+    "graphs": graph_programs(),
+    "paged": paged_programs(),
+}

@@ -3,19 +3,17 @@
 import pytest
 from hypothesis import given, seed, settings
 
-from e2e.generated import SETTINGS, attention_programs, product_programs
+from e2e.generated import KINDS, SETTINGS
 from e2e.products import Step, matmul
 
 
 @pytest.mark.parametrize(
-    ("programs", "count"),
-    [(product_programs(), 14), (attention_programs(), 6)],
-    ids=["products", "attention"],
+    ("kind", "count"), [("products", 14), ("attention", 6), ("graphs", 3), ("paged", 2)]
 )
-def test_generated_programs(bench, programs, count):
+def test_generated_programs(bench, kind, count):
     @seed(0)
     @settings(SETTINGS, max_examples=count)
-    @given(programs)
+    @given(KINDS[kind])
     def check(program):
         program.check(bench)
 

@@ -13,27 +13,30 @@ from pathlib import Path
 
 import hypothesis
 
-from e2e.generated import SETTINGS, Attentions, Products, programs
+from e2e.generated import KINDS, SETTINGS, Attentions, Graph, Paged, Products
 from e2e.harness import Bench
 
 _DRAWS_FOR_EACH = 4
 """Hypothesis follows each new program with variations of it, and those are passed over."""
+_MIXTURE = ["products"] * 4 + ["attention"] * 2 + ["graphs", "paged"]
+
+Program = Products | Attentions | Graph | Paged
 
 
-def _generate(count: int, seed: int) -> list[Products | Attentions]:
+def _generate(kinds: list[str], count: int, seed: int) -> list[Program]:
     drawn = []
 
     @hypothesis.seed(seed)
     @hypothesis.settings(SETTINGS, max_examples=count * _DRAWS_FOR_EACH)
-    @hypothesis.given(programs())
-    def draw(program: Products | Attentions) -> None:
+    @hypothesis.given(hypothesis.strategies.sampled_from(kinds).flatmap(KINDS.get))
+    def draw(program: Program) -> None:
         drawn.append(program)
 
     draw()
     return list({repr(program): program for program in drawn[::-_DRAWS_FOR_EACH]}.values())
 
 
-def _failure(program: Products | Attentions) -> str | None:
+def _failure(program: Program) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         try:
             program.check(Bench("emulator", Path(folder)))
@@ -46,10 +49,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--kinds", nargs="+", choices=list(KINDS), default=_MIXTURE)
     parser.add_argument("--jobs", type=int, help="default: one for each processor")
     arguments = parser.parse_args()
 
-    generated, failed = _generate(arguments.count, arguments.seed), 0
+    generated, failed = _generate(arguments.kinds, arguments.count, arguments.seed), 0
     with ProcessPoolExecutor(
         arguments.jobs, initializer=gc.set_threshold, initargs=(200_000,)
     ) as pool:

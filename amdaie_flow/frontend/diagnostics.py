@@ -13,6 +13,7 @@ ACCEPTED_DIALECTS = (
 _OWN_FILE = "-"
 """What MLIR calls a parsed buffer. It must not be the path, which would end up in the .vmfb."""
 _PLACE = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+):(\d+)')
+_UNKNOWN_OPERATOR = r'legalize operation .torch\.operator.*name = "(.*?)"'
 _MAX_MESSAGE_LENGTH = 300
 
 
@@ -46,6 +47,13 @@ def parse_error(source: Source, location: ir.Location, message: str) -> Error:
     if is_last_line and code.count(b"{") > code.count(b"}"):
         cause = "the file ends in the middle of an operation; was it cut short?"
         return error_at(source, location, cause)
+    return error_at(source, location, shorten(message))
+
+
+def pass_error(source: Source, location: ir.Location, message: str) -> Error:
+    if match := re.search(_UNKNOWN_OPERATOR, message):
+        advice = "have the exporter decompose it, or write the model without it"
+        message = f"IREE cannot import this use of '{match[1]}'; {advice}"
     return error_at(source, location, shorten(message))
 
 

@@ -6,6 +6,7 @@ from importlib import import_module
 from iree.compiler import ir
 
 from amdaie_flow.frontend.diagnostics import shorten
+from amdaie_flow.frontend.onnx_shapes import infer_shapes
 from amdaie_flow.frontend.source import Source
 from amdaie_passes.errors import Error
 
@@ -28,7 +29,7 @@ def import_onnx(source: Source) -> bytes:
         if any(not each.domain and each.version < _OLDEST_OPSET for each in model.opset_import):
             model = onnx.version_converter.convert_version(model, _OLDEST_OPSET)
         # Before the external weights come in: inference cannot take more than 2 GB.
-        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+        infer_shapes(onnx, model)
         onnx.load_external_data_for_model(model, str(source.folder))
         information = importer.ModelInfo(model)
         module = information.create_module(context=ir.Context()).operation

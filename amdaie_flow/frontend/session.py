@@ -8,7 +8,7 @@ from iree.compiler import ir
 from iree.compiler.api import Output, ctypes_dl
 from iree.compiler.api import Session as IreeSession
 
-from amdaie_flow.frontend.diagnostics import error_at, parse_error, shorten
+from amdaie_flow.frontend.diagnostics import error_at, parse_error, pass_error
 from amdaie_flow.frontend.source import Source
 from amdaie_passes.errors import Error
 
@@ -18,6 +18,7 @@ _DEFAULT_FLAGS = (
     "--iree-llvmcpu-target-cpu=generic",  # The module may run on another machine.
     "--iree-llvmcpu-debug-symbols=false",
     "--iree-vm-bytecode-module-strip-source-map",
+    "--iree-flow-inline-constants-max-byte-length=0",  # IREE fails on an inlined bf16 resource.
 )
 
 
@@ -80,7 +81,7 @@ class Session:
 
     def _keep_error(self, diagnostic: ir.Diagnostic) -> bool:
         if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
-            error = error_at(self._source, diagnostic.location, shorten(diagnostic.message))
+            error = pass_error(self._source, diagnostic.location, diagnostic.message)
             self._errors.append(error)
             print(error, file=sys.stderr, flush=True)  # IREE may crash before it returns.
         return True

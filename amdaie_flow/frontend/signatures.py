@@ -8,9 +8,7 @@ from iree.compiler import ir
 
 from amdaie_flow.frontend.diagnostics import error_at
 from amdaie_flow.frontend.plain_integers import is_plain_integer
-from amdaie_flow.frontend.reading.extent import Extent, extent_of
-from amdaie_flow.frontend.reading.structured import Structured, ops_in, producer, users
-from amdaie_flow.frontend.reading.trace import view_of
+from amdaie_flow.frontend.reading.structured import ops_in, producer, users
 from amdaie_flow.frontend.source import Source
 from amdaie_flow.runtime.signature import DTYPES, Signature, ValueType
 
@@ -86,32 +84,8 @@ def _tensor_behind(view: ir.Value) -> ir.Type:
     return view.type
 
 
-def with_size_constraints(signature: Signature, module: ir.Operation) -> Signature:
-    """Add what the function's ops assume of its dynamic sizes. Nothing in IREE checks that."""
-    entry = _entry_block(signature, module)
-    if entry is None or not any(None in each.shape for each in signature.inputs):
-        return signature
-    places = {
-        extent_of(op.result): (op.operands[0].arg_number, op.attributes["index"].value)
-        for op in ops_in(entry)
-        if op.name == "hal.buffer_view.dim" and op.operands[0] in list(entry.arguments)
-    }
-    shapes = [list(each.shape) for each in signature.inputs]
-    equal_sizes = []
-    for group in _equal_extents(entry):
-        members = sorted({places[extent] for extent in group if extent in places})
-        if static := [extent.static for extent in group if extent.static is not None]:
-            for argument, dimension in members:
-                shapes[argument][dimension] = min(static)
-        elif len(members) > 1:
-            equal_sizes.append(tuple(members))
-    pairs = zip(signature.inputs, shapes, strict=True)
-    inputs = tuple(replace(each, shape=tuple(shape)) for each, shape in pairs)
-    return replace(signature, inputs=inputs, equal_sizes=tuple(sorted(equal_sizes)))
-
-
 def with_plain_integers(signature: Signature, module: ir.Operation) -> Signature:
-    entry = _entry_block(signature, module)
+    entry = entry_block(signature, module)
     places = (
         place
         for place, each in enumerate(signature.inputs)
@@ -122,18 +96,7 @@ def with_plain_integers(signature: Signature, module: ir.Operation) -> Signature
     return replace(signature, plain_integers=tuple(places))
 
 
-def _entry_block(signature: Signature, module: ir.Operation) -> ir.Block | None:
+def entry_block(signature: Signature, module: ir.Operation) -> ir.Block | None:
     functions = _public_functions(module)
     function = functions.get(f"{signature.name}$async", functions.get(signature.name))
     return None if function is None else function.regions[0].blocks[0]
-
-
-def _equal_extents(block: ir.Block) -> list[set[Extent]]:
-    groups: list[set[Extent]] = []
-    for op in filter(None, map(Structured.of, ops_in(block))):
-        for loop in range(op.loop_count):
-            group = {view_of(tensor).sizes[dimension] for tensor, dimension in op.bounds(loop)}
-            if len(group) > 1:
-                joined = group.union(*(other for other in groups if other & group))
-                groups = [*(other for other in groups if not other & group), joined]
-    return groups

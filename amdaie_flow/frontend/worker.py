@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from amdaie_flow.frontend.checks import check_module
 from amdaie_flow.frontend.diagnostics import line_and_column
+from amdaie_flow.frontend.equal_sizes import constrain_sizes, simplify_sizes
 from amdaie_flow.frontend.error_functions import keep_error_functions
 from amdaie_flow.frontend.fallbacks import add_fallbacks
 from amdaie_flow.frontend.in_place import drop_argument_writes, mend_updates
@@ -20,13 +21,9 @@ from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
 from amdaie_flow.frontend.partition.paged import shield_paged_calls
 from amdaie_flow.frontend.plugin_calls import call_plugin
-from amdaie_flow.frontend.respelling import respell_attention
+from amdaie_flow.frontend.respelling import respell_ops
 from amdaie_flow.frontend.session import Session, set_flags
-from amdaie_flow.frontend.signatures import (
-    declared_signatures,
-    with_plain_integers,
-    with_size_constraints,
-)
+from amdaie_flow.frontend.signatures import declared_signatures, with_plain_integers
 from amdaie_flow.frontend.signedness import remove_shields, shield_unsigned_operands
 from amdaie_flow.frontend.source import Source
 from amdaie_passes.errors import Error
@@ -49,14 +46,17 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
             session.keep_f64()
         respell_parameters(module)
         keep_error_functions(module)
-        respell_attention(module)
+        respell_ops(module)
         shield_unsigned_operands(module)
         shield_paged_calls(source, module, options)
         session.run_phases("start", _LINALG)
         remove_shields(module)
         writes_arguments = drop_argument_writes(module)
         session.run_passes(placement.SIMPLIFY)
-        signatures = [with_size_constraints(each, module) for each in signatures]
+        simplify_sizes(module)
+        if any(each.is_dynamic for each in signatures):
+            signatures = [constrain_sizes(each, module) for each in signatures]
+            session.run_passes(placement.SIMPLIFY)
         signatures = [with_plain_integers(each, module) for each in signatures]
         calls = Calls(module)
         placement.place(module, calls, session.run_passes, options, use_npu=request.use_npu)

@@ -75,3 +75,7 @@ class Signature:
     """Groups of (input, dimension) that the program needs to be equal."""
     plain_integers: tuple[int, ...] = ()
     """The inputs of 32- or 64-bit integers that may hold any values, being no indices or such."""
+
+    @property
+    def is_dynamic(self) -> bool:
+        return any(None in each.shape for each in self.inputs)

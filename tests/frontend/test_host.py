@@ -67,8 +67,18 @@ def test_exceptions_come_back_as_themselves(baked, failure):
     assert baked.run("layer", X)[0][0].any()
 
 
-def test_sizes_that_disagree_never_reach_a_kernel(program):
-    model = program("linalg")
-    a, b = np.ones((3, 5), DTYPES["bf16"]), np.ones((6, 7), DTYPES["bf16"])
+def test_sizes_that_disagree_in_a_branch_never_reach_a_kernel(tmp_path):
+    (path := tmp_path / "model.mlir").write_text("""
+      !t = tensor<?x?xi32>
+      func.func @main(%a: !t, %b: !t, %c: !t, %is_taken: i1) -> !t {
+        %y = scf.if %is_taken -> !t {
+          %sum = linalg.matmul ins(%a, %b : !t, !t) outs(%c : !t) -> !t
+          scf.yield %sum : !t
+        } else {
+          scf.yield %c : !t
+        }
+        return %y : !t
+      }""")
+    arrays = [np.ones(shape, np.int32) for shape in ((3, 5), (6, 7), (3, 7))]
     with pytest.raises(Error, match="operand 1 has a size of 6, where an earlier operand has 5"):
-        model.loaded.call(model.signatures["accumulate"], [a, b, np.ones((3, 7), "f4")], print)
+        Model(path).run("main", *arrays, True)

@@ -68,13 +68,9 @@ def test_bad_files(name, parts):
     assert all(part in message for part in (str(AWKWARD / name), *parts)), message
 
 
-def test_onnx_is_imported_or_explained():
-    try:
-        rows = Model(AWKWARD / "model.onnx", precision="fast").host.dispatches
-    except amdaie_flow.Error as error:
-        assert "this is an ONNX model" in str(error) and "iree-import-onnx" in str(error)
-    else:
-        assert "npu" in [row.placement for row in rows]
+def test_onnx_is_imported():
+    rows = Model(AWKWARD / "model.onnx", precision="fast").host.dispatches
+    assert "npu" in [row.placement for row in rows]
 
 
 @pytest.mark.parametrize(

@@ -68,9 +68,13 @@ def index(extent: Extent) -> ir.Value:
     return make("arith.divui", "index", numerator, divisor)
 
 
+def dimension_size(tensor: ir.Value, dimension: int) -> ir.Value:
+    return make("tensor.dim", "index", tensor, number(dimension))
+
+
 def _symbol(symbol: Symbol) -> ir.Value:
     if symbol.dimension is not None:
-        return make("tensor.dim", "index", symbol.value, number(symbol.dimension))
+        return dimension_size(symbol.value, symbol.dimension)
     is_index = str(symbol.value.type) == "index"
     return symbol.value if is_index else make("arith.index_cast", "index", symbol.value)
 

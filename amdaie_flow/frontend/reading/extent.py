@@ -12,6 +12,11 @@ from iree.compiler import ir
 
 from amdaie_flow.frontend.reading.structured import Structured, is_tensor, producer, shape_of
 
+DIVISIONS = ("arith.divsi", "arith.divui", "arith.floordivsi")
+EXTREMES = ("arith.maxsi", "arith.maxui", "arith.minsi", "arith.minui")
+
+_SIGNED_LESS = 2
+"""A predicate of `arith.cmpi`."""
 _TYPICAL_SIZE = 1024
 _FIRST_SIZE_OPERAND = {"tensor.empty": 0, "hal.tensor.import": 1}
 
@@ -21,6 +26,11 @@ class Symbol(NamedTuple):
 
     value: ir.Value
     dimension: int | None = None
+
+    @property
+    def is_size(self) -> bool:
+        op = producer(self.value)
+        return self.dimension is not None or (op is not None and op.name == "hal.buffer_view.dim")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,19 +96,70 @@ def static_sum(terms: Iterable[Extent]) -> int | None:
 
 def extent_of(index: ir.Value) -> Extent:
     op = producer(index)
-    if op is not None and op.name == "arith.constant":
+    return (op and computed_by(op)) or Extent(Fraction(1), ((Symbol(index), 1),))
+
+
+def computed_by(op: ir.Operation) -> Extent | None:
+    """Importers multiply sizes to collapse dimensions, and divide to get them back."""
+    if op.name == "arith.constant":
         return constant(op.attributes["value"].value)
-    if op is not None and op.name == "tensor.dim":
-        dimension = extent_of(op.operands[1]).static
-        if dimension is not None and is_tensor(op.operands[0]):
-            return size_of(op.operands[0], dimension)
-    if op is not None and op.name == "arith.index_cast" and _is_lossless(op):
-        return extent_of(op.operands[0])
-    return Extent(Fraction(1), ((Symbol(index), 1),))
+    if op.name == "tensor.dim":
+        tensor, dimension = op.operands[0], extent_of(op.operands[1]).static
+        return size_of(tensor, dimension) if dimension is not None and is_tensor(tensor) else None
+    if op.name == "arith.select" and _are_wide_integers(op.results):
+        return extent_of(op.operands[2]) if _tests_for_negative_size(op.operands[0]) else None
+    if not _are_wide_integers((*op.operands, *op.results)):
+        return None
+    match op.name:
+        case "arith.index_cast":
+            return extent_of(op.operands[0])
+        case "arith.muli":
+            return _times(*map(extent_of, op.operands))
+        case name if name in DIVISIONS:
+            return _exactly_over(*map(extent_of, op.operands))
+        case name if name in EXTREMES:
+            left, right = map(extent_of, op.operands)
+            return left if left == right else None
+        case "affine.apply":
+            mapping = op.attributes["map"].value
+            names = [f"d{n}" for n in range(mapping.n_dims)]
+            names += [f"s{n}" for n in range(mapping.n_symbols)]
+            return _affine(mapping.results[0], dict(zip(names, op.operands, strict=True)))
+    return None
 
 
-def _is_lossless(cast: ir.Operation) -> bool:
-    return {str(cast.operands[0].type), str(cast.result.type)} == {"index", "i64"}
+def _tests_for_negative_size(condition: ir.Value) -> bool:
+    """As importers do, in case it stands for a size to infer."""
+    op = producer(condition)
+    if op is None or op.name != "arith.cmpi" or op.attributes["predicate"].value != _SIGNED_LESS:
+        return False
+    if not _are_wide_integers(op.operands):
+        return False
+    tested, limit = map(extent_of, op.operands)
+    return limit == ZERO and tested.coefficient > 0 and all(s.is_size for s, _ in tested.powers)
+
+
+def _are_wide_integers(values: Iterable[ir.Value]) -> bool:
+    return all(str(value.type) in ("index", "i64") for value in values)
+
+
+def _affine(expression: ir.AffineExpr, values: dict[str, ir.Value]) -> Extent | None:
+    if isinstance(expression, ir.AffineConstantExpr):
+        return constant(expression.value)
+    if isinstance(expression, ir.AffineMulExpr | ir.AffineFloorDivExpr):
+        left, right = _affine(expression.lhs, values), _affine(expression.rhs, values)
+        combine = _times if isinstance(expression, ir.AffineMulExpr) else _exactly_over
+        return left and right and combine(left, right)
+    return extent_of(values[str(expression)]) if str(expression) in values else None
+
+
+def _times(left: Extent, right: Extent) -> Extent | None:
+    """No negative factors: they would make a symbol of a negative number part of a size."""
+    return left * right if min(left.coefficient, right.coefficient) > 0 else None
+
+
+def _exactly_over(left: Extent, right: Extent) -> Extent | None:
+    return left / right if right.coefficient > 0 and right.divides(left) else None
 
 
 def reshaped_sizes(op: ir.Operation) -> list[Extent] | None:
