@@ -119,4 +119,5 @@ def _machine(optimise: bool) -> Any:
 
 @cache
 def _engine() -> Any:
-    return binding.create_lljit_compiler()
+    # The default linker maps code and constants apart, and aborts if 2 GiB lie between them.
+    return binding.create_lljit_compiler(use_jit_link=True)
