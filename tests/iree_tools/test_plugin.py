@@ -105,10 +105,17 @@ def test_benchmarking(plugin, module, tmp_path):
 @needs_cmake
 @pytest.mark.parametrize("tool", [RUN_MODULE, BENCHMARK_MODULE], ids=["run", "benchmark"])
 def test_a_failed_dispatch_fails_the_tool(plugin, module, tool):
-    inputs = [flag.replace("2x8xi8", "2x9xi8") for flag in SPLATS]
+    inputs = [flag.replace("i32=0", "i32=-1") for flag in SPLATS]
     printed = run(tool, plugin, f"--module={module}", *inputs, succeeds=False)
-    assert "error: rows_dispatch_0: operand 1 has a size of 8" in printed
+    assert "error: rows_dispatch_0: operand 0 is a slice that reaches from element -8" in printed
     assert "result[0]" not in printed
+
+
+@needs_cmake
+def test_sizes_that_disagree_fail_the_tool(plugin, module):
+    inputs = [flag.replace("2x8xi8", "2x9xi8") for flag in SPLATS]
+    printed = run(RUN_MODULE, plugin, f"--module={module}", *inputs, succeeds=False)
+    assert "input1 shape dimension 0 mismatch; expected 9 but have 8" in printed
 
 
 @needs_cmake
