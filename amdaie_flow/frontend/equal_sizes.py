@@ -93,7 +93,5 @@ def _in_lowest_terms(extents: set[Extent]) -> set[Extent]:
 
 
 def _assert_equal(sizes: list[ir.Value]) -> None:
-    equal, message = ir.Attribute.parse("0 : i64"), ir.StringAttr.get(_MISMATCH)
     for size in sizes[1:]:
-        holds = building.make("arith.cmpi", "i1", sizes[0], size, predicate=equal)
-        ir.Operation.create("cf.assert", [], [holds], {"msg": message})
+        building.require(building.compare("eq", sizes[0], size), _MISMATCH)

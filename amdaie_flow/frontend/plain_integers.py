@@ -1,6 +1,6 @@
 """Finds the integer arguments for which any value is as good as another.
 
-The others may be indices, which the CPU does not check, or divisors, shifts or loop bounds.
+The others may be indices, divisors, shifts or loop bounds.
 """
 
 from iree.compiler import ir

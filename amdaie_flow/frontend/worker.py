@@ -13,6 +13,7 @@ from amdaie_flow.frontend.equal_sizes import constrain_sizes, simplify_sizes
 from amdaie_flow.frontend.error_functions import keep_error_functions
 from amdaie_flow.frontend.fallbacks import add_fallbacks
 from amdaie_flow.frontend.in_place import drop_argument_writes, mend_updates
+from amdaie_flow.frontend.indices import guard_indices, is_stablehlo
 from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
 from amdaie_flow.frontend.parameters import import_flags, respell_parameters
@@ -49,6 +50,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         respell_ops(module)
         shield_unsigned_operands(module)
         shield_paged_calls(source, module, options)
+        from_stablehlo = is_stablehlo(module)
         session.run_phases("start", _LINALG)
         remove_shields(module)
         writes_arguments = drop_argument_writes(module)
@@ -62,6 +64,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         placement.place(module, calls, session.run_passes, options, use_npu=request.use_npu)
         origins = {name: line_and_column(source, at) for name, at in calls.origins.items()}
         yield Kernels(calls.kernels, origins, writes_arguments)
+        guard_indices(module, from_stablehlo=from_stablehlo)
         session.run_phases(_LINALG, _DISPATCHES)
         cpu.note_dispatches(calls, module)
         dispatches = tuple(calls.table())

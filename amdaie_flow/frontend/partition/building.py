@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from iree.compiler import ir
+from iree.compiler.dialects import arith
 
 from amdaie_flow.frontend.reading.extent import Extent, Symbol, sizes_of
 from amdaie_flow.frontend.reading.structured import (
@@ -175,6 +176,16 @@ def cast_elements(tensor: ir.Value, type_name: str, *, signed: bool = True) -> i
 def add(left: ir.Value, right: ir.Value) -> ir.Value:
     name = "arith.addf" if isinstance(left.type, ir.FloatType) else "arith.addi"
     return make(name, left.type, left, right)
+
+
+def compare(predicate: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    """Integers, by a predicate of `arith.cmpi`."""
+    return arith.cmpi(arith.CmpIPredicate[predicate], left, right)
+
+
+def require(condition: ir.Value, message: str) -> None:
+    """The run fails with the message unless the condition holds."""
+    ir.Operation.create("cf.assert", [], [condition], {"msg": ir.StringAttr.get(message)})
 
 
 def recompute(

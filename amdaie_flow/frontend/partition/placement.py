@@ -38,29 +38,29 @@ _HOST_CONTROL_FLOW = ("scf.for", "scf.while", "scf.if", "scf.index_switch", "scf
 def place(
     module: ir.Operation, calls: Calls, run_passes: RunPasses, options: Options, *, use_npu: bool
 ) -> None:
-    for function, op in [each for each in _host_ops(module) if is_paged_call(each[1])]:
+    for function, op in [each for each in host_ops(module) if is_paged_call(each[1])]:
         if not use_npu:
             raise Error(
                 f"@{FUNCTION} runs only on the NPU, so there is no CPU version of the model"
             )
         calls.launch(function, paged_kernel(op))
-    for _, op in list(_host_ops(module)):
+    for _, op in list(host_ops(module)):
         expand(op)
-    for _, op in list(_host_ops(module)):
+    for _, op in list(host_ops(module)):
         if (structured := Structured.of(op)) is not None and not sums.drop_if_empty(structured):
             sums.separate_sums(structured)
     placer = _Placer(calls, options, use_npu)
     # Fusing leaves the ops in place, unused. Products that are not fused are replaced at once.
-    attentions = [(name, op) for name, op in _host_ops(module) if read_attention(op) is not None]
+    attentions = [(name, op) for name, op in host_ops(module) if read_attention(op) is not None]
     for function, op in attentions:
         if (attention := read_attention(op)) is not None:
             placer.place_attention(function, attention)
     run_passes(_DROP_UNUSED)
-    for function, op in list(_host_ops(module)):
+    for function, op in list(host_ops(module)):
         if (total := Sum.of(op)) is not None and not _is_kernel(op) and not cpu.is_noted(op):
             placer.place_sum(function, total)
     run_passes("util.func(cse)")
-    for function, op in [each for each in _host_ops(module) if _is_kernel(each[1])]:
+    for function, op in [each for each in host_ops(module) if _is_kernel(each[1])]:
         calls.launch(function, matmul_kernel(op, _is_kernel))
     run_passes(_DECOMPOSE_ATTENTION)
 
@@ -121,7 +121,7 @@ def _is_kernel(op: ir.Operation) -> bool:
     return products.MARK in op.attributes
 
 
-def _host_ops(module: ir.Operation) -> Iterator[tuple[str, ir.Operation]]:
+def host_ops(module: ir.Operation) -> Iterator[tuple[str, ir.Operation]]:
     """The ops in whose place the host could make a call, each with the name of its function."""
 
     def inside(op: ir.Operation) -> Iterator[ir.Operation]:
