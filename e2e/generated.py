@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from amdaie_flow.options import CONNECTIONS
 from amdaie_passes.distribute.settings import ConnectionsWarning
 from e2e.attentions import Attention, design
-from e2e.graphs import SPELLINGS, SpelledAttention
+from e2e.graphs import SPELLINGS, SpelledAttention, saved
 from e2e.harness import npu_rows, relative_error
 from e2e.prefills import Prefill, calling_module
 from e2e.products import Product, Step
@@ -109,9 +109,7 @@ class Graph:
     attention: SpelledAttention
 
     def check(self, bench):
-        (path := bench.folder / "model.onnx").write_bytes(
-            self.attention.model().SerializeToString()
-        )
+        path = saved(bench.folder, self.attention.model())
         inputs, want = self.attention.draw()
         result = self.build.compile(bench, path).run("main", inputs, device=bench.device, seed=1)
         assert relative_error(result.outputs[0], want) <= self.build.attention_tolerance

@@ -16,6 +16,11 @@ SPELLINGS = {
 }
 
 
+def saved(folder, model):
+    onnx.save_model(model, path := folder / "model.onnx")
+    return path
+
+
 class _Graph:
     def __init__(self):
         self.nodes, self.constants = [], []

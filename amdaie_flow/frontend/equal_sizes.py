@@ -34,9 +34,7 @@ def simplify_sizes(module: ir.Operation) -> None:
     for op in list(nested_ops(module)):
         if op.name in _ROUNDABOUT and (extent := computed_by(op)) is not None:
             with building.before(op):
-                size = building.index(extent)
-                if size.type != op.result.type:
-                    size = building.make("arith.index_cast", op.result.type, size)
+                size = building.index_cast(building.index(extent), str(op.result.type))
             op.result.replace_all_uses_with(size)
 
 

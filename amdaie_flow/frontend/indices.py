@@ -65,24 +65,28 @@ def _read_at(
 
 def _guard_scatter(op: ir.Operation, *, wraps: bool) -> None:
     _, indices, target = op.operands
-
-    def place(element: ir.Value) -> tuple[ir.Value, ir.Value]:
-        size = sizes[0]
-        for column, other in enumerate(sizes[1:], 1):
-            is_column = compare("eq", building.loop_index(indices.type.rank - 1), number(column))
-            size = make("arith.select", "index", is_column, other, size)
-        index = make("arith.index_cast", "index", element)
-        if wraps:
-            is_negative = compare("slt", index, number(0))
-            index = make("arith.select", "index", is_negative, building.add(index, size), index)
-        return index, size
-
     with before(op):
         sizes = [building.dimension_size(target, axis) for axis in op.attributes["dimension_map"]]
+        place = partial(_written_at, sizes, indices.type.rank - 1, wraps=wraps)
         _assert_inside(indices, place)
         op.operands[1] = building.elementwise(
-            [indices], "i64", lambda x: make("arith.index_cast", "i64", _clamped(*place(x)))
+            [indices], "i64", lambda x: building.index_cast(_clamped(*place(x)), "i64")
         )
+
+
+def _written_at(
+    sizes: list[ir.Value], column_loop: int, element: ir.Value, *, wraps: bool
+) -> tuple[ir.Value, ir.Value]:
+    """Each column of a scatter's indices has its own of the `sizes`."""
+    size = sizes[0]
+    for column, other in enumerate(sizes[1:], 1):
+        is_column = compare("eq", building.loop_index(column_loop), number(column))
+        size = make("arith.select", "index", is_column, other, size)
+    index = building.index_cast(element, "index")
+    if wraps:
+        is_negative = compare("slt", index, number(0))
+        index = make("arith.select", "index", is_negative, building.add(index, size), index)
+    return index, size
 
 
 def _assert_inside(indices: ir.Value, place: Place) -> None:

@@ -80,7 +80,7 @@ def _result_bytes(dispatch: Dispatch, numbers: ir.Value) -> Iterator[ir.Value]:
         if not isinstance(size, _Place):
             return building.number(size)
         number = building.make("util.list.get", "i64", numbers, building.number(size))
-        return building.make("arith.index_cast", "index", number)
+        return building.index_cast(number, "index")
 
     _, layouts = dispatch.filled(map(_Place, count()))
     for argument, layout in zip(dispatch.arguments, layouts, strict=True):

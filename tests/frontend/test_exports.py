@@ -9,16 +9,11 @@ import pytest
 from amdaie_flow import Error
 from amdaie_flow.frontend.onnx_import import import_onnx
 from amdaie_flow.frontend.source import read_source
-from e2e.graphs import SpelledAttention
+from e2e.graphs import SpelledAttention, saved
 from e2e.harness import relative_error
 from tests.frontend.numpy_npu import Model
 from tests.frontend.test_inputs import AWKWARD, message_for
 from tests.frontend.test_recognition import draw
-
-
-def saved(folder, model):
-    (path := folder / "model.onnx").write_bytes(model.SerializeToString())
-    return path
 
 
 def parsed(graph):

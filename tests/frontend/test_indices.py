@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from amdaie_flow import Error
+from e2e.graphs import saved
 from tests.frontend.numpy_npu import Model
-from tests.frontend.test_exports import parsed, saved
+from tests.frontend.test_exports import parsed
 
 TABLE = np.arange(40, dtype=np.float32).reshape(10, 4)
 ROWS = -np.ones((2, 4), np.float32).cumsum(0)

@@ -76,8 +76,12 @@ def dimension_size(tensor: ir.Value, dimension: int) -> ir.Value:
 def _symbol(symbol: Symbol) -> ir.Value:
     if symbol.dimension is not None:
         return dimension_size(symbol.value, symbol.dimension)
-    is_index = str(symbol.value.type) == "index"
-    return symbol.value if is_index else make("arith.index_cast", "index", symbol.value)
+    return index_cast(symbol.value, "index")
+
+
+def index_cast(value: ir.Value, type_name: str) -> ir.Value:
+    """Between an index and an integer, unless it has that type already."""
+    return value if str(value.type) == type_name else make("arith.index_cast", type_name, value)
 
 
 def dynamic_sizes(shape: Sequence[int | None], sizes: Sequence[Extent]) -> list[ir.Value]:

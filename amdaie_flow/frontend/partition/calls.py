@@ -156,5 +156,5 @@ def _numbers(sums: Sequence[Sequence[Extent]]) -> ir.Value:
         for terms in sums
         if any(term.static is None for term in terms)
     ]
-    numbers = (building.make("arith.index_cast", "i64", value) for value in values)
+    numbers = (building.index_cast(value, "i64") for value in values)
     return building.make("util.list.construct", NUMBERS, *numbers)

@@ -9,14 +9,13 @@ from functools import reduce
 from typing import NamedTuple
 
 from iree.compiler import ir
+from iree.compiler.dialects.arith import CmpIPredicate
 
 from amdaie_flow.frontend.reading.structured import Structured, is_tensor, producer, shape_of
 
 DIVISIONS = ("arith.divsi", "arith.divui", "arith.floordivsi")
 EXTREMES = ("arith.maxsi", "arith.maxui", "arith.minsi", "arith.minui")
 
-_SIGNED_LESS = 2
-"""A predicate of `arith.cmpi`."""
 _TYPICAL_SIZE = 1024
 _FIRST_SIZE_OPERAND = {"tensor.empty": 0, "hal.tensor.import": 1}
 
@@ -131,9 +130,9 @@ def computed_by(op: ir.Operation) -> Extent | None:
 def _tests_for_negative_size(condition: ir.Value) -> bool:
     """As importers do, in case it stands for a size to infer."""
     op = producer(condition)
-    if op is None or op.name != "arith.cmpi" or op.attributes["predicate"].value != _SIGNED_LESS:
+    if op is None or op.name != "arith.cmpi" or not _are_wide_integers(op.operands):
         return False
-    if not _are_wide_integers(op.operands):
+    if op.attributes["predicate"].value != CmpIPredicate.slt:
         return False
     tested, limit = map(extent_of, op.operands)
     return limit == ZERO and tested.coefficient > 0 and all(s.is_size for s, _ in tested.powers)
