@@ -12,8 +12,8 @@ from amdaie_passes.control.verify import Verifier
 from amdaie_passes.diagnostics import blaming
 from amdaie_passes.dialects import aie
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.distribute.settings import CONNECTIONS
 from amdaie_passes.editing import ops_in
+from amdaie_passes.settings import CONNECTIONS
 
 
 def build(module: ModuleOp) -> Executable:

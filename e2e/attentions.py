@@ -80,7 +80,7 @@ class Attention:
         mask = f"mask(%mask : {memrefs['mask']})" if "mask" in memrefs else ""
         element = f", %element: {self.types['mask']}" if mask else ""
         change = self.change and (
-            f"change {{ ^bb0(%score: f32{element}):\n"
+            f"score_mod {{ ^bb0(%score: f32{element}):\n"
             f"{_CHANGES[self.change][1]}\n amdaie.yield_score %changed }}"
         )
         return f"""

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 
 from amdaie_flow.options import CONNECTIONS
-from amdaie_passes.distribute.settings import ConnectionsWarning
+from amdaie_passes.settings import ConnectionsWarning
 from e2e.attentions import Attention, design
 from e2e.graphs import SPELLINGS, SpelledAttention, saved
 from e2e.harness import npu_rows, relative_error

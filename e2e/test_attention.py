@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from amdaie_flow import Error
-from amdaie_passes.distribute.settings import ConnectionsWarning
+from amdaie_passes.settings import ConnectionsWarning
 from e2e.attentions import Attention, check, design, mean_error, run
 
 KINDS = {

@@ -12,7 +12,7 @@ import amdaie_flow
 from amdaie_flow import compiler
 from amdaie_flow.emulator import Emulator
 from amdaie_flow.options import Options
-from amdaie_passes.distribute.settings import ConnectionsWarning
+from amdaie_passes.settings import ConnectionsWarning
 from e2e.harness import CORPUS, npu_rows
 from e2e.products import Product, Step, matmul
 

@@ -9,7 +9,7 @@ from itertools import product as combinations
 from pathlib import Path
 
 import amdaie_flow
-from amdaie_passes.distribute.settings import ConnectionsWarning, Way
+from amdaie_passes.settings import ConnectionsWarning, ReuseStrategy
 from amdaie_passes.target import TARGETS
 from e2e.products import Product, Step, matmul
 from tools.benchmark.table import heading, row
@@ -25,7 +25,7 @@ _PRODUCTS = {
 
 
 def main() -> None:
-    ways = [way.value for way in Way]
+    ways = [way.value for way in ReuseStrategy]
     heading("Modelled cycles (and KB staged)", "Product", "Target", *ways, "auto picks")
     for (name, product), target in combinations(_PRODUCTS.items(), TARGETS):
         results = {way: _run(product, target.name, way) for way in (*ways, "auto")}

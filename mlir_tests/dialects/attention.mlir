@@ -19,13 +19,13 @@ func.func @causal(%q: memref<2x4x?x64xbf16>, %k: memref<2x?x64xbf16>, %v: memref
 }
 
 // CHECK-LABEL: @padded_keys
-// CHECK: mask(%keep : memref<77xi8>) outs({{.*}}) change {
+// CHECK: mask(%keep : memref<77xi8>) outs({{.*}}) score_mod {
 // CHECK: amdaie.yield_score
 func.func @padded_keys(%q: memref<2x4x9x64xbf16>, %k: memref<2x77x64xbf16>,
                        %v: memref<2x77x32xbf16>, %keep: memref<77xi8>, %o: memref<2x4x9x32xf32>) {
   amdaie.attention {indexing_maps = [#query, #key, #value, #mask, #result], scale = 0.125 : f32}
     ins(%q, %k, %v : memref<2x4x9x64xbf16>, memref<2x77x64xbf16>, memref<2x77x32xbf16>)
-    mask(%keep : memref<77xi8>) outs(%o : memref<2x4x9x32xf32>) change {
+    mask(%keep : memref<77xi8>) outs(%o : memref<2x4x9x32xf32>) score_mod {
   ^bb0(%score: f32, %byte: i8):
     %zero = arith.constant 0 : i8
     %hidden = arith.constant 0xFF800000 : f32

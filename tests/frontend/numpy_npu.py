@@ -107,9 +107,9 @@ def _run_attention(op, arrays):
             [axis for axis, loop in enumerate(axes) if loop not in own],
         )
 
-    if op.change is not None:
+    if op.score_mod is not None:
         masks = [spread(arrays[3].astype(np.float32), loops[3])] if op.mask else []
-        (changed,) = _run_body(op.change.block, [scores.astype(np.float32), *masks])
+        (changed,) = _run_body(op.score_mod.block, [scores.astype(np.float32), *masks])
         scores = np.broadcast_to(changed, scores.shape).astype(float)
     if op.query_loop is not None:
         query_loop = op.query_loop.value.data

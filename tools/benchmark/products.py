@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from amdaie_passes.target import TARGETS
-from amdaie_passes.target.product_costs import kernel_cycles
+from amdaie_passes.target.matmul_costs import kernel_cycles
 from tools.benchmark import table
 from tools.benchmark.gemm import Gemm
 from tools.benchmark.peer import design_in, run_peer

@@ -8,7 +8,7 @@ from amdaie_passes.distribute.matmul.plan import Plan
 from amdaie_passes.distribute.matmul.product import Product
 from amdaie_passes.errors import Error
 from amdaie_passes.target import target_named
-from amdaie_passes.target.product_costs import KernelCycles
+from amdaie_passes.target.matmul_costs import KernelCycles
 from amdaie_passes.target.timing import Timing
 from tools.benchmark.gemm import Gemm
 from tools.benchmark.published import Design

@@ -17,8 +17,8 @@ from amdaie_passes.dialects.hal import executable_target
 from amdaie_passes.distribute.matmul.plan import Plan
 from amdaie_passes.distribute.matmul.product import Product, match_product
 from amdaie_passes.distribute.matmul.search import Search
-from amdaie_passes.distribute.settings import array_of, plan_overrides
 from amdaie_passes.editing import ops_in
+from amdaie_passes.settings import array_of, plan_overrides
 from amdaie_passes.target import target_named
 from amdaie_passes.target.timing import Timing, timing_of
 from amdaie_passes.text import parse

@@ -13,7 +13,7 @@ from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.loops import grid_loop
 from amdaie_passes.diagnostics import OpError
-from amdaie_passes.target.tail_costs import tail_lanes
+from amdaie_passes.target.epilogue_costs import tail_lanes
 
 
 def emit(builder: Builder, generic: linalg.ops.GenericOp, addresses: Sequence[Address]) -> None:

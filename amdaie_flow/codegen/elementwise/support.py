@@ -6,7 +6,7 @@ Ops and types are named as MLIR prints them, so that a caller needs no xDSL obje
 from dataclasses import dataclass
 
 from amdaie_flow.codegen.elementwise import float_ops, integer_ops
-from amdaie_passes.target.tail_costs import Cost, op_cost
+from amdaie_passes.target.epilogue_costs import Cost, op_cost
 
 FOLDED_CASTS = ("arith.truncf", "arith.extf", "arith.trunci", "arith.extsi")
 

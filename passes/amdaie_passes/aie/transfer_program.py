@@ -142,7 +142,7 @@ class _Reader:
                 mailboxes = (_mailbox(*pair, op) for pair in zip(op.buffers, op.locks, strict=True))
                 return program.Start(self._all(op.values), tuple(mailboxes))
             case amdaie.SubmissionsOp():
-                counts, cycles = self._all(op.counts), self._expression(op.pass_cycles)
+                counts, cycles = self._all(op.counts), self._expression(op.wave_cycles)
                 variables = tuple(map(self._define, op.body.block.args))
                 return program.Submissions(counts, cycles, variables, self.steps(op.body.block))
             case scf.ForOp() if not op.iter_args:

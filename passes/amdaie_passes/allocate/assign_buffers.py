@@ -54,7 +54,7 @@ def _make_ring(writer: Writer, fifo: amdaie.FromMemrefOp, locks: LockPool) -> No
     kind, name = fifo_type(fifo.result), fifo.memref.name_hint
     connections = users(fifo.result, amdaie.ConnectionOp)
     inputs = sum(connection.target is fifo.result for connection in connections)
-    depth, laps = kind.depth.data, kind.laps.data
+    depth, laps = kind.depth.data, kind.repeat_count.data
     if laps > (most := target_of(fifo).max_lock_value):
         raise OpError(fifo, f"{describe_fifo(fifo.result)} makes more laps than a lock's {most}")
     pairs = max(1, inputs, len(connections) - inputs) * (depth if laps > 1 else 1)

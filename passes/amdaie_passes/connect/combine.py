@@ -39,12 +39,12 @@ from amdaie_passes.dialects.amdaie import (
 )
 from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.distribute.settings import Way
 from amdaie_passes.editing import ops_in
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Pattern, contiguous, stacked
 from amdaie_passes.patterns.units import in_units
+from amdaie_passes.settings import ReuseStrategy
 from amdaie_passes.target.timing import timing_of
 
 
@@ -88,7 +88,7 @@ def _rewrite(crowd: Crowd, operands: Sequence[list[Delivery]], ways: Sequence[li
                 _send(unloading.writer, cargo)
             for consignment in cargo.consignments:
                 _receive(unloading, cargo, consignment)
-    unloading.finish(Way.COMBINE)
+    unloading.finish(ReuseStrategy.COMBINE)
 
 
 def _send(writer: Writer, cargo: Cargo) -> None:

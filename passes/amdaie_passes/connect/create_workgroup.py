@@ -32,9 +32,9 @@ from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import Level, fifo_type, tile_of
 from amdaie_passes.dialects.amdaie.queries import walk_of
 from amdaie_passes.dialects.scf import ForallOp
-from amdaie_passes.distribute.settings import CONNECTIONS
 from amdaie_passes.editing import Importer, ops_in
 from amdaie_passes.patterns.slices import Slice
+from amdaie_passes.settings import CONNECTIONS
 from amdaie_passes.strays import refuse_strays
 from amdaie_passes.target import Tile
 
@@ -48,7 +48,7 @@ _SORTED = (
     | amdaie.InterleaveOp
     | amdaie.PacketOp
     | amdaie.BorrowOp
-    | amdaie.PassCyclesOp
+    | amdaie.WaveCyclesOp
 )
 
 
@@ -202,7 +202,7 @@ class _Sorter:
 
         parameters = [fetch(parameter.value) for parameter in self._parameters]
         importer.known |= {p.result: v for p, v in zip(self._parameters, parameters, strict=True)}
-        estimates = [estimate.cycles for estimate in ops_in(kernel, amdaie.PassCyclesOp)]
+        estimates = [estimate.cycles for estimate in ops_in(kernel, amdaie.WaveCyclesOp)]
         counts = [fetch(bound) for bound in (passes.bounds if passes else ())]
         submissions = writer.add(
             amdaie.SubmissionsOp(counts, fetch(estimates[0] if estimates else 0))

@@ -26,8 +26,8 @@ from amdaie_passes.dialects.amdaie.queries import (
 )
 from amdaie_passes.dialects.elements import total_bytes
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.distribute.settings import array_of
 from amdaie_passes.editing import made_by, ops_in, users
+from amdaie_passes.settings import array_of
 from amdaie_passes.target import Target, TileKind
 
 

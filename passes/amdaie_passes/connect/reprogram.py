@@ -47,12 +47,12 @@ from amdaie_passes.dialects.amdaie import (
 )
 from amdaie_passes.dialects.elements import element_bytes, total_bytes
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.distribute.settings import Way, fall_back, warn, way_of
 from amdaie_passes.editing import erase_with_operands, ops_in
 from amdaie_passes.patterns.fitting import fit
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Pattern, inverse
 from amdaie_passes.patterns.units import in_units
+from amdaie_passes.settings import ReuseStrategy, fall_back, strategy_of, warn
 from amdaie_passes.target import DmaLimits, TileKind
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.switch import SOUTHWARD_LANES
@@ -67,13 +67,13 @@ class Reprogram(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         rewritten = False
         for kernel in ops_in(op, func.FuncOp):
-            if way_of(kernel) is Way.REPROGRAM and (crowd := Crowd.of(kernel)):
+            if strategy_of(kernel) is ReuseStrategy.REPROGRAM and (crowd := Crowd.of(kernel)):
                 try:
                     _check_lanes_for_tokens(kernel)
                     operands = crowd.operands()
                     loans = cheapest(range(crowd.channels), partial(_loans, crowd, operands), _cost)
                 except NotApplicable as reason:
-                    fall_back(kernel, Way.REPROGRAM, str(reason))
+                    fall_back(kernel, ReuseStrategy.REPROGRAM, str(reason))
                     continue
                 _rewrite(crowd, loans)
                 rewritten = True
@@ -190,4 +190,4 @@ def _rewrite(crowd: Crowd, loans: Sequence[_Loan]) -> None:
         Rewriter.replace_op(core, core.with_copies(inputs, core.outputs))
     deliveries = (each for loan in loans for each in loan.deliveries)
     erase_with_operands(copy for each in deliveries for copy in (each.forward, each.fetch))
-    Way.REPROGRAM.attach_to(crowd.kernel)
+    ReuseStrategy.REPROGRAM.attach_to(crowd.kernel)

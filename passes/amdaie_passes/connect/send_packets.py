@@ -55,13 +55,13 @@ from amdaie_passes.dialects.amdaie import (
 from amdaie_passes.dialects.amdaie.queries import columns_served, tiles_of
 from amdaie_passes.dialects.elements import total_bytes
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.distribute.settings import Way, fall_back, way_of
 from amdaie_passes.editing import ops_in, users
 from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.fitting import fit
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Dimension, Pattern, contiguous, extent
 from amdaie_passes.patterns.units import in_units
+from amdaie_passes.settings import ReuseStrategy, fall_back, strategy_of
 from amdaie_passes.target import Direction, DmaLimits, TileKind
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.switch import MASTER_SELECTS
@@ -75,13 +75,13 @@ class SendPackets(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in ops_in(op, func.FuncOp):
-            if way_of(kernel) is Way.PACKET and (crowd := Crowd.of(kernel)):
+            if strategy_of(kernel) is ReuseStrategy.PACKET and (crowd := Crowd.of(kernel)):
                 try:
                     operands = sorted(crowd.operands(), key=crowd.rank)
                     ways = partial(_shipments, crowd, operands)
                     shipments = cheapest(range(crowd.channels), ways, _cost)
                 except NotApplicable as reason:
-                    fall_back(kernel, Way.PACKET, str(reason))
+                    fall_back(kernel, ReuseStrategy.PACKET, str(reason))
                     continue
                 _rewrite(crowd, operands, shipments)
 
@@ -243,4 +243,4 @@ def _rewrite(
         for each in shipment.deliveries:
             skip = shipment.number(each) % shipment.together * freight.order.length
             unloading.receive(each, carrier.target, skip=skip)
-    unloading.finish(Way.PACKET)
+    unloading.finish(ReuseStrategy.PACKET)

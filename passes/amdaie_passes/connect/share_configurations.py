@@ -28,9 +28,9 @@ from amdaie_passes.diagnostics import remark
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import Level, fifo_type, tile_of
 from amdaie_passes.dialects.amdaie.queries import is_private, tiles_of
-from amdaie_passes.distribute.settings import CONFIGURATION
 from amdaie_passes.editing import Importer, ops_in, users
 from amdaie_passes.equivalence import fingerprint
+from amdaie_passes.settings import CONFIGURATION
 
 
 @dataclass(frozen=True)

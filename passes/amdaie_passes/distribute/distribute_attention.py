@@ -29,7 +29,7 @@ from amdaie_passes.distribute.attention.tiles import Tiles
 from amdaie_passes.distribute.fabric import rewriting
 from amdaie_passes.distribute.library import Library
 from amdaie_passes.distribute.plan_attribute import PLAN
-from amdaie_passes.distribute.settings import array_of
+from amdaie_passes.settings import array_of
 from amdaie_passes.target.timing import timing_of
 
 
@@ -50,5 +50,5 @@ class DistributeAttention(ModulePass):
                 cycles_per_key = ceil(estimate.step_cycles / plan.keys_per_step)
                 with rewriting(function) as fabric:
                     dataflow = Dataflow(fabric, Routines(Tiles(attention, plan), library))
-                    dataflow.write(ceil(estimate.pass_cycles), cycles_per_key)
+                    dataflow.write(ceil(estimate.wave_cycles), cycles_per_key)
                 del function.attributes[PLAN]

@@ -26,7 +26,7 @@ from amdaie_passes.distribute.paged.dataflow import Dataflow
 from amdaie_passes.distribute.paged.kernel import match_paged_attention
 from amdaie_passes.distribute.paged.plan import choose_plan
 from amdaie_passes.distribute.paged.routines import PagedRoutines
-from amdaie_passes.distribute.settings import Way, fall_back, way_of
+from amdaie_passes.settings import ReuseStrategy, fall_back, strategy_of
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,6 @@ class DistributePagedAttention(ModulePass):
                 plan = choose_plan(kernel)
                 with rewriting(function) as fabric:
                     Dataflow(fabric, plan, PagedRoutines(plan.tiles, library)).write()
-                if (way := way_of(function)) is not Way.COMBINE:
+                if (way := strategy_of(function)) is not ReuseStrategy.COMBINE:
                     fall_back(function, way, "its lengths decide what comes next on a connection")
-                Way.COMBINE.attach_to(function)
+                ReuseStrategy.COMBINE.attach_to(function)

@@ -14,8 +14,8 @@ from amdaie_passes.dialects.amdaie import (
     DmaCopyOp,
     FromMemrefOp,
     ObjectFifoType,
-    PassCyclesOp,
     TileOp,
+    WaveCyclesOp,
     fifo_type,
 )
 from amdaie_passes.dialects.scf import ForallOp
@@ -48,12 +48,12 @@ class Fabric(Writer):
             return self.value(memref.AllocOp([], [], memref_type), name)
 
     def fifo(
-        self, memory: SSAValue, tiles: Sequence[Tile] = (), depth: int = 2, laps: int = 1
+        self, memory: SSAValue, tiles: Sequence[Tile] = (), depth: int = 2, repeat_count: int = 1
     ) -> SSAValue:
         """Without `tiles`, a later pass places it."""
         places = [self.tile(tile) for tile in tiles]
         with self.at(self._declarations):
-            op = FromMemrefOp(memory, places, ObjectFifoType(type_of(memory), depth, laps))
+            op = FromMemrefOp(memory, places, ObjectFifoType(type_of(memory), depth, repeat_count))
             return self.value(op, f"{memory.name_hint}_fifo")
 
     def slice(self, *axes: Axis) -> Slice:
@@ -76,7 +76,7 @@ class Fabric(Writer):
     def passes(self, counts: Sequence[Polynomial], cycles: Polynomial) -> Iterator[list[SSAValue]]:
         """The loop over the array's passes, each of which takes about `cycles`."""
         bounds = [count.materialize(self.builder) for count in counts]
-        self.add(PassCyclesOp(self.index(cycles)))
+        self.add(WaveCyclesOp(self.index(cycles)))
         loop = self.add(ForallOp(bounds))
         self._declarations = InsertPoint.before(loop)
         with self.at(InsertPoint.at_end(loop.body.block)):

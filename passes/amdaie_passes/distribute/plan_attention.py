@@ -21,17 +21,17 @@ from amdaie_passes.distribute.attention.kernel import Attention, match_attention
 from amdaie_passes.distribute.attention.plan import Plan
 from amdaie_passes.distribute.attention.search import Search
 from amdaie_passes.distribute.plan_attribute import PLAN
-from amdaie_passes.distribute.settings import (
+from amdaie_passes.distribute.sharing import shared_plans
+from amdaie_passes.equivalence import fingerprint
+from amdaie_passes.settings import (
     ATTENTION_SCOPE,
     CONFIGURATION,
-    Way,
+    ReuseStrategy,
     array_of,
-    asked_way,
+    asked_strategy,
     fall_back,
     plan_overrides,
 )
-from amdaie_passes.distribute.sharing import shared_plans
-from amdaie_passes.equivalence import fingerprint
 from amdaie_passes.target.timing import timing_of
 
 
@@ -48,11 +48,11 @@ class PlanAttention(ModulePass):
             return
         overrides = plan_overrides(op, Plan.names(), ATTENTION_SCOPE)
         search = Search(*array_of(op), timing_of(target_of(op)), overrides)
-        alike: dict[tuple[Way, Hashable], list[Attention]] = defaultdict(list)
+        alike: dict[tuple[ReuseStrategy, Hashable], list[Attention]] = defaultdict(list)
         for attention in attentions:
             way = _way(search, attention)
             # A chain of packets holds a whole pass, so the number of keys is part of it.
-            keys = attention.size(attention.keys) if way is Way.PACKET else None
+            keys = attention.size(attention.keys) if way is ReuseStrategy.PACKET else None
             alike[way, (_geometry(attention), keys)].append(attention)
         for (way, _), sharers in alike.items():
             for group, plan in shared_plans(replace(search, way=way), sharers):
@@ -61,10 +61,10 @@ class PlanAttention(ModulePass):
                     plan.attach_to(attention.function)
 
 
-def _way(search: Search, attention: Attention) -> Way:
+def _way(search: Search, attention: Attention) -> ReuseStrategy:
     """The way to plan for. Only `packet` limits the plans."""
-    if (way := asked_way(attention.function)) is not Way.PACKET:
-        return Way.COMBINE
+    if (way := asked_strategy(attention.function)) is not ReuseStrategy.PACKET:
+        return ReuseStrategy.COMBINE
     if not attention.has_fixed_keys:
         obstacle = "its keys differ from pass to pass, or their number is dynamic"
     elif not replace(search, way=way).candidates([attention]):
@@ -72,7 +72,7 @@ def _way(search: Search, attention: Attention) -> Way:
     else:
         return way
     fall_back(attention.function, way, obstacle)
-    return Way.COMBINE
+    return ReuseStrategy.COMBINE
 
 
 def _geometry(attention: Attention) -> Hashable:
@@ -83,6 +83,6 @@ def _geometry(attention: Attention) -> Hashable:
         mask and (mask.type.element_type, attention.mask_has_rows),
         attention.result.type.element_type,
         op.scale,
-        op.change and fingerprint(op.change),
+        op.score_mod and fingerprint(op.score_mod),
         op.nan_if_empty,
     )

@@ -24,9 +24,9 @@ from amdaie_passes.distribute.matmul.product import Product, match_product
 from amdaie_passes.distribute.matmul.search import Search
 from amdaie_passes.distribute.matmul.ways import cheaper_way, search_as_asked, terms_of_sharing
 from amdaie_passes.distribute.plan_attribute import PLAN
-from amdaie_passes.distribute.settings import CONFIGURATION, Way, array_of, plan_overrides
 from amdaie_passes.distribute.sharing import shared_plans
 from amdaie_passes.equivalence import fingerprint
+from amdaie_passes.settings import CONFIGURATION, ReuseStrategy, array_of, plan_overrides
 from amdaie_passes.target.timing import timing_of
 
 _MAIN_BYTES = 2048
@@ -70,11 +70,11 @@ def _settle(search: Search, group: Sequence[Product], plan: Plan) -> None:
     _attach(staying, plan, search.way)
 
 
-def _attach(group: Sequence[Product], plan: Plan, way: Way) -> None:
+def _attach(group: Sequence[Product], plan: Plan, way: ReuseStrategy) -> None:
     for product in group:
         product.function.attributes[CONFIGURATION] = group[0].function.sym_name
         plan.attach_to(product.function)
-        if way is not Way.COMBINE:
+        if way is not ReuseStrategy.COMBINE:
             way.attach_to(product.function)
 
 

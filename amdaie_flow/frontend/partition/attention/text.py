@@ -39,7 +39,7 @@ def attention_text(
     if len(change.steps) > 1:
         body, values = step_lines(change.steps)
         elements = ["%e0: f32", *(f"%e1: {mask.element_type}" for mask in masks)]
-        lines += ["change {", f"^bb0({', '.join(elements)}):", *body]
+        lines += ["score_mod {", f"^bb0({', '.join(elements)}):", *body]
         lines += [f"amdaie.yield_score {values[-1][0]}", "}"]
     return "\n".join([*lines, "return", "}"])
 

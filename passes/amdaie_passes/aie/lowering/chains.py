@@ -56,7 +56,7 @@ def chain(
 ) -> Iterator[list[Operation]]:
     """For each buffer in turn, a BD or a few for each part that this end moves."""
     ring, parts = ring_on(end.fifo, tile, end.connection), _parts(end)
-    laps = fifo_type(end.fifo).laps.data
+    laps = fifo_type(end.fifo).repeat_count.data
     lock_sets = len(ring.buffers) if laps > 1 else 1
     if (pairs := len(ring.free) // lock_sets) <= max(parts):
         name = describe_fifo(end.fifo)

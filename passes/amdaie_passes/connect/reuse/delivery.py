@@ -124,7 +124,7 @@ def by_carrier(operand: Sequence[Delivery], channel: int) -> Mapping[DmaCopyOp, 
         carrier = each.core.inputs[channel].owner
         if not isinstance(carrier, DmaCopyOp) or fifo_type(carrier.source).level is not Level.L2:
             raise NotApplicable("the connection does not come from a memory tile")
-        if fifo_type(carrier.source).laps.data > 1:
+        if fifo_type(carrier.source).repeat_count.data > 1:
             raise NotApplicable("the connection sends each object several times")
         groups[carrier].append(each)
     for carrier, passengers in groups.items():

@@ -18,10 +18,10 @@ from amdaie_passes.dialects.amdaie import (
     fifo_type,
 )
 from amdaie_passes.dialects.elements import element_bytes, total_bytes
-from amdaie_passes.distribute.settings import Way
 from amdaie_passes.editing import erase_with_operands, ops_in
 from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.polynomial import Polynomial
+from amdaie_passes.settings import ReuseStrategy
 from amdaie_passes.views import window
 
 COPY_BYTES = 64
@@ -59,7 +59,7 @@ class Unloading:
             if read.fifo is each.forward.target:
                 reader.replace(read, self.writer)
 
-    def finish(self, way: Way) -> None:
+    def finish(self, way: ReuseStrategy) -> None:
         """Drop the inputs and the copies that nothing needs any more."""
         crowd = self._crowd
         for core in crowd.cores:

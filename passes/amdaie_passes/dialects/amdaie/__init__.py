@@ -22,11 +22,11 @@ from amdaie_passes.dialects.amdaie.attributes import (
     fifo_type,
 )
 from amdaie_passes.dialects.amdaie.control import (
-    PassCyclesOp,
     RerouteOp,
     StartOp,
     SubmissionsOp,
     TransferOp,
+    WaveCyclesOp,
 )
 from amdaie_passes.dialects.amdaie.dma import (
     CircularDmaCopyOp,
@@ -117,7 +117,6 @@ __all__ = [
     "PacketOp",
     "PagedAttentionOp",
     "ParameterOp",
-    "PassCyclesOp",
     "PlaceholderOp",
     "Port",
     "PortAttr",
@@ -137,6 +136,7 @@ __all__ = [
     "TransferOp",
     "UnpackOp",
     "UseLockOp",
+    "WaveCyclesOp",
     "WorkgroupOp",
     "YieldScoreOp",
     "connection_of",
@@ -176,7 +176,7 @@ AMDAIE = Dialect(
         UnpackOp,
         PacketOp,
         ParameterOp,
-        PassCyclesOp,
+        WaveCyclesOp,
         PlaceholderOp,
         ReadParameterOp,
         ReleaseOp,

@@ -44,12 +44,12 @@ class LoopRole(Enum):
 
 @irdl_op_definition
 class AttentionOp(IRDLOperation):
-    """`result = softmax(change(scale * query . key, mask)) . value`, with sums in f32.
+    """`result = softmax(score_mod(scale * query . key, mask)) . value`, with sums in f32.
 
     `indexing_maps` are projected permutations, in the order of the operands. The mask may lack any
     loop, and has no width.
 
-    `change` maps an f32 score, and the mask's element if there is a mask, to an f32 score. So it
+    `score_mod` maps an f32 score, and the mask's element if there is a mask, to an f32 score. So it
     says what the mask means: a select, a sum, or anything else that is elementwise.
 
     Query `i`, counted along `query_loop`, sees only the keys from `i - keys_before` to
@@ -72,13 +72,13 @@ class AttentionOp(IRDLOperation):
     keys_after = opt_prop_def(IntegerAttr[I64])
     from_end = opt_prop_def(UnitAttr)
     nan_if_empty = opt_prop_def(UnitAttr)
-    change = opt_region_def("single_block")
+    score_mod = opt_region_def("single_block")
 
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = (
         "attr-dict `ins` `(` $query `,` $key `,` $value `:` type($query) `,` type($key) `,`"
         " type($value) `)` (`mask` `(` $mask^ `:` type($mask) `)`)?"
-        " `outs` `(` $output `:` type($output) `)` (`change` $change^)?"
+        " `outs` `(` $output `:` type($output) `)` (`score_mod` $score_mod^)?"
     )
 
     def loops_of(self, position: int) -> tuple[int, ...]:
@@ -103,10 +103,10 @@ class AttentionOp(IRDLOperation):
             LoopRole.ROW
         ):
             raise VerifyException("the query_loop indexes the query and the result only")
-        if self.change is not None:
-            self._verify_change([f32, *(_memref(m).element_type for m in self.operands[3:-1])])
+        if self.score_mod is not None:
+            self._verify_score_mod([f32, *(_memref(m).element_type for m in self.operands[3:-1])])
         elif self.mask is not None:
-            raise VerifyException("a mask needs a change region that applies it")
+            raise VerifyException("a mask needs a score_mod region that applies it")
 
     def _verify_loops(self) -> None:
         maps = [each.data for each in self.indexing_maps]
@@ -124,12 +124,12 @@ class AttentionOp(IRDLOperation):
         if self.mask is not None and widths.intersection(self.loops_of(3)):
             raise VerifyException("the mask does not vary along a width")
 
-    def _verify_change(self, arguments: Sequence[object]) -> None:
-        assert self.change is not None
-        block = self.change.block
+    def _verify_score_mod(self, arguments: Sequence[object]) -> None:
+        assert self.score_mod is not None
+        block = self.score_mod.block
         if list(block.arg_types) != arguments or not isinstance(block.last_op, YieldScoreOp):
             raise VerifyException(
-                "the change region takes an f32 score and the mask's element, and yields a score"
+                "the score_mod region takes an f32 score and the mask's element, and yields a score"
             )
 
 

@@ -39,21 +39,21 @@ class Level(IntEnum):
 class ObjectFifoType(ParametrizedAttribute, TypeAttribute):
     """A queue of up to `depth` objects, each one `memref`.
 
-    With several `laps`, written `<memref, 8, laps = 4>`, a memory tile sends all `depth` objects
-    that many times over before it takes new ones.
+    With a `repeat_count`, written `<memref, 8, repeat_count = 4>`, a memory tile sends all
+    `depth` objects that many times over before it takes new ones.
     """
 
     name = "amdaie.logicalobjectfifo"
 
     memref: MemRefType
     depth: IntAttr
-    laps: IntAttr
+    repeat_count: IntAttr
 
-    def __init__(self, memref: MemRefType, depth: int = 1, laps: int = 1) -> None:
-        super().__init__(memref, IntAttr(depth), IntAttr(laps))
+    def __init__(self, memref: MemRefType, depth: int = 1, repeat_count: int = 1) -> None:
+        super().__init__(memref, IntAttr(depth), IntAttr(repeat_count))
 
     def holding(self, memref: MemRefType) -> "ObjectFifoType":
-        return ObjectFifoType(memref, self.depth.data, self.laps.data)
+        return ObjectFifoType(memref, self.depth.data, self.repeat_count.data)
 
     @property
     def level(self) -> Level:
@@ -67,7 +67,9 @@ class ObjectFifoType(ParametrizedAttribute, TypeAttribute):
             raise VerifyException("a logical objectfifo holds integers or floats of a fixed size")
         if self.depth.data < 1:
             raise VerifyException("a logical objectfifo holds at least one object")
-        if self.laps.data < 1 or (self.laps.data > 1 and self.level is not Level.L2):
+        if self.repeat_count.data < 1 or (
+            self.repeat_count.data > 1 and self.level is not Level.L2
+        ):
             raise VerifyException("a logical objectfifo makes one lap, or more in a memory tile")
 
     @classmethod
@@ -75,20 +77,20 @@ class ObjectFifoType(ParametrizedAttribute, TypeAttribute):
         with parser.in_angle_brackets():
             memref = parser.parse_type()
             depth = parser.parse_integer() if parser.parse_optional_punctuation(",") else 1
-            laps = 1
+            repeat_count = 1
             if parser.parse_optional_punctuation(","):
-                parser.parse_keyword("laps")
+                parser.parse_keyword("repeat_count")
                 parser.parse_punctuation("=")
-                laps = parser.parse_integer()
-        return memref, IntAttr(depth), IntAttr(laps)
+                repeat_count = parser.parse_integer()
+        return memref, IntAttr(depth), IntAttr(repeat_count)
 
     def print_parameters(self, printer: Printer) -> None:
         with printer.in_angle_brackets():
             printer.print_attribute(self.memref)
-            if (self.depth.data, self.laps.data) != (1, 1):
+            if (self.depth.data, self.repeat_count.data) != (1, 1):
                 printer.print_string(f", {self.depth.data}")
-            if self.laps.data != 1:
-                printer.print_string(f", laps = {self.laps.data}")
+            if self.repeat_count.data != 1:
+                printer.print_string(f", repeat_count = {self.repeat_count.data}")
 
 
 def fifo_type(fifo: SSAValue) -> ObjectFifoType:

@@ -33,10 +33,10 @@ from amdaie_passes.patterns.slices import Slice
 
 
 @irdl_op_definition
-class PassCyclesOp(IRDLOperation):
+class WaveCyclesOp(IRDLOperation):
     """The modelled cycles of one iteration of the kernel's `scf.forall`: one pass of the array."""
 
-    name = "amdaie.pass_cycles"
+    name = "amdaie.wave_cycles"
 
     cycles = operand_def(IndexType)
 
@@ -55,16 +55,16 @@ class SubmissionsOp(IRDLOperation):
 
     name = "amdaie.npu.submissions"
 
-    pass_cycles = operand_def(IndexType)
+    wave_cycles = operand_def(IndexType)
     counts = var_operand_def(IndexType)
     body = region_def("single_block")
 
     traits = traits_def(NoTerminator())
-    assembly_format = "`(` $counts `)` `pass_cycles` `(` $pass_cycles `)` $body attr-dict"
+    assembly_format = "`(` $counts `)` `wave_cycles` `(` $wave_cycles `)` $body attr-dict"
 
-    def __init__(self, counts: Sequence[SSAValue], pass_cycles: SSAValue) -> None:
+    def __init__(self, counts: Sequence[SSAValue], wave_cycles: SSAValue) -> None:
         body = Region(Block(arg_types=[IndexType()] * 2 * len(counts)))
-        super().__init__(operands=[pass_cycles, counts], regions=[body])
+        super().__init__(operands=[wave_cycles, counts], regions=[body])
 
     def verify_(self) -> None:
         if len(self.body.block.args) != 2 * len(self.counts):

@@ -17,7 +17,7 @@ from amdaie_passes.distribute.attention.tiles import LANES, Strips, Tiles
 from amdaie_passes.distribute.operand import Operand
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.target.attention_costs import AttentionCosts, attention_costs
-from amdaie_passes.target.tail_costs import tail_cost
+from amdaie_passes.target.epilogue_costs import tail_cost
 from amdaie_passes.target.timing import Timing
 
 _STEP_CYCLES = 60
@@ -39,7 +39,7 @@ class Estimate:
     def cycles(self) -> float:
         plan, timing, passes = self.plan, self.timing, prod(self._counts)
         most, mean = float(self._steps.max()), float(self._steps.mean())
-        cores = passes * self.pass_cycles + most * self.step_cycles
+        cores = passes * self.wave_cycles + most * self.step_cycles
         ddr = passes * self._pass_ddr_cycles + mean * self._step_ddr_cycles
         firmware = (passes * self._tasks_per_pass + mean * self._tasks_per_step) * self._task_cycles
         start = timing.block_write_cycles(_PARAMETER_WORDS) + timing.instruction_cycles
@@ -109,7 +109,7 @@ class Estimate:
         return max(busy, keys + score * (plan.depth == 1), values + weigh * (plan.depth == 1))
 
     @cached_property
-    def pass_cycles(self) -> float:
+    def wave_cycles(self) -> float:
         """Besides its steps: the queries come in, and the sums are merged and sent out."""
         attention, plan, costs = self.attention, self.plan, self._costs
         edges = sum(abs(bound) < UNBOUNDED for bound in attention.band or ())
@@ -125,7 +125,7 @@ class Estimate:
 
     @property
     def _change_cycles(self) -> float:
-        if (change := self.attention.op.change) is None:
+        if (change := self.attention.op.score_mod) is None:
             return 0
         names = [op.name for op in list(change.ops)[:-1]]
         names += [] if self.attention.softmax_scales else ["arith.mulf"]

@@ -87,12 +87,12 @@ class Attention:
 
     @property
     def changes_scores(self) -> bool:
-        return self.op.change is not None or not self.softmax_scales
+        return self.op.score_mod is not None or not self.softmax_scales
 
     @property
     def softmax_scales(self) -> bool:
         """The softmax applies an ordinary scale for nothing, if that may come after the change."""
-        change, is_ordinary = self.op.change, 2**-100 < self.op.scale.value.data < 2**100
+        change, is_ordinary = self.op.score_mod, 2**-100 < self.op.scale.value.data < 2**100
         return is_ordinary and (change is None or _only_hides(change.block))
 
     @property

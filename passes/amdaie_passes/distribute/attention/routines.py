@@ -158,15 +158,15 @@ def _multiply_add() -> Region:
 def _changed_score(attention: Attention) -> Region:
     """The body of a generic that takes the bare product, and the mask's element if there is one."""
     op = attention.op
-    block = Block(arg_types=[*(op.change.block.arg_types if op.change else [f32]), f32])
+    block = Block(arg_types=[*(op.score_mod.block.arg_types if op.score_mod else [f32]), f32])
     writer = Writer(block)
     score: SSAValue = block.args[0]
     if not attention.softmax_scales and op.scale.value.data != 1:
         score = writer.value(arith.MulfOp(score, writer.value(arith.ConstantOp(op.scale))))
-    if op.change:
-        *ops, end = op.change.block.ops
+    if op.score_mod:
+        *ops, end = op.score_mod.block.ops
         inputs = [score, *block.args[1:-1]]
-        copies: dict[SSAValue, SSAValue] = dict(zip(op.change.block.args, inputs, strict=True))
+        copies: dict[SSAValue, SSAValue] = dict(zip(op.score_mod.block.args, inputs, strict=True))
         block.add_ops(each.clone(copies) for each in ops)
         score = copies[end.operands[0]]
     block.add_op(YieldOp(score))

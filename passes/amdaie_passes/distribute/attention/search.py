@@ -10,7 +10,7 @@ from amdaie_passes.distribute.attention.kernel import Attention
 from amdaie_passes.distribute.attention.packets import suits_packets
 from amdaie_passes.distribute.attention.plan import Plan
 from amdaie_passes.distribute.attention.tiles import Tiles
-from amdaie_passes.distribute.settings import Way
+from amdaie_passes.settings import ReuseStrategy
 from amdaie_passes.target import TileKind
 from amdaie_passes.target.timing import Timing
 
@@ -29,7 +29,7 @@ class Search:
     timing: Timing
     overrides: Mapping[str, int]
     """Fields of the plan that are not to be searched."""
-    way: Way = Way.COMBINE
+    way: ReuseStrategy = ReuseStrategy.COMBINE
 
     def best(self, attentions: Sequence[Attention]) -> Plan:
         """`attentions` have the same tiles under any plan."""
@@ -44,7 +44,7 @@ class Search:
         pairs = combinations(self._tiles(attentions[0]), self._grids(attentions))
         plans = [replace(tiles, **grid) for tiles, grid in pairs]
         plans = [plan for plan in plans if all(_suits_sharers(each, plan) for each in attentions)]
-        if self.way is not Way.PACKET:
+        if self.way is not ReuseStrategy.PACKET:
             return plans
         # The packet-switched design is one that splits the keys, wherever the array lets it.
         plans = [plan for plan in plans if all(suits_packets(each, plan) for each in attentions)]

@@ -25,8 +25,8 @@ from amdaie_passes.distribute.matmul.packets import Packets, packets_of
 from amdaie_passes.distribute.matmul.plan import Plan, Resident
 from amdaie_passes.distribute.matmul.product import Extent, Factor, Product
 from amdaie_passes.distribute.operand import Loops, Operand
-from amdaie_passes.distribute.settings import Way
-from amdaie_passes.target.product_costs import KernelCycles
+from amdaie_passes.settings import ReuseStrategy
+from amdaie_passes.target.matmul_costs import KernelCycles
 from amdaie_passes.target.timing import Timing
 
 _LOCK_CYCLES = 35
@@ -60,7 +60,7 @@ class Estimate:
     product: Product
     plan: Plan
     timing: Timing
-    way: Way = Way.COMBINE
+    way: ReuseStrategy = ReuseStrategy.COMBINE
 
     @property
     def kernel(self) -> KernelCycles:
@@ -210,7 +210,7 @@ class Estimate:
 
     @cached_property
     def _extras(self) -> list[_Traffic]:
-        traffic = self._extra if self.way is Way.COMBINE else self._unpadded_extra
+        traffic = self._extra if self.way is ReuseStrategy.COMBINE else self._unpadded_extra
         return [traffic(extra) for extra in self.product.extras]
 
     def _unpadded_extra(self, extra: Operand) -> _Traffic:
@@ -223,7 +223,7 @@ class Estimate:
         if product.extent(extra) is not Extent.TILE:
             return _Traffic(streams, sent, sent)
         strip = plan.m * product.strip_width(extra) * extra.element_bytes
-        is_direct = (packets.bytes_each % strip == 0) | (self.way is Way.REPROGRAM)
+        is_direct = (packets.bytes_each % strip == 0) | (self.way is ReuseStrategy.REPROGRAM)
         staged = np.where(is_direct, 0, streams * sent + self._staging_floor)
         run_bytes = np.where(is_direct, plan.n * extra.element_bytes, sent)
         return _Traffic(streams, sent, run_bytes, staged)
@@ -235,10 +235,10 @@ class Estimate:
     def _handover_cycles(self) -> PerPlan:
         """What the cores wait in each pass for the way's own sake."""
         plan, product, timing = self.plan, self.product, self.timing
-        if self.way is Way.COMBINE:
+        if self.way is ReuseStrategy.COMBINE:
             return 0
         packets = {extra: self._packets(extra) for extra in product.extras}
-        if self.way is Way.PACKET:
+        if self.way is ReuseStrategy.PACKET:
             filler = sum(
                 each.count * each.bytes_each - each.tiles * extra_bytes(product, plan, extra)
                 for extra, each in packets.items()

@@ -142,7 +142,7 @@ class Dataflow:
         return self.fabric.fifo(
             self.fabric.memory(memory, f"{self._name(factor)}_l2"),
             depth=int(ring_depth(self.product, self.plan, side)),
-            laps=self._laps if self.plan.resident == side else 1,
+            repeat_count=self._laps if self.plan.resident == side else 1,
         )
 
     def _fetch_factor(

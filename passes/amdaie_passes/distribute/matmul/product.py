@@ -20,8 +20,8 @@ from amdaie_passes.dialects.hal import target_config, target_of
 from amdaie_passes.distribute.matmul.form import check_form
 from amdaie_passes.distribute.operand import Loops, Operand, static_loop_sizes
 from amdaie_passes.target import MacShape, Target
-from amdaie_passes.target.product_costs import KernelCycles, kernel_cycles
-from amdaie_passes.target.tail_costs import tail_cost, tail_stack_bytes
+from amdaie_passes.target.epilogue_costs import tail_cost, tail_stack_bytes
+from amdaie_passes.target.matmul_costs import KernelCycles, kernel_cycles
 
 _USUAL_SIZE = 512
 """What plans assume for a size that is known only at run time."""

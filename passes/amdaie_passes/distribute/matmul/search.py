@@ -20,8 +20,8 @@ from amdaie_passes.distribute.matmul.footprint import (
 from amdaie_passes.distribute.matmul.plan import Along, Plan, Resident
 from amdaie_passes.distribute.matmul.product import Product
 from amdaie_passes.distribute.matmul.way_limits import suits_way
-from amdaie_passes.distribute.settings import Way
 from amdaie_passes.integers import divisors
+from amdaie_passes.settings import ReuseStrategy
 from amdaie_passes.target.timing import Timing
 
 _FIELDS = Plan.names()
@@ -47,7 +47,7 @@ class Search:
     timing: Timing
     overrides: Mapping[str, int]
     """Fields of the plan that are not to be searched."""
-    way: Way = Way.COMBINE
+    way: ReuseStrategy = ReuseStrategy.COMBINE
 
     def best(self, products: Sequence[Product]) -> Plan:
         """Branch and bound: outlines are completed in order of the least that they could cost."""
@@ -82,7 +82,7 @@ class Search:
         """The cost if extra operands and short runs in DDR were free, and memory tiles endless."""
         timing = replace(self.timing, ddr_run_overhead_bytes=0, ddr_ragged_overhead_bytes=0)
         plans = replace(outlines, k_run=outlines.k, result_depth=2)
-        return replace(self, timing=timing, way=Way.COMBINE).cost(
+        return replace(self, timing=timing, way=ReuseStrategy.COMBINE).cost(
             replace(product, extras=()), plans
         )
 
@@ -149,7 +149,7 @@ class Search:
         directions = [Along.N]
         if any(product.batch for product in products):
             directions.append(Along.BATCH)
-        if self.way is Way.COMBINE and any(map(_is_deep, products)):
+        if self.way is ReuseStrategy.COMBINE and any(map(_is_deep, products)):
             directions.append(Along.K)
         return [
             {

@@ -19,7 +19,7 @@ from amdaie_passes.distribute.matmul.footprint import (
 )
 from amdaie_passes.distribute.matmul.packets import packets_of
 from amdaie_passes.distribute.matmul.plan import Resident
-from amdaie_passes.distribute.settings import Way
+from amdaie_passes.settings import ReuseStrategy
 from amdaie_passes.target import Direction, TileKind
 from amdaie_passes.target.switch import MASTER_SELECTS, SOUTHWARD_LANES
 
@@ -30,9 +30,9 @@ _STEPS_PER_LOAN = 16
 
 
 def suits_way(estimate: Estimate) -> PerPlan:
-    if estimate.way is Way.PACKET:
+    if estimate.way is ReuseStrategy.PACKET:
         return _has_room_for_cargo(estimate) & _has_bds_for_a_pass(estimate) & _can_route(estimate)
-    if estimate.way is Way.REPROGRAM:
+    if estimate.way is ReuseStrategy.REPROGRAM:
         return _can_lend(estimate)
     return np.ones_like(estimate.plan.m, bool)
 

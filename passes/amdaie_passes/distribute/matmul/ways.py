@@ -9,14 +9,16 @@ import numpy as np
 from amdaie_passes.distribute.matmul.plan import Plan
 from amdaie_passes.distribute.matmul.product import Product
 from amdaie_passes.distribute.matmul.search import Search
-from amdaie_passes.distribute.settings import Way, asked_way, fall_back
+from amdaie_passes.settings import ReuseStrategy, asked_strategy, fall_back
 
 _MARGIN = 0.03
 """The share of a dispatch's time that another way must save, since the estimates are no closer."""
 
 _OBSTACLES = {
-    Way.PACKET: "no plan has K runs so few that a memory tile's BDs hold a whole pass",
-    Way.REPROGRAM: "no plan has passes so few and so short that the instruction stream holds them",
+    ReuseStrategy.PACKET: "no plan has K runs so few that a memory tile's BDs hold a whole pass",
+    ReuseStrategy.REPROGRAM: (
+        "no plan has waves so few and so short that the instruction stream holds them"
+    ),
 }
 
 
@@ -28,8 +30,8 @@ class Choice(NamedTuple):
 
 def search_as_asked(search: Search, product: Product) -> Search:
     """For the way that the user named, if it can apply. `search` is for `combine`."""
-    way = asked_way(product.function)
-    if way is None or way is Way.COMBINE or not product.extras:
+    way = asked_strategy(product.function)
+    if way is None or way is ReuseStrategy.COMBINE or not product.extras:
         return search
     if not product.is_static:
         fall_back(product.function, way, f"its shape is dynamic, and {way.value} fixes it")
@@ -42,7 +44,7 @@ def search_as_asked(search: Search, product: Product) -> Search:
 
 def terms_of_sharing(search: Search, product: Product) -> Hashable:
     """What products must agree in, beyond their factors, to share a configuration."""
-    if search.way is Way.COMBINE:
+    if search.way is ReuseStrategy.COMBINE:
         return None
     extras = tuple((product.extent(extra), extra.type.element_type) for extra in product.extras)
     results = tuple(result.element_bytes for result in product.results)
@@ -51,7 +53,7 @@ def terms_of_sharing(search: Search, product: Product) -> Hashable:
 
 def cheaper_way(search: Search, product: Product, plan: Plan, is_shared: bool) -> Choice | None:
     """Under `auto`, a way that beats `combine` with `plan`, the change of configuration counted."""
-    if asked_way(product.function) or not product.extras or not product.is_static:
+    if asked_strategy(product.function) or not product.extras or not product.is_static:
         return None
     timing, cost = search.timing, search.cost(product, plan)
     bar = cost - _MARGIN * (cost + timing.launch_cycles)
@@ -60,12 +62,15 @@ def cheaper_way(search: Search, product: Product, plan: Plan, is_shared: bool) -
     bare = replace(product, extras=())
     if bar <= 0 or search.cost(bare, search.best([bare])) >= bar:
         return None
-    ways = [Way.PACKET, *([Way.REPROGRAM] if product.target.reprograms_memory_tiles else [])]
+    ways = [
+        ReuseStrategy.PACKET,
+        *([ReuseStrategy.REPROGRAM] if product.target.reprograms_memory_tiles else []),
+    ]
     choices = (choice for way in ways if (choice := _best(search, product, way)))
     return min((each for each in choices if each.cost < bar), key=_cost, default=None)
 
 
-def _best(search: Search, product: Product, way: Way) -> Choice | None:
+def _best(search: Search, product: Product, way: ReuseStrategy) -> Choice | None:
     """Where the whole array will not do, the better of the two tallest that will."""
     choices = []
     for rows in range(search.rows, 0, -1):

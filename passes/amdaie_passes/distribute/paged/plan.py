@@ -17,8 +17,8 @@ from amdaie_passes.distribute.attention.plan import Plan, Seat
 from amdaie_passes.distribute.attention.tiles import Tiles
 from amdaie_passes.distribute.paged.kernel import PagedAttention
 from amdaie_passes.distribute.paged.packed import HEADER_BYTES, PackedTile
-from amdaie_passes.distribute.settings import PAGED_SCOPE, array_of, plan_overrides
 from amdaie_passes.integers import ceil_div, round_up
+from amdaie_passes.settings import PAGED_SCOPE, array_of, plan_overrides
 from amdaie_passes.target import TileKind
 from amdaie_passes.target.description import BUFFER_ALIGNMENT
 

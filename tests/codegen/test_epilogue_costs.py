@@ -7,7 +7,7 @@ import pytest
 
 from amdaie_flow.codegen.program_size import likely_program_bytes
 from amdaie_passes.target import target_named
-from amdaie_passes.target.tail_costs import tail_cost
+from amdaie_passes.target.epilogue_costs import tail_cost
 from tests.codegen import tails
 from tests.codegen.one_core import DTYPES, TARGETS
 

@@ -7,9 +7,9 @@
 // CHECK-NEXT:    amdaie.lock(%memory_tile(1), 0)
 // CHECK-NEXT:    amdaie.lock(%memory_tile(2), 5)
 // CHECK-NEXT:    amdaie.lock(%memory_tile(3), 0)
-// CHECK-NEXT:    from_buffers{{.+}}!amdaie.logicalobjectfifo<memref<64xi32, 1>, 2, laps = 5>
+// CHECK-NEXT:    from_buffers{{.+}}!amdaie.logicalobjectfifo<memref<64xi32, 1>, 2, repeat_count = 5>
 !l2 = memref<64xi32, 1>
-!l2_fifo = !amdaie.logicalobjectfifo<!l2, 2, laps = 5>
+!l2_fifo = !amdaie.logicalobjectfifo<!l2, 2, repeat_count = 5>
 !l1 = memref<64xi32, 2>
 !l1_fifo = !amdaie.logicalobjectfifo<!l1, 2>
 #target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
@@ -37,4 +37,4 @@ module attributes {hal.executable.target = #target} {
 // -----
 
 // expected-error @+1 {{makes one lap, or more in a memory tile}}
-func.func private @on_a_core(!amdaie.logicalobjectfifo<memref<64xi32, 2>, 2, laps = 5>)
+func.func private @on_a_core(!amdaie.logicalobjectfifo<memref<64xi32, 2>, 2, repeat_count = 5>)

@@ -22,7 +22,7 @@ CONNECTIONS = "amdaie.connections"
 """On a kernel: the way that its plan was made for and, after stage `connect`, the way it took."""
 
 
-class Way(Enum):
+class ReuseStrategy(Enum):
     """How a core gets more inputs than it has channels."""
 
     COMBINE = "combine"
@@ -37,30 +37,32 @@ class ConnectionsWarning(UserWarning):
     """The way that was asked for cannot apply, or is a risk on this target."""
 
 
-def asked_way(op: Operation) -> Way | None:
+def asked_strategy(op: Operation) -> ReuseStrategy | None:
     """None for `auto`."""
     name = target_config(op).get("connections", StringAttr("auto"))
     return None if name == StringAttr("auto") else _way_named(op, name)
 
 
-def way_of(kernel: func.FuncOp) -> Way:
+def strategy_of(kernel: func.FuncOp) -> ReuseStrategy:
     if (name := kernel.attributes.get(CONNECTIONS)) is not None:
         return _way_named(kernel, name)
-    return asked_way(kernel) or Way.COMBINE
+    return asked_strategy(kernel) or ReuseStrategy.COMBINE
 
 
-def _way_named(op: Operation, name: Attribute) -> Way:
-    for way in Way:
+def _way_named(op: Operation, name: Attribute) -> ReuseStrategy:
+    for way in ReuseStrategy:
         if name == StringAttr(way.value):
             return way
-    raise OpError(op, f"connections are {', '.join(way.value for way in Way)} or auto, not {name}")
+    raise OpError(
+        op, f"connections are {', '.join(way.value for way in ReuseStrategy)} or auto, not {name}"
+    )
 
 
-def fall_back(kernel: func.FuncOp, way: Way, reason: str) -> None:
+def fall_back(kernel: func.FuncOp, way: ReuseStrategy, reason: str) -> None:
     """Leave `kernel` to `combine`, and tell whoever asked for `way`."""
     message = f"{kernel.sym_name.data} uses combine instead of {way.value}: {reason}"
-    (warn if asked_way(kernel) is way else remark)(kernel, message)
-    Way.COMBINE.attach_to(kernel)
+    (warn if asked_strategy(kernel) is way else remark)(kernel, message)
+    ReuseStrategy.COMBINE.attach_to(kernel)
 
 
 def warn(op: Operation, message: str) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from amdaie_passes.target import TARGETS
-from amdaie_passes.target.product_costs import kernel_cycles
+from amdaie_passes.target.matmul_costs import kernel_cycles
 from tests.codegen.products import Product
 
 KERNELS = [(target, kind) for target in TARGETS for kind in target.mac_shapes]
