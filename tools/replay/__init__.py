@@ -1,0 +1,1 @@
+"""Compiles the corpus at two commits, and compares what reaches the device."""
