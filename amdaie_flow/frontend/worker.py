@@ -8,24 +8,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from amdaie_flow.frontend.checks import check_module
+from amdaie_flow.frontend.corrections.in_place import argument_writes
+from amdaie_flow.frontend.corrections.pipeline import Stage, correct
 from amdaie_flow.frontend.diagnostics import line_and_column
 from amdaie_flow.frontend.equal_sizes import constrain_sizes, simplify_sizes
 from amdaie_flow.frontend.error_functions import keep_error_functions
 from amdaie_flow.frontend.fallbacks import add_fallbacks
-from amdaie_flow.frontend.in_place import drop_argument_writes, mend_updates
-from amdaie_flow.frontend.indices import guard_indices, is_stablehlo
 from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
-from amdaie_flow.frontend.parameters import import_flags, respell_parameters
+from amdaie_flow.frontend.parameters import import_flags
 from amdaie_flow.frontend.partition import cpu, placement
 from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
 from amdaie_flow.frontend.partition.paged import shield_paged_calls
 from amdaie_flow.frontend.plugin_calls import call_plugin
-from amdaie_flow.frontend.respelling import respell_ops
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import declared_signatures, with_plain_integers
-from amdaie_flow.frontend.signedness import remove_shields, shield_unsigned_operands
 from amdaie_flow.frontend.source import Source
 from amdaie_passes.errors import Error
 
@@ -45,15 +43,12 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         types = [each for function in signatures for each in (*function.inputs, *function.outputs)]
         if any("f64" in each.element_type for each in types):
             session.keep_f64()
-        respell_parameters(module)
         keep_error_functions(module)
-        respell_ops(module)
-        shield_unsigned_operands(module)
+        correct(module, Stage.SOURCE)
         shield_paged_calls(source, module, options)
-        from_stablehlo = is_stablehlo(module)
         session.run_phases("start", _LINALG)
-        remove_shields(module)
-        writes_arguments = drop_argument_writes(module)
+        writes_arguments = bool(argument_writes(module))
+        correct(module, Stage.LINALG)
         session.run_passes(placement.SIMPLIFY)
         simplify_sizes(module)
         if any(each.is_dynamic for each in signatures):
@@ -64,7 +59,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         placement.place(module, calls, session.run_passes, options, use_npu=request.use_npu)
         origins = {name: line_and_column(source, at) for name, at in calls.origins.items()}
         yield Kernels(calls.kernels, origins, writes_arguments)
-        guard_indices(module, from_stablehlo=from_stablehlo)
+        correct(module, Stage.HOST)
         session.run_phases(_LINALG, _DISPATCHES)
         cpu.note_dispatches(calls, module)
         dispatches = tuple(calls.table())
@@ -88,7 +83,7 @@ def _finished(host: HostModule, source: Source, plugin_payload: bytes | None = N
     """Always from bytecode, so that a compile that stopped at a stage ends with the same bytes."""
     session = Session(source, host.content)
     with session.context, session.module.location:
-        mend_updates(session.module)
+        correct(session.module, Stage.FLOW)
         if plugin_payload is None:
             add_fallbacks(session.module)
         else:

@@ -2,9 +2,15 @@
 
 from iree.compiler import ir
 
+from amdaie_flow.frontend.corrections.torch_ops import (
+    integer,
+    integer_in,
+    name_of,
+    reshaped_type,
+    shape_of,
+)
 from amdaie_flow.frontend.partition.building import before, make
 from amdaie_flow.frontend.reading.structured import nested_ops
-from amdaie_flow.frontend.torch_ops import integer, integer_in, name_of, reshaped_type, shape_of
 
 _LEAST_RANK = 3
 _TO_THE_END = 2**63 - 1

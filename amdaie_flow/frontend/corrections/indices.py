@@ -16,15 +16,20 @@ from amdaie_flow.frontend.reading.structured import Structured, is_tensor, neste
 Place = Callable[[ir.Value], tuple[ir.Value, ir.Value]]
 """From an element of a tensor of indices, the index and the size that it must be under."""
 
+_FROM_STABLEHLO = "amdaie.from_stablehlo"
 _OUTSIDE = "an index lies outside the tensor that it reads or writes"
 
 
-def is_stablehlo(module: ir.Operation) -> bool:
-    return any(op.name.startswith(("stablehlo.", "vhlo.")) for op in nested_ops(module))
+def note_index_rules(module: ir.Operation) -> None:
+    """The import leaves no trace of the dialect, whose rules the indices follow."""
+    if any(op.name.startswith(("stablehlo.", "vhlo.")) for op in nested_ops(module)):
+        module.attributes[_FROM_STABLEHLO] = ir.UnitAttr.get()
 
 
-def guard_indices(module: ir.Operation, *, from_stablehlo: bool) -> None:
+def guard_indices(module: ir.Operation) -> None:
     """StableHLO clamps the indices of a gather. PyTorch and ONNX count negatives from the end."""
+    if from_stablehlo := _FROM_STABLEHLO in module.attributes:
+        del module.attributes[_FROM_STABLEHLO]
     for _, op in list(host_ops(module)):
         if op.name == "iree_linalg_ext.scatter" and len(op.operands) == 3:
             _guard_scatter(op, wraps=not from_stablehlo)

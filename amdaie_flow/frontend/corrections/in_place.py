@@ -23,20 +23,19 @@ _BORDERS = ("hal.tensor.import", "hal.tensor.export", "util.call", "util.return"
 """Ops past which we do not follow a tensor."""
 
 
-def drop_argument_writes(module: ir.Operation) -> bool:
-    """Whether there were any. IREE would do them before a kernel has read the old values.
+def argument_writes(module: ir.Operation) -> list[ir.Operation]:
+    """A mutable argument of PyTorch's, or an `iree.abi.output`, becomes an alias of an input."""
+    return [op for op in nested_ops(module) if op.name == "hal.tensor.alias"]
 
-    A mutable argument of PyTorch's, or an `iree.abi.output`, becomes an alias of an input.
-    """
-    aliases = [op for op in nested_ops(module) if op.name == "hal.tensor.alias"]
-    for op in aliases:
+
+def drop_argument_writes(module: ir.Operation) -> None:
+    """IREE would do them before a kernel has read the old values."""
+    for op in argument_writes(module):
         op.result.replace_all_uses_with(op.operands[0])
         op.erase()
-    return bool(aliases)
 
 
 def mend_updates(module: ir.Operation) -> None:
-    """Once IREE has outlined its dispatches."""
     for function in ops_in(module.regions[0].blocks[0]):
         if function.name not in ("util.func", "util.initializer"):
             continue
