@@ -73,6 +73,10 @@ class Processor(Agent):
         sink = Tile(column + 1, row) if to_east else Tile(column, row - 1)
         self._input, self._output = self._cascade(source, tile), self._cascade(tile, sink)
 
+    def load(self, program: CoreProgram | None) -> None:
+        """Replaces the program, which takes effect when the core next starts from reset."""
+        self._program = program
+
     def control(self, word: int, time: Time) -> None:
         if word & registers.CORE_RESET:
             self.close()
