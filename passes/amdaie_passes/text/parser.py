@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
-from xdsl.ir import AttributeInvT, Block, Operation, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, AttributeInvT, Block, Operation, SSAValue, TypeAttribute
 from xdsl.parser import Parser, ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Span
@@ -16,6 +16,7 @@ from amdaie_passes.diagnostics import describe_at
 from amdaie_passes.errors import Error
 from amdaie_passes.text.lexer import Lexer
 from amdaie_passes.text.registry import context
+from amdaie_passes.text.renames import RENAMED_ATTRIBUTES, RENAMED_KEYWORDS, RENAMED_OPS
 from amdaie_passes.text.syntax import SYNTAX
 from amdaie_passes.text.verifier import verify
 
@@ -38,6 +39,7 @@ class _Parser(Parser):
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self._types: dict[str, TypeAttribute] = {}
         self._first_forward_use: dict[str, int] = {}
+        self._op_name = ""
 
     def parse_file(self) -> ModuleOp:
         try:
@@ -82,17 +84,33 @@ class _Parser(Parser):
         start = self.pos
         bare_name = self.parse_optional_identifier()
         name = bare_name or self.expect(self.parse_optional_str_literal, "expected an op")
+        name = RENAMED_OPS.get(name, name)
         dialects = self._parser_state.dialect_stack
         if (op_type := self.ctx.get_optional_op(name, dialect_stack=dialects)) is None:
             self.raise_error(f"unknown op '{name}'", start)
         dialects.append(op_type.dialect_name())
+        outer_name, self._op_name = self._op_name, op_type.name
         if bare_name:
             op = SYNTAX.get(op_type, op_type).parse(self)
             self.parse_optional_location()
         else:
             op = self._parse_generic_operation(op_type)
+        self._op_name = outer_name
         dialects.pop()
         return op
+
+    def parse_optional_keyword(self, keyword: str) -> str | None:
+        token = self._current_token
+        if token.kind is not MLIRTokenKind.BARE_IDENT:
+            return None
+        if keyword not in (text := token.text, RENAMED_KEYWORDS.get(text)):
+            return None
+        self._consume_token()
+        return keyword
+
+    def _parse_attribute_entry(self) -> tuple[str, Attribute]:
+        name, value = super()._parse_attribute_entry()
+        return RENAMED_ATTRIBUTES.get((self._op_name, name), name), value
 
     def _parse_block(self) -> Block:
         if self._current_token.kind is not MLIRTokenKind.CARET_IDENT:
