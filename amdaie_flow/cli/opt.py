@@ -7,7 +7,7 @@ import typer
 from amdaie_flow import files
 from amdaie_flow.cli.entry import run_command
 from amdaie_flow.cli.flags import Version
-from amdaie_passes.opt.catalog import catalog
+from amdaie_passes.registry import PASSES
 
 
 def _opt(
@@ -68,7 +68,7 @@ def _opt(
 
 
 def main() -> None:
-    passes = "\n".join(f"  --{name}\n      {entry.summary}" for name, entry in catalog().items())
+    passes = "\n".join(f"  --{name}\n      {entry.summary}" for name, entry in PASSES.items())
     run_command(
         "amdaie-opt",
         _opt,

@@ -12,7 +12,7 @@ from xdsl.passes import ModulePass
 import amdaie_passes
 from amdaie_flow.cli.opt import main
 from amdaie_passes.diagnostics import describe, remark
-from amdaie_passes.opt.catalog import Entry, catalog
+from amdaie_passes.registry import PASSES, Entry
 
 BAD = "bad.op"
 
@@ -37,7 +37,7 @@ def test_help_lists_every_pass_without_the_compiler():
         text=True,
         check=True,
     )
-    for name, entry in catalog().items():
+    for name, entry in PASSES.items():
         assert entry.summary
         assert f"--{name}\n" in result.stdout
         assert entry.summary in result.stdout
@@ -46,16 +46,38 @@ def test_help_lists_every_pass_without_the_compiler():
     assert not imported & {"xdsl", "iree"}
 
 
-def test_the_catalog_has_every_pass_class():
+def test_the_registry_has_every_pass_class():
     classes = {
-        (each.name, f"{each.__module__}:{each.__name__}")
+        each.name: each
         for module in walk_packages(amdaie_passes.__path__, "amdaie_passes.")
         for each in vars(import_module(module.name)).values()
         if isinstance(each, type) and ModulePass in each.__mro__ and "name" in vars(each)
         if each.__module__ == module.name
     }
-    ours = {(name, e.path) for name, e in catalog().items() if not e.path.startswith("xdsl.")}
-    assert ours == classes
+    assert classes == {name: e.load() for name, e in PASSES.items() if e.path.startswith(".")}
+
+
+RELEASED_PASSES = """
+    amdaie-plan-matmul amdaie-plan-attention amdaie-distribute-matmul amdaie-distribute-attention
+    amdaie-distribute-paged-attention amdaie-send-packets amdaie-reprogram amdaie-place-objectfifos
+    iree-amdaie-split-logical-objectfifos-for-connection-reuse iree-amdaie-split-logical-objectfifos
+    iree-amdaie-combine-logical-objectfifos-for-connection-reuse amdaie-insert-placeholders
+    amdaie-create-workgroup amdaie-share-configurations iree-amdaie-flatten-logicalobjectfifo
+    amdaie-assign-channels iree-amdaie-access-to-acquire-release amdaie-legalize-dma
+    amdaie-assign-buffers amdaie-assign-mailboxes amdaie-acquire-release-to-locks
+    iree-amdaie-lower-to-aie amdaie-restore-functions aie-check-tiles aie-assign-lock-ids
+    aie-assign-bd-ids aie-assign-buffer-addresses aie-check-memory aie-lower-cascade-flows
+    aie-route-tokens aie-route-flows aie-lower-sequence aie-verify-hazards
+    amdaie-expand-control-code canonicalize cse
+"""
+
+
+def test_the_released_pass_names_are_still_flags(opt):
+    text = """module attributes {hal.executable.target = #hal.executable.target<
+        "amd-aie", "amdaie-pdi-fb", {target_device = "npu1", num_cols = 1}>} {}"""
+    flags = [f"--{name}" for name in RELEASED_PASSES.split()]
+    code, _, timing = opt(*flags, "--mlir-timing", text=text)
+    assert code == 0 and "amdaie-assign-rtp-buffers" in timing
 
 
 @dataclass(frozen=True)
@@ -76,7 +98,7 @@ class Talk(ModulePass):
 
 @pytest.fixture
 def talk(monkeypatch):
-    monkeypatch.setitem(catalog(), Talk.name, Entry("", f"{__name__}:Talk"))
+    monkeypatch.setitem(PASSES, Talk.name, Entry(Talk.name, f"{__name__}:Talk", ""))
 
 
 @pytest.mark.parametrize(

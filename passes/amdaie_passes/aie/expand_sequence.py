@@ -9,8 +9,6 @@ This is the form that AMD's tools take. It has lost what the host must stage, so
 the symbolic form, and makes this one for `--artifacts`.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, i8
 from xdsl.ir import Block
@@ -27,10 +25,7 @@ from amdaie_passes.dialects.amdaie import Level
 from amdaie_passes.editing import ops_in
 
 
-@dataclass(frozen=True)
 class ExpandSequences(ModulePass):
-    """Assign shim BDs and waits, and write static control code out as aiex.npu instructions."""
-
     name = "amdaie-expand-control-code"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -5,8 +5,6 @@ definition as text, in an attribute that mlir-aie ignores and `RestoreFunctions`
 does it allow a `memref.alloca` directly in a core, so each core's ops go into an allocation scope.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -46,10 +44,7 @@ def _open_scope(body: Block) -> None:
         body.insert_op_before(memref.AllocaScopeOp.create(regions=[Region(scope)]), end)
 
 
-@dataclass(frozen=True)
 class RestoreFunctions(ModulePass):
-    """Give the functions in an exported aie.mlir their bodies back."""
-
     name = "amdaie-restore-functions"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -9,7 +9,6 @@ amdaie.controlcode                   aie.runtime_sequence
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -54,10 +53,7 @@ _ACTIONS = {
 }
 
 
-@dataclass(frozen=True)
 class LowerToAie(ModulePass):
-    """Lower allocated workgroups to the aie dialect."""
-
     name = "iree-amdaie-lower-to-aie"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

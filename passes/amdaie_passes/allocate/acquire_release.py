@@ -44,7 +44,6 @@ from amdaie_passes.editing import ops_in
 _PORTS = {Access.READ: Port.CONSUME, Access.WRITE: Port.PRODUCE}
 
 
-@dataclass(frozen=True)
 class AccessToAcquireRelease(ModulePass):
     name = "iree-amdaie-access-to-acquire-release"
 

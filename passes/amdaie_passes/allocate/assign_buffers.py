@@ -11,8 +11,6 @@ on one pair, a fast channel would take a slow one's turn. One that makes several
 each buffer too, and they count that buffer's readings. A private fifo is just a buffer.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -28,10 +26,7 @@ from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import erase_with_operands, ops_in, users
 
 
-@dataclass(frozen=True)
 class AssignBuffers(ModulePass):
-    """Assign buffers and locks to logical objectfifos."""
-
     name = "amdaie-assign-buffers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

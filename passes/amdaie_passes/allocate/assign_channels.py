@@ -57,10 +57,7 @@ class _End:
         return [c for c in users(self.fifo, ConnectionOp) if (c.target is self.fifo) == is_input]
 
 
-@dataclass(frozen=True)
 class AssignChannels(ModulePass):
-    """Assign DMA channels and flows to connections."""
-
     name = "amdaie-assign-channels"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

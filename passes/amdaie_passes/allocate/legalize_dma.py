@@ -8,7 +8,7 @@ Dimensions merge where they can, and split where a size overflows its field. Wha
 say is left in leading dimensions, which become a chain of BDs. The addresses never change.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -34,10 +34,7 @@ _LARGEST_SIZE_IN_MLIR_AIE = 512
 """Its verifier refuses larger dimensions, the outermost too, though the hardware takes them."""
 
 
-@dataclass(frozen=True)
 class LegalizeDma(ModulePass):
-    """Fit the tiles' access patterns to their buffer descriptors."""
-
     name = "amdaie-legalize-dma"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -9,8 +9,6 @@ A core counts its way round each ring in memory of its own. The count outlives t
 DMA's place in its chain of BDs, so any trip count will do and nothing is unrolled.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import IndexType, ModuleOp
@@ -26,10 +24,7 @@ from amdaie_passes.dialects.amdaie.queries import Ring, ring_on
 from amdaie_passes.editing import ops_in, users
 
 
-@dataclass(frozen=True)
 class UseLocks(ModulePass):
-    """Lower acquires and releases to locks and buffers."""
-
     name = "amdaie-acquire-release-to-locks"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

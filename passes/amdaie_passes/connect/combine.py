@@ -14,7 +14,6 @@ it fills whole objects, and is packed into them by the host if not.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from xdsl.context import Context
@@ -48,10 +47,7 @@ from amdaie_passes.settings import ReuseStrategy
 from amdaie_passes.target.timing import timing_of
 
 
-@dataclass(frozen=True)
 class CombineObjectFifos(ModulePass):
-    """Combine logical objectfifos, so that no core has more inputs than channels."""
-
     name = "iree-amdaie-combine-logical-objectfifos-for-connection-reuse"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -17,7 +17,6 @@ loop of the `scf.forall`), and the kernel's own parameters, so no size is in the
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import func, memref
@@ -52,10 +51,7 @@ _SORTED = (
 )
 
 
-@dataclass(frozen=True)
 class CreateWorkgroup(ModulePass):
-    """Gather connections, persistent cores and control code into a workgroup."""
-
     name = "amdaie-create-workgroup"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

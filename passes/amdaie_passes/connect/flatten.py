@@ -14,8 +14,6 @@ After:
 Copies stay as they are: their strides already count elements from the start of an object.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import MemRefType, ModuleOp, NoneAttr
@@ -29,7 +27,6 @@ from amdaie_passes.editing import users
 from amdaie_passes.patterns.strided import row_major_strides
 
 
-@dataclass(frozen=True)
 class FlattenObjectFifos(ModulePass):
     name = "iree-amdaie-flatten-logicalobjectfifo"
 

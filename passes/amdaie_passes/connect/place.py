@@ -7,7 +7,6 @@ memory tile. It takes its shim channels from the same column.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
 from statistics import mean
 from typing import NamedTuple
 
@@ -48,10 +47,7 @@ class _Load(NamedTuple):
         return all(used <= most for used, most in zip(self, room, strict=True))
 
 
-@dataclass(frozen=True)
 class PlaceObjectFifos(ModulePass):
-    """Place each logical objectfifo of level 2 on a memory tile."""
-
     name = "amdaie-place-objectfifos"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -10,7 +10,6 @@ One connection then serves any number of operands, and of kernels.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -47,10 +46,7 @@ from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Pattern
 
 
-@dataclass(frozen=True)
 class InsertPlaceholders(ModulePass):
-    """Turn copies to and from the host into transfers over connections to placeholders."""
-
     name = "amdaie-insert-placeholders"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

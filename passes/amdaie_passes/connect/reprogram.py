@@ -58,10 +58,7 @@ from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.switch import SOUTHWARD_LANES
 
 
-@dataclass(frozen=True)
 class Reprogram(ModulePass):
-    """Send extra operands straight to the cores, over channels that another input has done with."""
-
     name = "amdaie-reprogram"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

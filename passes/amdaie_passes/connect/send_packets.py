@@ -67,10 +67,7 @@ from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.switch import MASTER_SELECTS
 
 
-@dataclass(frozen=True)
 class SendPackets(ModulePass):
-    """Interleave extra operands, as packets for their cores, with the objects of a carrier."""
-
     name = "amdaie-send-packets"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -14,8 +14,6 @@ After, %c0 and %c1 each read all of a memref<1x32x32xi32, 1>, which a copy of it
 %host[0, 0] or %host[32, 0]. Slices that no core reads are no longer fetched.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp
@@ -32,7 +30,6 @@ from amdaie_passes.integers import divisors
 _INPUT_CHANNELS = 2
 
 
-@dataclass(frozen=True)
 class SplitForReuse(ModulePass):
     name = "iree-amdaie-split-logical-objectfifos-for-connection-reuse"
 

@@ -19,7 +19,6 @@ Where the tiles take slices in turn, as at `2 * %i` and `2 * %i + 1`, the parts 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from math import gcd
 
 from xdsl.context import Context
@@ -34,7 +33,6 @@ from amdaie_passes.dialects.hal import target_config
 from amdaie_passes.editing import ops_in
 
 
-@dataclass(frozen=True)
 class SplitObjectFifos(ModulePass):
     name = "iree-amdaie-split-logical-objectfifos"
 

@@ -80,7 +80,7 @@ class Job:
         return output, errors
 
     def _passes(self) -> list[ModulePass]:
-        passes = [parse_flag(argument) for argument in self.arguments if _is_flag(argument)]
+        passes = [each for flag in filter(_is_flag, self.arguments) for each in parse_flag(flag)]
         if self.pass_pipeline is None:
             return passes
         if passes:

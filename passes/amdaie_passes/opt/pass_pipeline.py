@@ -4,7 +4,6 @@ import re
 from collections import deque
 from dataclasses import dataclass
 from difflib import get_close_matches
-from pkgutil import resolve_name
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -14,7 +13,7 @@ from xdsl.utils.arg_spec import parse_spec
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from amdaie_passes.errors import Error
-from amdaie_passes.opt.catalog import catalog
+from amdaie_passes.registry import PASSES, RENAMED_PASSES
 from amdaie_passes.text import context
 
 _TOKEN = re.compile(r"[\w.-]+(?:\s*\{[^{}]*\})?|\S")
@@ -31,9 +30,9 @@ def parse_pipeline(text: str) -> list[ModulePass]:
     return passes
 
 
-def parse_flag(flag: str) -> ModulePass:
+def parse_flag(flag: str) -> list[ModulePass]:
     name, _, options = flag.lstrip("-").partition("=")
-    return _make_pass(f"{name}{{{options}}}")
+    return _make_passes(f"{name}{{{options}}}")
 
 
 def _parse_list(tokens: deque[str]) -> list[ModulePass]:
@@ -46,7 +45,7 @@ def _parse_list(tokens: deque[str]) -> list[ModulePass]:
                 raise Error(f"the pass pipeline nests under an unknown op, '{token}'")
             passes += [_Nested(token, inner) for inner in _parse_list(tokens)]
         else:
-            passes.append(_make_pass(token))
+            passes += _make_passes(token)
         if (separator := _take(tokens)) == ")":
             break
         if separator != ",":
@@ -60,15 +59,18 @@ def _take(tokens: deque[str]) -> str:
     return tokens.popleft()
 
 
-def _make_pass(spec: str) -> ModulePass:
-    name = spec.partition("{")[0].strip()
-    if name not in catalog():
-        close = get_close_matches(name, catalog(), n=1)
+def _make_passes(spec: str) -> list[ModulePass]:
+    name, brace, options = (part.strip() for part in spec.partition("{"))
+    return [_make_pass(each, brace + options) for each in RENAMED_PASSES.get(name, [name])]
+
+
+def _make_pass(name: str, options: str) -> ModulePass:
+    if name not in PASSES:
+        close = get_close_matches(name, PASSES, n=1)
         advice = f"did you mean '{close[0]}'?" if close else "--help lists them"
         raise Error(f"no pass or option is called '{name}'; {advice}")
-    pass_type: type[ModulePass] = resolve_name(catalog()[name].path)
     try:
-        return pass_type.from_spec(parse_spec(spec))
+        return PASSES[name].load().from_spec(parse_spec(name + options))
     except (ArgSpecParseError, ValueError) as error:
         raise Error(f"bad options for {name}: {error}") from None
 

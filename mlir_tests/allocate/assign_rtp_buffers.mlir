@@ -1,4 +1,4 @@
-// RUN: amdaie-opt %s --amdaie-assign-mailboxes --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: amdaie-opt %s --amdaie-assign-rtp-buffers --split-input-file --verify-diagnostics | FileCheck %s
 
 // CHECK:      %parameters = amdaie.buffer(%tile) : memref<2xi32, 2 : i32>
 // CHECK-NEXT: %started = amdaie.lock(%tile(1), 0)
