@@ -30,6 +30,8 @@ class Options:
     runtime: str = "amdaie"
     plan: str | None = None
     """Overrides for the planner, for tests and benchmarks."""
+    epilogue_bytes: int | None = None
+    """The driver lowers this cap on an epilogue's code when a core's program does not fit."""
 
     def __post_init__(self) -> None:
         check_choice("precision", self.precision, PRECISIONS)
