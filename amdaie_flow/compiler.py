@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from amdaie_flow.destinations import check_distinct
 from amdaie_flow.frontend import messages
 from amdaie_flow.frontend.process import Worker, working_on
 from amdaie_flow.frontend.source import Source, read_source
@@ -65,6 +66,7 @@ def compile(
         (iree_flags,) if isinstance(iree_flags, str) else tuple(iree_flags),
         runtime,
     )
+    check_distinct(options, reads=[path])
     return build(path, options)
 
 
@@ -72,7 +74,8 @@ def build(path: str | Path, options: Options, after_pass: AfterPass | None = Non
     source = read_source(path)
     if _is_stage_ir(source):
         return _build_stage(source, options, after_pass)
-    with _partitioned(source, options, finish=not options.is_for_plugin) as (module, worker):
+    request = messages.Partition(source, options, finish=not options.is_for_plugin)
+    with _partitioned(request) as (module, worker):
         executable = _executable(module, options, after_pass)
         return _program(source, worker.receive(messages.HostModule), module, executable, options)
 
@@ -93,20 +96,21 @@ def build_to(
         if stages.index(reached := pipeline.stage_of(module)) > stages.index(stage):
             raise Error(f"{source.name}: error: this IR is at stage {reached}, past {stage}")
     else:
-        with _partitioned(source, options, finish=False) as (module, worker):
+        with _partitioned(messages.Partition(source, options, finish=False)) as (module, worker):
             host = worker.receive(messages.HostModule)
     if stage != "dispatch":
         pipeline.run(module, stage, after_pass)
     return write_stage(module, host)
 
 
-def build_for_cpu(path: str | Path, options: Options) -> Program:
-    """The same model with nothing on the NPU, to compare results with."""
+def build_for_cpu(path: str | Path, options: Options, *, widen: bool = False) -> Program:
+    """The same model with nothing on the NPU, and if `widen` in f32, to compare results with."""
     source = read_source(path)
     if _is_stage_ir(source):
         raise Error(f"{source.name}: error: the IR of a stage has no CPU version to compare with")
     options = replace(options, artifacts=None, peano=None)
-    with _partitioned(source, options, finish=True, use_npu=False) as (module, worker):
+    request = messages.Partition(source, options, finish=True, use_npu=False, widen=widen)
+    with _partitioned(request) as (module, worker):
         executable = _executable(module, options, after_pass=None)
         return _program(source, worker.receive(messages.HostModule), module, executable, options)
 
@@ -116,17 +120,15 @@ def _is_stage_ir(source: Source) -> bool:
 
 
 @contextmanager
-def _partitioned(
-    source: Source, options: Options, *, finish: bool, use_npu: bool = True
-) -> Iterator[tuple[ModuleOp, Worker]]:
+def _partitioned(request: messages.Partition) -> Iterator[tuple[ModuleOp, Worker]]:
     """The kernels, and the worker that is still busy with the host module."""
+    source, options = request.source, request.options
     options.required_target()
-    request = messages.Partition(source, options, finish, use_npu)
     with working_on(request, source.name, is_heard=bool(options.iree_flags)) as worker:
         from amdaie_flow.frontend.stage_text import dispatch_stage
 
         kernels = worker.receive(messages.Kernels)
-        if kernels.writes_arguments and use_npu:
+        if kernels.writes_arguments and request.use_npu:
             warnings.warn(f"{source.name}: warning: {_ARGUMENTS_STAY}", stacklevel=1)
         yield dispatch_stage(source, kernels, options), worker
 

@@ -4,7 +4,7 @@ import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def _obstacle(path: Path) -> str | None:
             return "it is a folder"
         if path.exists() and not os.access(path, os.W_OK):
             return "permission denied"
-        if _is_stream(path):
+        if is_stream(path):
             return None
         folder = Path(os.path.realpath(path)).parent
         if not folder.is_dir():
@@ -44,20 +44,19 @@ def _obstacle(path: Path) -> str | None:
         return error.strerror
 
 
-def check_distinct(paths: Iterable[str | Path]) -> None:
-    """Refuse to let one of a command's files overwrite another."""
-    seen = set()
-    for path in paths:
-        if (real := os.path.realpath(path)) in seen:
-            raise Error(f"cannot write {path}: the command also uses it for something else")
-        seen.add(real)
+def is_same(first: str | Path, second: str | Path) -> bool:
+    """Whether writing one would replace the other. Nothing replaces a device, such as /dev/null."""
+    try:
+        return Path(first).samefile(second) and not is_stream(Path(first))
+    except OSError:
+        return os.path.realpath(first) == os.path.realpath(second)
 
 
 def write(path: str | Path, content: bytes) -> None:
     """Whatever happens, even to two writers at once, `path` is the old file or a whole new one."""
     check_writable(path)
     try:
-        if _is_stream(Path(path)):
+        if is_stream(Path(path)):
             Path(path).write_bytes(content)
         else:
             _replace(Path(os.path.realpath(path)), content)
@@ -65,7 +64,7 @@ def write(path: str | Path, content: bytes) -> None:
         raise Error(f"cannot write {path}: {error.strerror}") from None
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A pipe or a device, such as /dev/null, which must not be replaced."""
     return path.exists() and not path.is_file()
 

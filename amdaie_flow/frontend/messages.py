@@ -44,6 +44,8 @@ class Partition:
     options: Options
     finish: bool
     use_npu: bool = True
+    widen: bool = False
+    """Whether bf16 and f16 become f32, for a reference on the CPU."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
 from amdaie_flow.frontend.partition.paged import shield_paged_calls
 from amdaie_flow.frontend.plugin_calls import call_plugin
+from amdaie_flow.frontend.reference import widen_to_f32
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import declared_signatures, with_plain_integers
 from amdaie_flow.frontend.source import Source
@@ -60,6 +61,8 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         origins = {name: line_and_column(source, at) for name, at in calls.origins.items()}
         yield Kernels(calls.kernels, origins, writes_arguments)
         correct(module, Stage.HOST)
+        if request.widen:
+            widen_to_f32(module)
         session.run_phases(_LINALG, _DISPATCHES)
         cpu.note_dispatches(calls, module)
         dispatches = tuple(calls.table())

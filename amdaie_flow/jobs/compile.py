@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from amdaie_flow import compiler, files
+from amdaie_flow.destinations import check_distinct
 from amdaie_flow.options import Options
 from amdaie_flow.reporting.formats import check_report_path, write_report
 from amdaie_flow.reporting.progress import progress
@@ -84,8 +85,8 @@ class CompileJob:
         # A missing source is the better message, and the compiler gives it.
         if output != _STANDARD_STREAM and (self.output or Path(self.source).is_file()):
             files.check_writable(output)
-        named = (self.source, output, self.report)
-        files.check_distinct([path for path in named if path not in (None, _STANDARD_STREAM)])
+        file = None if output == _STANDARD_STREAM else output
+        check_distinct(self.options, reads=[self.source], writes=[file, self.report])
 
 
 def _write(output: str, content: bytes) -> None:

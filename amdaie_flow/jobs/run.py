@@ -1,21 +1,30 @@
 """The work of `amdaie-run`."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from amdaie_flow import files
+from amdaie_flow.checking.comparison import Verdict
+from amdaie_flow.checking.inputs import random_inputs
+from amdaie_flow.destinations import check_distinct
 from amdaie_flow.options import Options
 from amdaie_flow.reporting.formats import check_report_path, write_report
 from amdaie_flow.reporting.progress import progress
 from amdaie_flow.reporting.summary import describe_run
-from amdaie_flow.runtime import comparison, values
-from amdaie_flow.runtime.program import Program, Result, check_runnable, load, signature_of
+from amdaie_flow.runtime import values
+from amdaie_flow.runtime.program import Program, check_runnable, load, signature_of
+from amdaie_flow.runtime.signature import Signature
 from amdaie_passes.errors import Error
+
+if TYPE_CHECKING:
+    from amdaie_flow.checking.reference import Reference
 
 _SOURCE_SUFFIXES = (".mlir", ".mlirbc", ".onnx")
 
@@ -37,14 +46,18 @@ class RunJob:
     def run(self) -> None:
         if self.report is not None:
             check_report_path(self.report)
+        check_distinct(
+            self.options,
+            reads=[self.module, *values.input_files(self.inputs)],
+            writes=[self.report, self.trace, *values.output_files(self.outputs)],
+        )
         program = self._compile() if self._is_source() else self._load()
         check_runnable(program)
         signature = signature_of(program, self.function)
         values.check_outputs(self.outputs, signature)
-        for path in filter(None, (self.report, self.trace, *(each[1:] for each in self.outputs))):
-            files.check_distinct([self.module, path])
-        if self.check and not self.inputs:
-            inputs = comparison.random_inputs(signature, self.seed)
+        reference = self._reference() if self.check else None
+        if reference is not None and not self.inputs:
+            inputs = self._random_inputs(signature, reference)
         else:
             inputs = values.read_inputs(self.inputs, signature)
 
@@ -63,8 +76,10 @@ class RunJob:
             text = values.write_outputs(self.outputs, result.outputs, signature)
             print(f"EXEC @{signature.name}\n{text}", end="", flush=True)
         print(describe_run(result.report), file=sys.stderr)
-        if self.check:
-            self._compare_with_cpu(signature.name, inputs, result)
+        if reference is not None:
+            with progress("Running the reference"):
+                verdicts = reference.judge(signature.name, inputs, result.outputs)
+            self._judge(signature.name, verdicts)
 
     def _is_source(self) -> bool:
         suffix = Path(self.module).suffix
@@ -87,17 +102,25 @@ class RunJob:
         with progress(f"Compiling {self.module}"):
             return compiler.build(self.module, self.options)
 
-    def _compare_with_cpu(
-        self, function: str, inputs: Sequence[NDArray[Any]], result: Result
-    ) -> None:
-        from amdaie_flow import compiler
+    def _reference(self) -> Reference:
+        from amdaie_flow.checking.reference import Reference
 
-        with progress("Compiling and running for the CPU"):
-            reference = compiler.build_for_cpu(self.module, self.options)
-            expected = reference.run(function, inputs, device="emulator").outputs
-        verdicts = [
-            comparison.compare(*pair) for pair in zip(result.outputs, expected, strict=True)
-        ]
+        with progress("Compiling the reference for the CPU"):
+            return Reference(self.module, self.options)
+
+    def _random_inputs(self, signature: Signature, reference: Reference) -> list[NDArray[Any]]:
+        with progress("Choosing inputs"):
+            inputs = random_inputs(signature, partial(reference.run, signature.name), self.seed)
+        if inputs.negligible:
+            places = ", ".join(map(str, inputs.negligible))
+            print(
+                f"warning: random values for argument(s) {places} hardly change the results, so "
+                "this check says little about them; give --input",
+                file=sys.stderr,
+            )
+        return inputs.arrays
+
+    def _judge(self, function: str, verdicts: Sequence[Verdict]) -> None:
         for index, verdict in enumerate(verdicts):
             outcome = "matches the CPU" if verdict.matches else "MISMATCH"
             print(f"result[{index}]: {outcome}: {verdict.detail}", flush=True)

@@ -2,9 +2,11 @@
 
 import io
 import math
+import os
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from amdaie_passes.errors import Error
 _Array = NDArray[Any]
 
 _TYPED = re.compile(r"&?(?P<shape>(?:\d{1,18}x)*)(?P<type>[a-z][\w<>]*)(?:=(?P<data>.*))?", re.S)
+_FROM_NPY = ("@", "+", "*")
 _MAX_PRINTED_ELEMENTS = 1024
 
 
@@ -30,12 +33,19 @@ def read_inputs(spellings: Sequence[str], signature: Signature) -> list[_Array]:
     ]
 
 
+def input_files(spellings: Sequence[str]) -> list[str]:
+    arrays = [each[1:] for each in spellings if each.startswith(_FROM_NPY) and not _is_number(each)]
+    return arrays + [
+        each.partition("=@")[2] for each in spellings if _TYPED.fullmatch(each) and "=@" in each
+    ]
+
+
 def _gather(spellings: Sequence[str]) -> Iterator[_Array | str]:
     """`@` takes the first array of a .npy file, `+` the next and `*` all; text passes through."""
     unread: dict[str, deque[_Array]] = {}
     for spelling in spellings:
         mode, path = spelling[:1], spelling[1:]
-        if mode not in ("@", "+", "*") or _is_number(spelling):
+        if mode not in _FROM_NPY or _is_number(spelling):
             yield spelling
             continue
         if mode != "+" or path not in unread:
@@ -124,13 +134,22 @@ def check_outputs(spellings: Sequence[str], signature: Signature) -> None:
             f"@{signature.name} has {len(signature.outputs)} result(s), "
             f"but there are {len(spellings)} --output flag(s)"
         )
-    for spelling in spellings:
+    for index, spelling in enumerate(spellings):
         if spelling[:1] in ("@", "+"):
             files.check_writable(spelling[1:])
+            earlier = output_files(spellings[:index])
+            if spelling[0] == "@" and any(files.is_same(spelling[1:], each) for each in earlier):
+                raise Error(f"--output={spelling} would overwrite an earlier result; + appends")
         elif spelling not in ("", "-"):
             raise Error(
                 f"--output={spelling}: write @FILE, +FILE to append, - to print, or nothing"
             )
+
+
+def output_files(spellings: Sequence[str]) -> list[str]:
+    """Each file once, however many results go into it."""
+    paths = [each[1:] for each in spellings if each.startswith(("@", "+"))]
+    return list({os.path.realpath(path): path for path in paths}.values())
 
 
 def write_outputs(spellings: Sequence[str], arrays: Sequence[_Array], signature: Signature) -> str:
@@ -139,14 +158,15 @@ def write_outputs(spellings: Sequence[str], arrays: Sequence[_Array], signature:
     text = ""
     for index, spelling in enumerate(spellings or ["-"] * len(arrays)):
         mode, path = spelling[:1], spelling[1:]
+        file = path if files.is_stream(Path(path)) else os.path.realpath(path)
         if mode == "-":
             label = "" if spellings else f"result[{index}]: "
             text += f"{label}{_describe(arrays[index], signature.outputs[index])}\n"
         elif mode == "@":
-            contents[path] = _serialize(arrays[index], path)
+            contents[file] = _serialize(arrays[index], path)
         elif mode == "+":
-            before = contents[path] if path in contents else files.read_if_there(path)
-            contents[path] = before + _serialize(arrays[index], path)
+            before = contents[file] if file in contents else files.read_if_there(path)
+            contents[file] = before + _serialize(arrays[index], path)
     for path, content in contents.items():
         files.write(path, content)
     return text
