@@ -44,7 +44,8 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         types = [each for function in signatures for each in (*function.inputs, *function.outputs)]
         if any("f64" in each.element_type for each in types):
             session.keep_f64()
-        keep_error_functions(module)
+        if request.use_npu:
+            keep_error_functions(module)
         correct(module, Stage.SOURCE)
         shield_paged_calls(source, module, options)
         session.run_phases("start", _LINALG)
