@@ -15,11 +15,11 @@ class Ddr:
         self._ideal = _Bookings()
         self._derated = _Bookings()
 
-    def move(self, words: int, run_words: int, start: Time) -> Time:
+    def move(self, words: int, run_words: int, start: Time, *, writing: bool = False) -> Time:
         """When one channel, starting then, has moved that many words."""
         size = words * WORD_BYTES
         self.bytes_moved += size
-        cost = size * self._timing.ddr_cycles_per_byte(run_words * WORD_BYTES)
+        cost = size * self._timing.ddr_cycles_per_byte(run_words * WORD_BYTES, writing=writing)
         share = min(1, cost * self._timing.stream_bytes_per_cycle / size)
         start -= self._origin
         return self._origin + complex(

@@ -32,7 +32,8 @@ class Emulator:
 
     Seed 0 follows the timing model's own schedule. Any other delays agents at random, and starts
     memories as noise. `hardware_floats` rounds float MACs as the hardware does, which is slower
-    than IEEE f32. Parameters that start with `_` are private.
+    than IEEE f32. `machine` names the measured machine whose timing is modelled. Parameters that
+    start with `_` are private.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Emulator:
         *,
         seed: int = 0,
         hardware_floats: bool = False,
+        machine: str | None = None,
         _timeline: Timeline | None = None,
         _timing: Timing | None = None,
         _macs_per_cycle: float | None = None,
@@ -48,7 +50,7 @@ class Emulator:
         description = target_named(target)
         self._simulation = Simulation(
             target=description,
-            timing=_timing or timing_of(description),
+            timing=_timing or timing_of(description, machine),
             seed=seed,
             scheduler=Scheduler(seed),
             timeline=_timeline,
@@ -72,7 +74,7 @@ class Emulator:
         self._power_down()
         simulation, timing = self._simulation, self._simulation.timing
         if simulation.timeline and simulation.timeline.end:
-            self._clock = (simulation.timeline.end + timing.configuration_change_cycles) * CYCLE
+            self._clock = (simulation.timeline.end + timing.context_switch_cycles) * CYCLE
         self._array = array = Array(simulation, programs)
         with _TAKING_TURNS, self._lost_on_failure():
             simulation.scheduler.reseed()

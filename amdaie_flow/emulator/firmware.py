@@ -114,7 +114,9 @@ class Firmware(Agent):
             arrival = self._array.mailbox.take(self._awaited[0], self._take_tokens)
             if arrival is None:
                 return
+            arrival += self._timing.token_latency_cycles * CYCLE
             self._advance("waiting", later(self._clock, arrival))
+            self._advance("taking a token", self._clock + self._timing.token_cycles * CYCLE)
             self._awaited.popleft()
         self._array.host.order_writes()
         self._retire()

@@ -63,7 +63,8 @@ class Receiver(DmaChannel, Inlet):
             self._first_word = end - duration
         if self._host is not None:
             assert self._bd is not None
-            end = self._host.ddr.move(count, self._bd.pattern.run_words, end - duration)
+            run_words = self._bd.pattern.run_words
+            end = self._host.ddr.move(count, run_words, end - duration, writing=True)
         self._clock = end
         self._received.append(chunk.words)
         self._wanted -= count

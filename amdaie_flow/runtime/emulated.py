@@ -19,6 +19,7 @@ class Emulation:
     seed: int = 0
     hardware_floats: bool = False
     timeline: Timeline | None = None
+    machine: str | None = None
 
 
 class EmulatedDevice:
@@ -30,6 +31,7 @@ class EmulatedDevice:
             target.name,
             seed=emulation.seed,
             hardware_floats=emulation.hardware_floats,
+            machine=emulation.machine,
             _timeline=emulation.timeline,
         )
         self._loaded: tuple[str, Thread] | None = None

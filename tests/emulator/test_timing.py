@@ -7,10 +7,12 @@ from itertools import pairwise
 import pytest
 
 from amdaie_flow.emulator.timeline import Timeline
+from amdaie_passes.errors import Error
 from amdaie_passes.target import Tile, target_named
-from amdaie_passes.target.timing import timing_of
+from amdaie_passes.target.timing import timing_of, timings_of
 from tests.emulator import designs as d
 from tests.emulator.designs import CORE, MM2S, S2MM, Npu, counting
+from tools.benchmark.transfers import TRANSFERS
 
 WORDS = 64_000
 
@@ -31,7 +33,9 @@ def drain(target, columns, timing=None, **pattern):
 @pytest.mark.parametrize(("target", "words_per_cycle"), [("npu1", 1), ("npu2", 2)])
 def test_one_channel_moves_at_the_stream_s_rate(target, words_per_cycle):
     counters = drain(target, 1)
-    assert 0 < counters.cycles - WORDS / words_per_cycle < 1500
+    timing = timing_of(target_named(target))
+    token = timing.token_latency_cycles + timing.token_cycles
+    assert 0 < counters.cycles - token - WORDS / words_per_cycle < 1500
     assert counters.derated_cycles == counters.cycles
     assert counters.ddr_bytes == 4 * WORDS
 
@@ -40,12 +44,38 @@ def test_one_channel_moves_at_the_stream_s_rate(target, words_per_cycle):
 def test_channels_share_ddr_at_the_cost_of_their_runs(run_words):
     timing = timing_of(target_named("npu2"))
     cycles = drain("npu2", 8, strides=(1, 2 * run_words), wraps=(run_words,)).cycles
+    # The channels end together, so the firmware takes all eight tokens afterwards.
+    cycles -= timing.token_latency_cycles + 8 * timing.token_cycles
     assert cycles == pytest.approx(8 * 4 * WORDS * timing.ddr_cycles_per_byte(4 * run_words), 0.06)
 
 
 def test_another_table_gives_other_cycles():
     slow = replace(timing_of(target_named("npu1")), ddr_bytes_per_second=1e9)
-    assert drain("npu1", 1, slow).cycles == pytest.approx(4 * WORDS, 0.01)
+    assert drain("npu1", 1, slow).cycles == pytest.approx(
+        4 * WORDS + slow.token_latency_cycles + slow.token_cycles, 0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "transfer", [t for t in TRANSFERS if t.machine == "npu2"], ids=lambda t: t.name
+)
+def test_npu2_s_transfers_are_near_those_on_silicon(transfer):
+    tolerance = 0.01 if transfer.unit == "µs" else 0.1
+    assert transfer.modelled() == pytest.approx(transfer.published, tolerance)
+
+
+def test_a_token_that_is_already_there_costs_no_latency():
+    timing, idle = timing_of(target_named("npu1")), d.set_lock(CORE, 0, 0) * 100
+    npu, buffers = Npu(d.loopback(16)), (counting(16), counting(16))
+    cycles = npu.execute([*d.read(0, 16), *d.write(1, 16), *idle, *d.wait()], *buffers).cycles
+    issuing = 2 * timing.block_write_cycles(8) + (6 + len(idle)) * timing.instruction_cycles
+    assert cycles == issuing + timing.token_wait_cycles
+
+
+def test_a_machine_belongs_to_one_target():
+    assert [each.clock_hz for each in timings_of(target_named("npu1"))] == [1e9, 1.8e9]
+    with pytest.raises(Error, match=r"no machine 'npu1-1.8ghz' is modelled for npu2"):
+        Npu([], target="npu2", machine="npu1-1.8ghz")
 
 
 MULTIPLY = d.core_program(
@@ -78,9 +108,10 @@ def multiply(npu):
 def test_a_forced_rate_sets_a_core_s_cycles_and_derating_stretches_them():
     counters = multiply(Npu(d.ONE_CORE, {CORE: MULTIPLY}, _macs_per_cycle=64))
     assert (counters.executed_macs, counters.cores) == (MACS, {CORE})
-    assert counters.cycles == pytest.approx(MACS / 64, 0.01)
-    derating = timing_of(target_named("npu1")).core_derating
-    assert counters.derated_cycles == pytest.approx(derating * MACS / 64, 0.01)
+    timing = timing_of(target_named("npu1"))
+    token = timing.token_latency_cycles + timing.token_cycles
+    assert counters.cycles - token == pytest.approx(MACS / 64, 0.01)
+    assert counters.derated_cycles - token == pytest.approx(timing.core_derating * MACS / 64, 0.01)
 
 
 @pytest.mark.parametrize("seed", [0, 1])

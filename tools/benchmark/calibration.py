@@ -5,15 +5,15 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from amdaie_passes.target import TARGETS, target_named
+from amdaie_passes.target import TARGETS
 from amdaie_passes.target.timing import Timing, timing_of
 from tests.codegen.products import Product
 from tools.benchmark import table
 from tools.benchmark.gemm import Array
 from tools.benchmark.published import MACHINES, PEANO_KERNELS, Machine
 from tools.benchmark.restating import Restated
+from tools.benchmark.transfers import TRANSFERS
 
-_TOLERANCE = 0.2
 _PEANO_TILE = (64, 64, 64)
 _FIT_ROUNDS = 12
 _NUDGE = 0.02
@@ -21,6 +21,7 @@ _LONGEST_STEP = 0.3
 
 
 def report() -> None:
+    _report_transfers()
     for machine in MACHINES:
         _report_machine(machine)
     _report_derating()
@@ -28,7 +29,7 @@ def report() -> None:
 
 def fit(machine: Machine) -> Timing:
     """Least squares on the logarithms of rates and constants, by Gauss and Newton's method."""
-    start = replace(timing_of(target_named(machine.target)), clock_hz=machine.clock_hz)
+    start = machine.timing
     designs = [Restated(each, machine.target) for each in machine.designs if each.is_fitted]
 
     def timing_at(logarithms: Array) -> Timing:
@@ -47,11 +48,19 @@ def fit(machine: Machine) -> Timing:
     return timing_at(point)
 
 
+def _report_transfers() -> None:
+    columns = ("Machine", "Measurement", "Use", "Published", "Modelled", "Error")
+    table.heading("Calibration: transfers and tokens", *columns)
+    for each in TRANSFERS:
+        modelled = each.modelled()
+        figures = (f"{figure:.3g} {each.unit}" for figure in (each.published, modelled))
+        use = "sets the table" if each.is_fitted else "held out"
+        table.row(each.machine, each.name, use, *figures, f"{modelled / each.published - 1:+.1%}")
+
+
 def _report_machine(machine: Machine) -> None:
-    fitted, timing = fit(machine), timing_of(target_named(machine.target))
-    if machine.clock_hz != timing.clock_hz:
-        timing = fitted
-    title = f"Calibration: {machine.target} at {machine.clock_hz / 1e9:g} GHz"
+    fitted, timing = fit(machine), machine.timing
+    title = f"Calibration: matmuls on {machine.name}"
     table.heading(title, "Design", "Tile", "Use", "Published T", "Modelled T", "Error", "Order")
     modelled = {}
     for design in machine.designs:
@@ -66,7 +75,7 @@ def _report_machine(machine: Machine) -> None:
             "fitted" if design.is_fitted else "held out",
             f"{design.tera_ops:.4g}",
             f"{rate:.4g}",
-            f"{error:+.1%}{' MISSED' if abs(error) > _TOLERANCE else ''}",
+            f"{error:+.1%}",
             order,
         )
     print()

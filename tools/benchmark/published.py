@@ -1,4 +1,4 @@
-"""Products that others timed on silicon, with what is needed to restate their designs.
+"""Matmuls that others timed on silicon, with what is needed to restate their designs.
 
 - Taka: Taka et al., "Striking the Balance", arXiv 2512.13282. A Ryzen 9 7940HS at 1 GHz and a
   Ryzen AI 7 350 at 1.8 GHz.
@@ -9,6 +9,8 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from amdaie_passes.target import target_named
+from amdaie_passes.target.timing import Timing, timing_of
 from tools.benchmark.gemm import Gemm
 
 
@@ -23,7 +25,7 @@ class Design:
     """The kernel's MACs per cycle. Where none is published, ours stands in."""
     double_c: bool = False
     overlaps_passes: bool = True
-    """Whether the BDs of a pass are written while the one before it runs."""
+    """Whether the BDs of a wave are written while the one before it runs."""
     ablates: "Design | None" = None
     is_fitted: bool = False
 
@@ -34,10 +36,19 @@ class Design:
 
 class Machine(NamedTuple):
     target: str
-    clock_hz: int
+    name: str
+    """`timing_of` knows it by this name."""
     constants: tuple[str, ...]
     """The fields of `Timing` that its fitted designs decide."""
     designs: tuple[Design, ...]
+
+    @property
+    def timing(self) -> Timing:
+        return timing_of(target_named(self.target), self.name)
+
+    @property
+    def clock_hz(self) -> int:
+        return self.timing.clock_hz
 
 
 def _taka(
@@ -74,7 +85,7 @@ _WIDE = _whole_array("ignite-xdna", _BF16, (32, 64, 128), 2.70, double_c=False, 
 MACHINES = (
     Machine(
         "npu1",
-        1_800_000_000,
+        "npu1-1.8ghz",
         ("ddr_bytes_per_second", "ddr_run_overhead_bytes"),
         (
             _whole_array("ignite-xdna", _BF16, (64, 64, 32), 1.80, is_fitted=True),
@@ -85,7 +96,7 @@ MACHINES = (
     ),
     Machine(
         "npu1",
-        1_000_000_000,
+        "npu1-1ghz",
         ("ddr_bytes_per_second", "ddr_ragged_overhead_bytes"),
         (
             _taka((4032, 4032, 4032), "i8 to i8", (112, 112, 112), 448, 212.5, 6.52),
@@ -103,7 +114,7 @@ MACHINES = (
     ),
     Machine(
         "npu2",
-        1_800_000_000,
+        "npu2",
         ("ddr_run_overhead_bytes",),
         (
             _taka((4032, 4320, 4608), "i8 to i8", (144, 72, 144), 432, 343.0, 37.35),
