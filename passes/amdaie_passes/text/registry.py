@@ -17,7 +17,7 @@ _DIALECTS = {
     "func": "xdsl.dialects.func:Func",
     "hal": "amdaie_passes.dialects.hal:HAL",
     "linalg": "xdsl.dialects.linalg:Linalg",
-    "math": "xdsl.dialects.math:Math",
+    "math": "amdaie_passes.dialects.math:MATH",
     "memref": "xdsl.dialects.memref:MemRef",
     "scf": "amdaie_passes.dialects.scf:SCF",
     "vector": "xdsl.dialects.vector:Vector",
