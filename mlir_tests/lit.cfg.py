@@ -1,6 +1,7 @@
 """Run with `lit mlir_tests`. To check with LLVM's FileCheck, add `-D FILECHECK=/path/to/it`."""
 
 import os
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -21,3 +22,5 @@ config.test_exec_root = parameters.get("BUILD_DIR") or str(
 config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 filecheck = parameters.get("FILECHECK") or os.environ.get("FILECHECK", "filecheck")
 config.substitutions.append((r"\bFileCheck\b", filecheck))
+core_ir = Path(__file__).parent / "codegen" / "core_ir.py"
+config.substitutions.append(("%core-ir", f'"{sys.executable}" "{core_ir}"'))

@@ -5,7 +5,7 @@ from tools.benchmark import table
 
 _TILES = ((64, 64, 64), (32, 32, 128), (16, 16, 256), (8, 64, 64))
 _KINDS = (("npu1", "exact"), ("npu2", "exact"), ("npu2", "fast"))
-_COLUMNS = ("score", "step", "weigh", "first_step", "cut_step", "merge")
+_COLUMNS = ("qk_matmul", "step", "pv_matmul", "first_step", "cut_step", "merge")
 
 
 def main() -> None:
@@ -13,7 +13,9 @@ def main() -> None:
     for target, precision in _KINDS:
         for tile in _TILES:
             cycles = measure(target, precision == "fast", *tile)
-            per_score = (cycles["score"] + cycles["step"] + cycles["weigh"]) / (tile[0] * tile[1])
+            per_score = (cycles["qk_matmul"] + cycles["step"] + cycles["pv_matmul"]) / (
+                tile[0] * tile[1]
+            )
             figures = [cycles[column] for column in _COLUMNS]
             name = "x".join(map(str, tile))
             table.row(f"{target} {precision}", name, *figures, f"{per_score:.2f}")

@@ -4,7 +4,7 @@ import math
 
 from amdaie_flow.codegen.program_size import likely_program_bytes
 from amdaie_passes.target import TARGETS
-from tests.codegen.products import Product
+from tests.codegen.matmuls import Matmul
 
 _TILES = ((128, 32, 64), (96, 32, 96), (64, 64, 64))
 
@@ -17,10 +17,10 @@ def main() -> None:
         for kind, mac in target.mac_shapes.items():
             rates, size = [], 0
             for tile in _TILES:
-                product = Product(target.name, kind, tile, stack=mac.stack_bytes)
-                _, run = product.run(*product.random_operands())
+                matmul = Matmul(target.name, kind, tile, stack=mac.stack_bytes)
+                _, run = matmul.run(*matmul.random_operands())
                 rates.append(f"{math.prod(tile) / run.cycles:.0f}")
-                size = max(size, likely_program_bytes(product.program.ir))
+                size = max(size, likely_program_bytes(matmul.program.ir))
             _print_row([target.name, kind, _by((mac.m, mac.k, mac.n)), *rates, str(size)])
 
 

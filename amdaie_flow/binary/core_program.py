@@ -1,8 +1,9 @@
-"""A core's program before linking, and its form in an artifact folder."""
+"""Holds a core's program before linking, and writes it to an artifact folder."""
 
 import json
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from amdaie_passes.errors import Error
@@ -11,20 +12,31 @@ from amdaie_passes.target import Tile
 ENTRY = "main"
 
 _SYMBOLS_FILE = "symbols.json"
+_BUFFER = re.compile(r'^@"?([^"\s]+)"? = external global \[(\d+) x i8\]', re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class CoreProgram:
     ir: str
-    """LLVM IR whose entry is `@main`. Buffers are external globals."""
+    """The LLVM IR has `@main` as its entry, and buffers as external globals."""
     symbols: Mapping[str, int]
-    """The address of each global, as the core sees it."""
+    """Each global has this address, as the core sees it."""
     stack_bytes: int
-    """Reserved at the start of the core's own memory."""
+    """The stack may take this much, at the start of the core's own memory."""
+    buffer_bytes: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """Each global has this size."""
+    needed_stack_bytes: int = field(default=0, compare=False)
+    """The code generator expects this much of the stack to be used."""
+
+    @staticmethod
+    def from_ir(ir: str, symbols: Mapping[str, int], stack_bytes: int) -> "CoreProgram":
+        """Recover the sizes of a program that was stored without them."""
+        sizes = {name: int(size) for name, size in _BUFFER.findall(ir)}
+        return CoreProgram(ir, symbols, stack_bytes, sizes, stack_bytes)
 
 
 def core_program_files(programs: Mapping[Tile, CoreProgram]) -> dict[str, bytes]:
-    """`core_<column>_<row>.ll` for each core, and one `symbols.json`."""
+    """Return `core_<column>_<row>.ll` for each core, and one `symbols.json`."""
     contents, index = {}, {}
     for tile, program in sorted(programs.items()):
         name = f"core_{tile.column}_{tile.row}"
@@ -39,7 +51,7 @@ def core_program_files(programs: Mapping[Tile, CoreProgram]) -> dict[str, bytes]
 
 
 def read_core_programs(folder: Path) -> dict[Tile, CoreProgram]:
-    """From a folder that holds their `core_program_files`."""
+    """Read a folder that holds their `core_program_files`."""
     index_path = folder / _SYMBOLS_FILE
     try:
         return {

@@ -1,1 +1,1 @@
-"""Core programs: from `aie.core` bodies to LLVM IR, and through Peano to machine code."""
+"""Compiles `aie.core` bodies to LLVM IR, and through Peano to machine code."""

@@ -33,7 +33,7 @@ _LOWERINGS = {
     for kind, lowering in family.LOWERINGS.items()
 }
 _FRAME_BYTES = 768
-"""Stack that kernels leave for Peano's frames and the start-up code."""
+"""Microkernels leave this much stack for Peano's frames and the start-up code."""
 
 
 def compile_cores(device: DeviceOp) -> dict[Tile, CoreProgram]:
@@ -46,7 +46,7 @@ def compile_cores(device: DeviceOp) -> dict[Tile, CoreProgram]:
         if function in compiler.calls.sites
     ]
     programs = {}
-    for core, (entry, symbols) in entries.items():
+    for core, (entry, surroundings) in entries.items():
         ir = program_text(device.target, _with_callees(entry, routines))
         # Only the linker knows the true size, so this refuses only what clearly cannot fit.
         if (size := least_program_bytes(ir)) > device.target.program_bytes:
@@ -55,19 +55,21 @@ def compile_cores(device: DeviceOp) -> dict[Tile, CoreProgram]:
                 f"the program of core {core.position} needs at least {size} bytes, "
                 f"but a core holds {device.target.program_bytes}",
             )
-        programs[core.position] = CoreProgram(ir, symbols, core.stack_bytes)
+        programs[core.position] = CoreProgram(
+            ir, surroundings.symbols, core.stack_bytes, surroundings.buffer_bytes, core.stack_bytes
+        )
     return programs
 
 
 class _Compiler:
-    """Takes callers before their callees, so that a function knows all of its calls."""
+    """This takes callers before their callees, so that a function knows all of its calls."""
 
     def __init__(self, device: DeviceOp) -> None:
         self.calls = Calls(device.ops_of(func.FuncOp))
         self._target = device.target
         self._stack_left: dict[Operation, int] = {}
 
-    def entry(self, core: CoreOp) -> tuple[Routine, dict[str, int]]:
+    def entry(self, core: CoreOp) -> tuple[Routine, array.Surroundings]:
         if core.elf_file is not None:
             raise OpError(core, "a core's program is compiled from its body, not from an elf_file")
         self._stack_left[core] = core.stack_bytes
@@ -75,7 +77,7 @@ class _Compiler:
         set_modes(builder)
         surroundings = array.Surroundings(builder, core.position)
         self._scope(builder, surroundings.lower).lower(core.body.block)
-        return self._finish(core, builder, 0), surroundings.symbols
+        return self._finish(core, builder, 0), surroundings
 
     def function(self, function: func.FuncOp, number: int) -> Routine:
         try:

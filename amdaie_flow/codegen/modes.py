@@ -1,4 +1,4 @@
-"""The core's control registers for rounding and saturation, which each ISA numbers its own way."""
+"""Sets the core's rounding and saturation registers, which each ISA numbers its own way."""
 
 from amdaie_flow.codegen.llvm.builder import Builder
 

@@ -1,4 +1,4 @@
-"""Runs attention's softmax ops on one core, with NumPy doing the two products around them."""
+"""Runs attention's softmax ops on one core, with NumPy doing the two matmuls around them."""
 
 from functools import cache
 
@@ -8,18 +8,18 @@ from ml_dtypes import bfloat16
 from amdaie_flow.codegen.program_size import likely_program_bytes
 from amdaie_flow.emulator.core import RequestKind
 from amdaie_passes.target import target_named
+from tests.codegen.matmuls import Matmul
 from tests.codegen.one_core import compile_body, memref
-from tests.codegen.products import Product
 from tests.emulator.core.harness import run_core
 
 FAR = 2**30
 OPS = {
-    "reset": ("sums", "rows"),
-    "step": ("scores", "weights", "sums", "rows"),
-    "send": ("sums", "rows"),
-    "merge": ("sums", "rows"),
+    "reset": ("accumulator", "rows"),
+    "step": ("scores", "probs", "accumulator", "rows"),
+    "send": ("accumulator", "rows"),
+    "merge": ("accumulator", "rows"),
     "invert": ("rows",),
-    "normalize": ("sums", "rows", "output"),
+    "normalize": ("accumulator", "rows", "output"),
 }
 
 
@@ -35,8 +35,8 @@ def _buffers(target, queries, keys, width, output):
     columns = target_named(target).mac_shapes["bf16"].n
     return {
         "scores": np.full((keys // columns, queries, columns), np.nan, np.float32),
-        "weights": np.full((keys // 8, queries, 8), np.nan, bfloat16),
-        "sums": np.full((width // columns, queries, columns), np.nan, np.float32),
+        "probs": np.full((keys // 8, queries, 8), np.nan, bfloat16),
+        "accumulator": np.full((width // columns, queries, columns), np.nan, np.float32),
         "rows": np.full((2, queries, columns), np.nan, np.float32),
         "output": np.full((width // columns, queries, columns), np.nan, output),
         "band": np.zeros(3, np.int32),
@@ -81,15 +81,15 @@ class SoftmaxCore:
         self._run("reset")
 
     def step(self, scores, values=None, lowest=-FAR, highest=FAR, keys=FAR):
-        """Returns the weights, and adds their product with `values` to the sums."""
+        """Returns the probs, and adds their matmul with `values` to the accumulator."""
         columns = self.buffers["scores"].shape[2]
         self.buffers["scores"][...] = to_strips(scores, columns)
         self.buffers["band"][...] = lowest, highest, keys
         self._run("step", self._scale + ", fast" * self._fast)
-        weights = from_strips(self.buffers["weights"]).astype(np.float32)
+        probs = from_strips(self.buffers["probs"]).astype(np.float32)
         if values is not None:
-            self.buffers["sums"] += to_strips(weights @ values, columns)
-        return weights
+            self.buffers["accumulator"] += to_strips(probs @ values, columns)
+        return probs
 
     def merge(self, other):
         puts = other._run("send").requests
@@ -120,11 +120,11 @@ def measure(target: str, fast: bool, queries: int, keys: int, width: int) -> dic
     kind = "bfp16" if fast and target == "npu2" else "bf16"
     stack, figures = max(3072, target_named(target).mac_shapes[kind].stack_bytes), {}
     for name, shape, layout in (
-        ("score", (queries, width, keys), "transposed_b"),
-        ("weigh", (queries, keys, width), "plain"),
+        ("qk_matmul", (queries, width, keys), "transposed_b"),
+        ("pv_matmul", (queries, keys, width), "plain"),
     ):
-        product = Product(target, kind, shape, layout, stack=stack)
-        figures[name] = product.run(*product.random_operands())[1].cycles
+        matmul = Matmul(target, kind, shape, layout, stack=stack)
+        figures[name] = matmul.run(*matmul.random_operands())[1].cycles
     core = SoftmaxCore(target, queries, keys, width, scale=width**-0.5, fast=fast, output=bfloat16)
     for name, seen in (("first_step", keys), ("step", keys), ("cut_step", keys - 1)):
         core.step(np.zeros((queries, keys)), keys=seen)

@@ -17,8 +17,8 @@ def test_the_figures_are_near_the_generated_code(target, fast, tile):
     assert measured.pop("program_bytes") <= costs.program_bytes
     assert measured == pytest.approx(
         {
-            "score": costs.product.on(queries, width, keys),
-            "weigh": costs.product.on(queries, keys, width),
+            "qk_matmul": costs.matmul.on(queries, width, keys),
+            "pv_matmul": costs.matmul.on(queries, keys, width),
             "step": step,
             "first_step": step + costs.first_step.on(queries, keys),
             "cut_step": step + costs.cut_step.on(queries, keys),

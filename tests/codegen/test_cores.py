@@ -12,8 +12,8 @@ from amdaie_flow.emulator.core import RequestKind
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Tile, target_named
+from tests.codegen.matmuls import Matmul
 from tests.codegen.one_core import TARGETS, compile_body, compile_device, run_body
-from tests.codegen.products import Product
 from tests.shared import SHARED, needs_shared
 
 LEFT = np.array([7, -7, 7, -7, 8, -8, 0, 2**31 - 1], np.int32)
@@ -215,7 +215,7 @@ def test_views_find_their_bytes():
     np.testing.assert_array_equal(memory.view(np.int32), np.repeat([0, 0, 1, 2], 16))
 
 
-def test_a_row_major_integer_product_runs_as_scalar_loops():
+def test_a_row_major_integer_matmul_runs_as_scalar_loops():
     rng = np.random.default_rng(0)
     a, b, c = (rng.integers(-99, 99, shape, np.int32) for shape in ((3, 5), (5, 2), (3, 2)))
     body = """
@@ -226,7 +226,7 @@ def test_a_row_major_integer_product_runs_as_scalar_loops():
     np.testing.assert_array_equal(c, a @ b)
 
 
-def test_an_integer_op_in_no_layout_of_a_tail_runs_as_scalar_loops():
+def test_an_integer_op_in_no_layout_of_a_epilogue_runs_as_scalar_loops():
     a, b = np.arange(-7, 8, dtype=np.int8).reshape(3, 5), np.zeros((5, 3), np.int32)
     body = """
         linalg.generic {
@@ -365,10 +365,10 @@ def test_a_program_that_clearly_cannot_fit_is_refused():
 @pytest.mark.parametrize("target", TARGETS)
 def test_llvm_19_reads_the_kernels(target):
     for kind in target_named(target).mac_shapes:
-        product = Product(target, kind, (64, 16, 32), "transposed_b", stack=3072)
-        product.run(*product.random_operands())
+        matmul = Matmul(target, kind, (64, 16, 32), "transposed_b", stack=3072)
+        matmul.run(*matmul.random_operands())
         command = ["llvm-as-19", "--disable-output"]
-        done = subprocess.run(command, input=product.program.ir, capture_output=True, text=True)
+        done = subprocess.run(command, input=matmul.program.ir, capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")
 
 

@@ -7,34 +7,34 @@ import pytest
 from amdaie_flow.codegen.llvm.checker import unlisted_ops
 from amdaie_flow.codegen.program_size import likely_program_bytes
 from amdaie_passes.target import target_named
+from tests.codegen.matmuls import LAYOUTS, Matmul
 from tests.codegen.one_core import TARGETS, compile_device, memref, run_body
-from tests.codegen.products import LAYOUTS, Product
 from tests.emulator.core.harness import TILE, run_core
 from tests.shared import SHARED, needs_shared
 
 KINDS = [(target, kind) for target in TARGETS for kind in target_named(target).mac_shapes]
 
 
-def _check(product, *, clear=False):
-    a, b, c = product.random_operands()
-    if clear and product.operand == "bf16":
+def _check(matmul, *, clear=False):
+    a, b, c = matmul.random_operands()
+    if clear and matmul.operand == "bf16":
         c[...] = np.nan
-    result, run = product.run(a, b, c, clear=clear)
-    if product.operand != "bf16":
+    result, run = matmul.run(a, b, c, clear=clear)
+    if matmul.operand != "bf16":
         a, b = (
             each.view(f"u{each.itemsize}") if extension == "extui" else each
-            for each, extension in zip((a, b), product.extensions, strict=True)
+            for each, extension in zip((a, b), matmul.extensions, strict=True)
         )
         expected = a.astype(np.int64) @ b.astype(np.int64) + (0 if clear else c)
         np.testing.assert_array_equal(result, expected.astype(result.dtype))
         return run
-    if product.kind == "bfp16":
+    if matmul.kind == "bfp16":
         a, b = _to_block_float(a), _to_block_float(b.T).T
     a, b = a.astype(float), b.astype(float)
     start = 0 if clear else c.astype(float)
     expected = a @ b + start
     bound = (abs(a) @ abs(b) + abs(start)) * 2.0**-21
-    if product.result == "bf16":
+    if matmul.result == "bf16":
         bound += abs(expected) * 2.0**-8  # One rounding to nearest, and no more.
     np.testing.assert_array_less(abs(result.astype(float) - expected), bound)
     return run
@@ -50,32 +50,32 @@ def _to_block_float(matrix):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(("target", "kind"), KINDS)
 def test_every_type_in_every_layout(target, kind, layout):
-    _check(Product(target, kind, (24, 16, 16), layout), clear=layout.startswith("transposed"))
+    _check(Matmul(target, kind, (24, 16, 16), layout), clear=layout.startswith("transposed"))
 
 
 @pytest.mark.parametrize("clear", [False, True])
 @pytest.mark.parametrize(
-    "product",
+    "matmul",
     [
-        Product("npu1", "bf16", (76, 24, 28)),
-        Product("npu1", "bf16", (8, 8 * 67, 16)),
-        Product("npu1", "i8", (4, 8, 8)),
-        Product("npu1", "i32", (20, 74, 24)),
-        Product("npu2", "i8", (56, 8 * 47, 24)),
-        Product("npu2", "bf16", (40, 24, 40), "transposed_b", stack=3072),
-        Product("npu2", "bf16", (64, 24, 32), "transposed_a", stack=5120),
+        Matmul("npu1", "bf16", (76, 24, 28)),
+        Matmul("npu1", "bf16", (8, 8 * 67, 16)),
+        Matmul("npu1", "i8", (4, 8, 8)),
+        Matmul("npu1", "i32", (20, 74, 24)),
+        Matmul("npu2", "i8", (56, 8 * 47, 24)),
+        Matmul("npu2", "bf16", (40, 24, 40), "transposed_b", stack=3072),
+        Matmul("npu2", "bf16", (64, 24, 32), "transposed_a", stack=5120),
     ],
-    ids=lambda product: f"{product.target}-{product.kind}-{product.shape}",
+    ids=lambda matmul: f"{matmul.target}-{matmul.kind}-{matmul.shape}",
 )
-def test_sizes_that_no_group_divides(product, clear):
-    _check(product, clear=clear)
+def test_sizes_that_no_group_divides(matmul, clear):
+    _check(matmul, clear=clear)
 
 
 @pytest.mark.parametrize("extensions", [("extui", "extsi"), ("extsi", "extui"), ("extui", "extui")])
 @pytest.mark.parametrize("kind", ["i8", "i16"])
 @pytest.mark.parametrize("target", TARGETS)
 def test_unsigned_operands(target, kind, extensions):
-    _check(Product(target, kind, (8, 8, 16), extensions=extensions))
+    _check(Matmul(target, kind, (8, 8, 16), extensions=extensions))
 
 
 @pytest.mark.parametrize(
@@ -84,15 +84,15 @@ def test_unsigned_operands(target, kind, extensions):
 )
 @pytest.mark.parametrize("target", TARGETS)
 def test_narrow_sums_round_once_or_wrap(target, kind, result, depth):
-    product = Product(target, kind, (16, depth, 16), "row_major_blocks", result)
-    _check(product, clear=depth > 16)
+    matmul = Matmul(target, kind, (16, depth, 16), "row_major_blocks", result)
+    _check(matmul, clear=depth > 16)
 
 
 @pytest.mark.parametrize("result", ["f32", "bf16"])
 def test_amd_blocks_of_four_rows_on_npu2(result):
     block = (4, 8, 8)
     _check(
-        Product("npu2", "bf16", (32, 16, 32), "row_major_blocks", result, block=block, stack=3328)
+        Matmul("npu2", "bf16", (32, 16, 32), "row_major_blocks", result, block=block, stack=3328)
     )
 
 
@@ -114,16 +114,16 @@ def test_amd_blocks_of_four_rows_on_npu2(result):
 )
 def test_typical_tiles_reach_the_rate_that_the_planner_assumes(target, kind, shape, layout):
     mac = target_named(target).mac_shapes[kind]
-    product = Product(target, kind, shape, layout, stack=mac.stack_bytes)
-    modelled_cycles = _check(product).cycles
+    matmul = Matmul(target, kind, shape, layout, stack=mac.stack_bytes)
+    modelled_cycles = _check(matmul).cycles
     assert 0.9 <= np.prod(shape) / modelled_cycles / mac.macs_per_cycle <= 1.02
-    assert likely_program_bytes(product.program.ir) < 5 * 1024
+    assert likely_program_bytes(matmul.program.ir) < 5 * 1024
 
 
 def test_clearing_stores_no_zeros():
-    product = Product("npu1", "bf16", (4, 8, 4))
-    _check(product, clear=True)
-    assert product.program.ir.count("store ") == 1
+    matmul = Matmul("npu1", "bf16", (4, 8, 4))
+    _check(matmul, clear=True)
+    assert matmul.program.ir.count("store ") == 1
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -176,7 +176,7 @@ def _amd_kernels(match):
         f"strides: [512, 64, 8, 1] : {flat} to {blocks}\n"
         for x, flat, blocks in zip("abc", types, blocked, strict=True)
     )
-    inner = Product("npu2", "i8", (64, 64, 64), "row_major_blocks").function(*blocked)
+    inner = Matmul("npu2", "i8", (64, 64, 64), "row_major_blocks").function(*blocked)
     return f"""{inner}
         func.func private @{name}(%a: {types[0]}, %b: {types[1]}, %c: {types[2]}) {{
             {casts}
@@ -194,8 +194,8 @@ def test_a_core_of_amds_whole_array_design():
     (ir,) = {program.ir for program in programs.values()}
     assert unlisted_ops(ir) == []
 
-    product = Product("npu2", "i8", (64, 64, 64), "row_major_blocks")
-    a, b, c = product.random_operands()
+    matmul = Matmul("npu2", "i8", (64, 64, 64), "row_major_blocks")
+    a, b, c = matmul.random_operands()
     # In order of use: C, then the first buffers of A and B, then the second ones.
     blocks = [each.reshape(8, 8, 8, 8).swapaxes(1, 2).copy() for each in (c, a, b, a, b)]
     buffers = {f"buffer{index}": each for index, each in enumerate(blocks)}

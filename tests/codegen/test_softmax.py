@@ -42,7 +42,7 @@ def random_tiles(tiles, spread=1.0, tile=TILE):
 
 
 def attend(core, scores, values):
-    keys = core.buffers["weights"].shape[0] * 8
+    keys = core.buffers["probs"].shape[0] * 8
     for start in range(0, len(values), keys):
         core.step(scores[:, start : start + keys], values[start : start + keys])
     return core
@@ -50,8 +50,8 @@ def attend(core, scores, values):
 
 def attention(scores, values):
     scores = scores.astype(np.float64)
-    weights = np.exp(SCALE * (scores - scores.max(axis=1, keepdims=True)))
-    return weights / weights.sum(axis=1, keepdims=True) @ values
+    probs = np.exp(SCALE * (scores - scores.max(axis=1, keepdims=True)))
+    return probs / probs.sum(axis=1, keepdims=True) @ values
 
 
 def assert_near(result, expected, bound):
@@ -130,8 +130,8 @@ def test_the_band_and_the_last_key_hide_even_nan(new_core):
             for keys in (-FAR, 0, 13, KEYS - 1, KEYS, FAR):
                 seen = (lowest <= columns - rows) & (columns - rows <= highest) & (columns < keys)
                 scores = np.where(seen, 7, np.where(columns % 2, np.nan, np.inf))
-                weights = core.step(scores, None, lowest, highest, keys)
-                assert np.array_equal(weights, seen), (lowest, highest, keys)
+                probs = core.step(scores, None, lowest, highest, keys)
+                assert np.array_equal(probs, seen), (lowest, highest, keys)
 
 
 @pytest.mark.parametrize("nan_if_empty", [False, True])
@@ -182,7 +182,7 @@ def test_merging_nothing_with_nothing_gives_zeros(new_core):
 
 
 def test_sums_keep_more_bits_than_bf16_through_a_rescaling(target):
-    """The weights' own errors cancel when every value is the same."""
+    """The probs' own errors cancel when every value is the same."""
     scores, _ = random_tiles(6, 4)
     scores += np.arange(6 * KEYS, dtype=np.float32)
     values = np.full((6 * KEYS, WIDTH), 1.2345678, np.float32)
@@ -200,23 +200,26 @@ def test_only_fast_on_npu2_uses_the_coarse_exponential(target, fast):
 @pytest.mark.parametrize(
     ("name", "shape", "dtype", "message"),
     [
-        ("sums", (2, 8, 8), np.float32, "the sums must be strips of 4 columns"),
-        ("sums", (2, 4, 4), np.float32, "the sums must have 8 rows, not 4"),
-        ("sums", (2, 8, 4), bfloat16, "the sums cannot have the element type"),
+        ("accumulator", (2, 8, 8), np.float32, "the accumulator must be strips of 4 columns"),
+        ("accumulator", (2, 4, 4), np.float32, "the accumulator must have 8 rows, not 4"),
+        ("accumulator", (2, 8, 4), bfloat16, "the accumulator cannot have the element type"),
         ("rows", (2, 6, 4), np.float32, "the rows must have a multiple of 4 rows, not 6"),
         ("rows", (3, 8, 4), np.float32, "the rows must have two strips, not 3"),
         ("output", (3, 8, 4), np.float32, "the same number of strips"),
-        ("weights", (2, 8, 8), bfloat16, "the same number of keys"),
+        ("probs", (2, 8, 8), bfloat16, "the same number of keys"),
     ],
 )
 def test_tiles_that_disagree_are_refused(name, shape, dtype, message):
-    tiles = {each: np.zeros((2, 8, 4), np.float32) for each in ("scores", "sums", "rows", "output")}
-    tiles |= {"weights": np.zeros((1, 8, 8), bfloat16)} | {name: np.zeros(shape, dtype)}
-    scores, sums, rows, output, weights = map(memref, tiles.values())
+    tiles = {
+        each: np.zeros((2, 8, 4), np.float32)
+        for each in ("scores", "accumulator", "rows", "output")
+    }
+    tiles |= {"probs": np.zeros((1, 8, 8), bfloat16)} | {name: np.zeros(shape, dtype)}
+    scores, accumulator, rows, output, probs = map(memref, tiles.values())
     body = f"""
-        amdaie.softmax.step (%scores, %weights, %sums, %rows) band(%c0, %c1) keys(%c4)
-            {{scale = 1.0 : f32}} : {scores}, {weights}, {sums}, {rows}
-        amdaie.softmax.normalize (%sums, %rows, %output) : {sums}, {rows}, {output}"""
+        amdaie.softmax.step (%scores, %probs, %accumulator, %rows) band(%c0, %c1) keys(%c4)
+            {{scale = 1.0 : f32}} : {scores}, {probs}, {accumulator}, {rows}
+        amdaie.softmax.normalize (%accumulator, %rows, %output) : {accumulator}, {rows}, {output}"""
     with pytest.raises(Error, match=message):
         compile_body("npu1", body, tiles)
 

@@ -1,1 +1,1 @@
-"""What attention's cores do besides multiply: the online softmax, and unpacking a cache."""
+"""Attention's cores run these besides the two matmuls: the online softmax, and unpacking."""

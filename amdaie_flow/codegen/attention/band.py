@@ -1,4 +1,4 @@
-"""Hiding the scores that lie outside a causal or sliding window, or past the last key."""
+"""Hides the scores that lie outside a causal or sliding window, or past the last key."""
 
 import math
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Band(NamedTuple):
 
 
 def hide_unseen(scores: Strips, band: Band) -> None:
-    """They become minus infinity. A tile that is wholly seen costs three compares."""
+    """Set unseen scores to minus infinity. A tile that is wholly seen costs three compares."""
     builder, columns = scores.builder, scores.count * scores.width
     cuts_low = builder.compare("sgt", band.lowest, 1 - scores.rows)
     cuts_high = builder.compare("slt", band.highest, columns - 1)
@@ -63,7 +63,7 @@ def _splat(builder: Builder, scalar: Value) -> Ints:
 
 
 def _table(lanes: Lanes, values: list[int]) -> Ints:
-    """A select for each distinct value. Peano would build a constant lane by lane."""
+    """Emit a select for each distinct value. Peano would build a constant lane by lane."""
     table = Ints.constant(lanes, 0)
     for value in sorted(set(values) - {0}):
         word = sum(1 << lane for lane, each in enumerate(values) if each == value)

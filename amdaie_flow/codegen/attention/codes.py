@@ -1,4 +1,4 @@
-"""Reading a quantised cache's codes, as a mask of lanes for each of their bits.
+"""Reads a quantised cache's codes, as a mask of lanes for each of their bits.
 
 A patch is 32 codes from each of four rows. It fills four vectors, each with eight columns of all
 four rows, which is how a strip of bf16 lies in memory.
@@ -18,7 +18,7 @@ from amdaie_flow.codegen.llvm.types import I32, Value, poison, vector_of_bits
 PATCH_ROWS, PATCH_COLUMNS = 4, 32
 
 Bits: TypeAlias = list[Mask]
-"""Of the codes in one vector, lowest first."""
+"""The codes in one vector have a mask for each bit, lowest first."""
 
 _UNPACK_NIBBLES = {"aie2": "unpack.I8.I4", "aie2p": "unpack.I512.I8.I4"}
 _HALF_BITS = VECTOR_BITS // 2
@@ -59,13 +59,13 @@ def _gathered(builder: Builder, addresses: Sequence[Address]) -> Value:
 
 
 def _nibbles(builder: Builder, packed: Value) -> list[Value]:
-    """Each of 64 in a byte of its own, 32 to a value."""
+    """Put each of 64 nibbles in a byte of its own, 32 to a value."""
     unpacked = builder.intrinsic(_UNPACK_NIBBLES[builder.target.isa], packed, 0)
     return Packed(builder, (unpacked,), VECTOR_BITS).cut(_HALF_BITS)
 
 
 def _apart(lanes: Lanes, pairs: Value) -> list[Value]:
-    """From bytes with two codes of two bits, bytes that have one in their lowest bits."""
+    """Turn bytes with two codes of two bits into bytes that have one in their lowest bits."""
     plain, raised = _shifted(lanes, pairs, 6, [6, 0])
     return (plain | raised).cut(_HALF_BITS)
 
@@ -76,7 +76,7 @@ def _low_bits(lanes: Lanes, codes: Value, count: int) -> Bits:
 
 
 def _shifted(lanes: Lanes, bytes_: Value, left: int, rights: Sequence[int]) -> list[Ints]:
-    """As 16-bit lanes, shifted left and then right by each amount."""
+    """Widen the bytes to 16-bit lanes, and shift them left and then right by each amount."""
     builder = lanes.builder
     wide = builder.intrinsic("acc32.v32.I256.ups", bytes_, left, 0)
     narrow = (builder.intrinsic("I512.v32.acc32.srs", wide, right, 1) for right in rights)

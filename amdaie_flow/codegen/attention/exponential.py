@@ -1,4 +1,4 @@
-"""e ** (scale * x) as bf16, for f32 lanes that are negative or not far above zero.
+"""Computes e ** (scale * x) as bf16, for f32 lanes that are negative or not far above zero.
 
 A bf16's bits, read as a fixed-point number, are nearly its logarithm. So `x` is scaled in an
 accumulator whose last place is fixed, and integer MACs bend the straight line between two powers
@@ -24,14 +24,14 @@ _LANE_WISE_I16 = 824
 class Exponential(NamedTuple):
     scale: float
     is_fast: bool = False
-    """On aie2p, allows rounding `x` to bf16, and the `exp2` that is up to 6% high."""
+    """On aie2p, this allows rounding `x` to bf16, and the coarse `exp2` instruction."""
 
     def argument_for(self, doublings: float) -> float:
-        """Where the result is 2 ** doublings."""
+        """Return the `x` at which the result is 2 ** doublings."""
         return doublings / (self.scale * _LOG2_E)
 
     def of(self, x: Floats) -> Floats:
-        """Within 0.6% unless fast. It is exactly 1 at zero, 0 if tiny, and NaN for NaN."""
+        """The result is within 0.6% unless fast. It is 1 at zero, 0 if tiny, and NaN for NaN."""
         lanes, head = x.lanes, x.to_bf16()
         if self.is_fast and not lanes.is_aie2:
             doublings = _scaled([head], self.scale * _LOG2_E, None).bits.cut()
@@ -44,7 +44,7 @@ class Exponential(NamedTuple):
 
 
 def _scaled(parts: list[Floats], factor: float, start: Floats | None) -> Floats:
-    """To 15 bits. The parts of `factor` have one sign, so minus infinity stays what it is."""
+    """Multiply to 15 bits. The parts of `factor` have one sign, so minus infinity stays so."""
     high, *low = parts[0].like(factor).parts(2)
     products = [(part, high) for part in parts] + [(parts[0], part) for part in low]
     return dot(products, start)
@@ -61,18 +61,18 @@ def _power_of_two(fixed: Floats) -> Ints:
 
 
 def _multiplied(left: Ints, right: Ints, *start: Value) -> Value:
-    """An accumulator of i32 lanes."""
+    """Return an accumulator of i32 lanes."""
     lanes = left.lanes
     if lanes.is_aie2:
         name, bits = "I512.I512.ACC1024.acc32.mac" if start else "I512.I512.acc32.mul", 512
     else:
         name, bits = f"I1024.I1024.ACC2048.{'mac' if start else 'mul'}", 1024
-    factors = (*left.cut(bits), *right.cut(bits))
-    return lanes.builder.intrinsic(f"{name}.conf", *factors, *start, _LANE_WISE_I16)
+    scales = (*left.cut(bits), *right.cut(bits))
+    return lanes.builder.intrinsic(f"{name}.conf", *scales, *start, _LANE_WISE_I16)
 
 
 def _narrowed(lanes: Lanes, accumulator: Value, shift: int) -> Ints:
-    """The low 16 bits of each lane over 2 ** shift, rounded to nearest."""
+    """Return the low 16 bits of each lane over 2 ** shift, rounded to nearest."""
     builder = lanes.builder
     parts = split(builder, accumulator, 1024)
     narrow = (builder.intrinsic("I512.v32.acc32.srs", part, shift, 1) for part in parts)

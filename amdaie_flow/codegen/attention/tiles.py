@@ -1,4 +1,4 @@
-"""Attention's tiles in a core's memory, and moving their blocks to and from registers."""
+"""Describes attention's tiles in a core's memory, and moves their blocks to and from registers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +13,12 @@ from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.loops import Grid, Loop
 from amdaie_flow.codegen.llvm.movement import join
 from amdaie_flow.codegen.llvm.types import BF16, F32, Type, bytes_of, vector
-from amdaie_flow.codegen.matmul.sums import load_sums, store_sums
+from amdaie_flow.codegen.matmul.accumulator import load_accumulator, store_accumulator
 
 
 @dataclass(frozen=True)
 class Strips:
-    """`count` strips of `rows` by `width` elements. A block is a MAC's rows of one strip."""
+    """A tile has `count` strips of `rows` by `width`. A block is a MAC's rows of one strip."""
 
     builder: Builder
     address: Address
@@ -33,7 +33,7 @@ class Strips:
 
     @property
     def lanes(self) -> Lanes:
-        """Of a block."""
+        """Return the lanes of a block."""
         return Lanes(self.builder, self.rows // self.row_blocks * self.width)
 
     @property
@@ -48,53 +48,55 @@ class Strips:
         return replace(self, address=self.address + index * self.strip_bytes, count=1)
 
     def down(self, loop: Loop) -> "Strips":
-        """Starting a block further down with each trip."""
+        """Start a block further down with each trip."""
         return replace(self, address=loop.walk(self.address, self.block_bytes))
 
     def across(self, loop: Loop) -> "Strips":
-        """Starting a strip further on with each trip."""
+        """Start a strip further on with each trip."""
         return replace(self, address=loop.walk(self.address, self.strip_bytes))
 
     def over(self, grid: Grid, strips: int) -> "Strips":
-        """Down the rows in the inner loop, and `strips` further on in the outer one."""
+        """Go down the rows in the inner loop, and `strips` further on in the outer one."""
         address = grid.walk(self.address, strips * self.strip_bytes, self.block_bytes)
         return replace(self, address=address)
 
     def load(self) -> Floats:
-        """The first block."""
+        """Load the first block."""
         lanes = self.lanes
         if self.element == BF16:
             block = self.builder.load(vector(lanes.count, BF16), self.address)
             return Floats(Ints.of(lanes, 16, [block]))
-        return Floats(Ints.of(lanes, 32, [load_sums(self.builder, self.address, F32, lanes.count)]))
+        return Floats(
+            Ints.of(lanes, 32, [load_accumulator(self.builder, self.address, F32, lanes.count)])
+        )
 
     def load_bits(self) -> Ints:
-        """The first block of f32, into vector registers instead of an accumulator."""
+        """Load the first block of f32 into vector registers instead of an accumulator."""
         return Ints(self.lanes, 32, Packed.load(self.builder, self.address, self.block_bytes * 8))
 
     def store(self, block: Floats) -> None:
         if block.is_bf16 and self.element == BF16:
             block.bits.packed.store(self.address)
             return
-        sums = join(self.builder, block.to_f32().bits.cut(self.lanes.count * 32))
-        store_sums(self.builder, sums, self.address, self.element)
+        accumulator = join(self.builder, block.to_f32().bits.cut(self.lanes.count * 32))
+        store_accumulator(self.builder, accumulator, self.address, self.element)
 
 
 class Partial(NamedTuple):
-    """The attention over some of the keys, in which a score has the weight e ** (score - peak)."""
+    """This is the attention over some of the keys, where a score counts e ** (score - row_max)."""
 
-    sums: Strips
-    peaks: Strips
-    """In every lane of a row: one of its scores, unscaled, and not far under the greatest."""
-    totals: Strips
-    """The sum of a row's weights. On aie2 each lane has all of it, on aie2p a share."""
+    accumulator: Strips
+    row_max: Strips
+    """Every lane of a row holds one of its scores, unscaled, and not far under the greatest."""
+    row_sum: Strips
+    """On aie2 each lane of a row has the whole sum of its probabilities, and on aie2p a share."""
 
     def down(self, loop: Loop) -> "Partial":
         return Partial(*(strips.down(loop) for strips in self))
 
 
 def side_by_side(blocks: Sequence[Floats]) -> Floats:
-    """The lanes of the first of some f32 blocks, then those of the next."""
+    """Return the lanes of the first of some f32 blocks, then those of the next."""
     lanes = blocks[0].lanes
     values = (value for block in blocks for value in block.bits.packed.values)
     return Floats(Ints.of(Lanes(lanes.builder, len(blocks) * lanes.count), 32, values))

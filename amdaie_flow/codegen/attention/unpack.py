@@ -1,4 +1,4 @@
-"""A tile of keys or values from its codes: each is a codebook's entry times its block's scale.
+"""Makes a tile of keys or values: each is a codebook's entry times its block's scale.
 
 No instruction permutes a vector by indices, so a tree of selects looks the codes up.
 """
@@ -35,16 +35,16 @@ class Quantised(NamedTuple):
     bits: int
     codebook: Address
     scales: Address
-    """Of the first block of the first row."""
+    """This points at the scale of the first block of the first row."""
     scale_stride: int
-    """In bytes, from row to row."""
+    """The scales of two rows lie this many bytes apart."""
     blocks: int
     keys: Value
-    """The rows in use. The others become zeros."""
+    """This many rows are in use. The others become zeros."""
 
 
 class _Matrix(NamedTuple):
-    """How far apart its elements lie: columns in bits, rows in bytes."""
+    """Its columns lie some bits apart, and its rows some bytes."""
 
     address: Address
     column_bits: int
@@ -54,7 +54,7 @@ class _Matrix(NamedTuple):
         return self._replace(address=loop.walk(self.address, columns * self.column_bits // 8))
 
     def patch(self, grid: Grid) -> list[Address]:
-        """The start of each row of this trip's patch."""
+        """Return the start of each row of this trip's patch."""
         strides = PATCH_COLUMNS * self.column_bits // 8, PATCH_ROWS * self.row_bytes
         start = grid.walk(self.address, *strides)
         return [start + row * self.row_bytes for row in range(PATCH_ROWS)]
@@ -92,7 +92,7 @@ def _planes(source: Quantised, tile: Strips) -> list[_Matrix]:
 
 
 def _spread_codebook(builder: Builder, source: Quantised) -> Address:
-    """A vector of each entry, on the stack: there are not enough registers."""
+    """Put a vector of each entry on the stack, since there are not enough registers."""
     table = builder.scratch(stack_bytes(source.bits))
     with counted_loop(builder, 1 << source.bits) as loop:
         entry = builder.load(I16, loop.walk(source.codebook, _BF16_BYTES))
@@ -109,7 +109,7 @@ def _looked_up(lanes: Lanes, table: Address, bits: Bits) -> Ints:
 
 
 def _scales(lanes: Lanes, addresses: list[Address], rows_left: Value) -> Floats:
-    """Each row's in its lanes, or zero if the row is not in use."""
+    """Give each row's lanes its scale, or zero if the row is not in use."""
     builder, rows = lanes.builder, []
     for row, address in enumerate(addresses):
         is_used = builder.compare("sgt", rows_left, row)
@@ -123,7 +123,7 @@ def _scales(lanes: Lanes, addresses: list[Address], rows_left: Value) -> Floats:
 
 
 def _store(vectors: list[Ints], tile: Strips, address: Address) -> None:
-    """Each goes to one strip, or to two if they have only four columns."""
+    """Each vector goes to one strip, or to two if they have only four columns."""
     registers = tuple(register for vector in vectors for register in vector.cut())
     patch = Packed(tile.builder, registers, len(registers) * VECTOR_BITS)
     parts = unweave(patch, _VECTOR_COLUMNS // tile.width, 16 * tile.width)

@@ -1,1 +1,1 @@
-"""Elementwise tails, compiled op by op to vector code. `loop.emit` is the way in."""
+"""Compiles epilogues and row reductions to vector code, op by op."""

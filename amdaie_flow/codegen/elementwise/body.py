@@ -1,7 +1,9 @@
-"""The body of a tail, op by op, on lanes in place of scalars."""
+"""Evaluates the body of an epilogue op by op, on lanes in place of scalars."""
+
+from collections.abc import Sequence
 
 import numpy as np
-from xdsl.dialects import arith, linalg
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, IntegerType, bf16
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
@@ -18,12 +20,11 @@ from amdaie_flow.codegen.llvm.types import nearest_bf16
 from amdaie_passes.diagnostics import OpError
 
 
-def scalar_ops(generic: linalg.ops.GenericOp) -> list[support.ScalarOp]:
-    """The ops of its body as `support` sees them. Raises an error for what cores cannot run."""
-    body = generic.body.block
+def scalar_ops(generic: Operation, body: Block) -> list[support.ScalarOp]:
+    """Describe the body's ops as `support` sees them, and refuse those that cores cannot run."""
     for value in (value for op in body.ops for value in op.operands):
         if not body.is_ancestor(value.owner) and _known(value) is None:
-            raise OpError(generic, "a tail can use only its operands and constants")
+            raise OpError(generic, "an epilogue can use only its operands and constants")
     scalars = []
     for op, demand in demands(body).items():
         scalar = support.ScalarOp(
@@ -39,16 +40,17 @@ def scalar_ops(generic: linalg.ops.GenericOp) -> list[support.ScalarOp]:
     return scalars
 
 
-def evaluate(body: Block, lanes: Lanes, arguments: list[Packed]) -> list[Packed]:
-    """The results, from each operand's elements as memory holds them."""
+def evaluate(
+    body: Block, lanes: Lanes, arguments: Sequence[Packed], wanted: Sequence[SSAValue]
+) -> list[Packed]:
+    """Compute the `wanted` values, from each operand's elements as memory holds them."""
     values = _Values(lanes)
     for argument, packed in zip(body.args, arguments, strict=True):
         values.unpack(argument, packed)
     for op, demand in demands(body).items():
         if _known(op.results[0]) is None:
             values.compute(op, demand)
-    assert body.last_op is not None
-    return [values.pack(result) for result in body.last_op.operands]
+    return [values.pack(value) for value in wanted]
 
 
 class _Values:
@@ -148,7 +150,7 @@ class _Values:
 
 
 def _known(value: SSAValue) -> float | None:
-    """The value of a constant, or of a cast of one. Integers are signed."""
+    """Return the value of a constant, or of a cast of one. Integers are signed."""
     op = value.owner
     if isinstance(op, arith.ConstantOp) and isinstance(op.value, FloatAttr | IntegerAttr):
         return _as_type(op.value.value.data, value.type)

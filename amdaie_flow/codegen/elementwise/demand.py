@@ -1,4 +1,4 @@
-"""How accurate each float value in a tail's body has to be."""
+"""Finds how accurate each float value in an epilogue's body has to be."""
 
 from collections import defaultdict
 from enum import IntEnum
@@ -26,7 +26,7 @@ _OF_OPERANDS = {
 
 
 def demands(body: Block) -> dict[Operation, Demand]:
-    """For each op but the yield, in order."""
+    """Return the demand on each op but the yield, in order."""
     *ops, results = body.ops
     needed: dict[SSAValue, Demand] = defaultdict(lambda: Demand.BF16)
     for value in results.operands:

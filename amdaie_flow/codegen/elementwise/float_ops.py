@@ -1,4 +1,4 @@
-"""The float ops of a tail's body."""
+"""Maps the float ops of an epilogue's body to vector math."""
 
 import operator
 from collections.abc import Callable
@@ -70,7 +70,7 @@ CORRECTLY_ROUNDED: dict[str, Callable[..., Floats]] = {
     "arith.mulf": ieee.multiply,
     "arith.divf": ieee.divide,
 }
-"""Slow forms, for where an integer result depends on the op."""
+"""These slow forms serve where an integer result depends on the op."""
 
 APPROXIMATE: dict[str, Callable[..., Floats]] = {
     "arith.addf": lambda left, right, _: left + right,

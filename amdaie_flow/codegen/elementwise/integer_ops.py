@@ -1,4 +1,4 @@
-"""The integer ops of a tail's body. Types narrower than i32 are computed in 32-bit lanes."""
+"""Maps an epilogue's integer ops to vector math. Types narrower than i32 use 32-bit lanes."""
 
 import operator
 from collections.abc import Callable
@@ -16,13 +16,13 @@ _ANY_WORD = range(-(2**31), 2**31)
 
 @dataclass(frozen=True)
 class Integer:
-    """A value of `width` bits. Those above are cleaned only for an op that would see them."""
+    """The value has `width` bits. Those above are cleaned only for an op that would see them."""
 
     width: int
     words: Any
-    """`Longs` for 64 bits, else `Ints`. They have the same methods."""
+    """These are `Longs` for 64 bits, else `Ints`. They have the same methods."""
     span: range | None = None
-    """What the words can be, read as signed, if that is known."""
+    """The words, read as signed, lie in this range, if one is known."""
 
     @staticmethod
     def constant(lanes: Lanes, value: int, width: int) -> "Integer":
@@ -49,7 +49,7 @@ class Integer:
         return self.span is not None and self.span[0] in values and self.span[-1] in values
 
     def extended(self, *, signed: bool) -> "Integer":
-        """With the words' upper bits as sign or zero extension makes them."""
+        """Set the words' upper bits as sign or zero extension does."""
         bias = 2 ** (self.width - 1) if signed else 0
         values = range(-bias, 2**self.width - bias)
         if self.width >= 32 or self.lies_in(values):
@@ -153,11 +153,11 @@ ARITHMETIC: dict[str, Callable[..., Integer]] = {
     "arith.minui": partial(_extreme, is_maximum=False, signed=False),
     "math.absi": _absolute,
 }
-"""The ops whose operands and result have one type."""
+"""These ops have one type for their operands and their result."""
 
 LOGIC: dict[str, Callable[[Mask, Mask], Mask]] = {
     "arith.andi": operator.and_,
     "arith.ori": operator.or_,
     "arith.xori": lambda left, right: (left | right) & ~(left & right),
 }
-"""Cheaper forms for i1."""
+"""These forms are cheaper for i1."""

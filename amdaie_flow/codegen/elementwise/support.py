@@ -1,12 +1,15 @@
-"""Which scalar ops the cores can run in a tail, and roughly what each costs.
+"""Says which scalar ops the cores can run in an epilogue, and how many.
 
 Ops and types are named as MLIR prints them, so that a caller needs no xDSL object.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from amdaie_flow.codegen.elementwise import float_ops, integer_ops
+from amdaie_flow.options import Options
 from amdaie_passes.target.epilogue_costs import Cost, op_cost
+from amdaie_passes.target.program_costs import epilogue_room, score_mod_room
 
 FOLDED_CASTS = ("arith.truncf", "arith.extf", "arith.trunci", "arith.extsi")
 
@@ -26,19 +29,19 @@ _EXACT = {
 
 @dataclass(frozen=True)
 class ScalarOp:
-    """One op in the body of an elementwise `linalg.generic`."""
+    """This describes one op in the body of an elementwise `linalg.generic`."""
 
     name: str
     operand_types: tuple[str, ...]
     result_type: str
     constants: tuple[float | None, ...] = ()
-    """For each operand, its value if that is a constant. Empty if none is."""
+    """Each operand has its value here if that is a constant. It may be empty if none is."""
     feeds_integer: bool = False
-    """Whether an integer result of the tail depends on it, so that it must round as IEEE says."""
+    """An integer result of the epilogue depends on the op, so it must round as IEEE says."""
 
     @property
     def folds(self) -> bool:
-        """Whether it is a constant, or a cast of one. Its users should see a constant."""
+        """Tell whether it is a constant, or a cast of one. Its users should see a constant."""
         is_cast_constant = self.name in FOLDED_CASTS and self.constant(0) is not None
         return self.name == "arith.constant" or is_cast_constant
 
@@ -47,7 +50,7 @@ class ScalarOp:
 
 
 def refusal(op: ScalarOp) -> str | None:
-    """Why the cores cannot run `op`, or None if they can."""
+    """Return why the cores cannot run `op`, or None if they can."""
     if op.folds:
         return None
     if op.name not in {*_EXACT, *_POWERS, *float_ops.APPROXIMATE}:
@@ -65,8 +68,25 @@ def refusal(op: ScalarOp) -> str | None:
     return None
 
 
+def body_refusal(
+    ops: Sequence[ScalarOp], options: Options, *, is_score_mod: bool = False
+) -> str | None:
+    """Return why the cores cannot run `ops` beside a matmul, or beside attention, if so."""
+    if reason := next(filter(None, map(refusal, ops)), None):
+        return reason
+    target = options.required_target()
+    if is_score_mod:
+        room = score_mod_room(target, fast=options.precision == "fast")
+    else:
+        room = epilogue_room(target)
+    if options.epilogue_bytes is not None:
+        room = min(room, options.epilogue_bytes)
+    is_small = sum(cost(op).program_bytes for op in ops) <= room
+    return None if is_small else "the code would not fit a core's program memory"
+
+
 def cost(op: ScalarOp) -> Cost:
-    """An estimate for an op that `refusal` lets through."""
+    """Estimate an op that `refusal` lets through."""
     return op_cost("arith.constant" if op.folds else op.name, op.feeds_integer)
 
 

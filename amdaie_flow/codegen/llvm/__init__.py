@@ -1,1 +1,1 @@
-"""Writing LLVM IR that Peano's `llc` takes as it is, without `opt`."""
+"""Writes LLVM IR that Peano's `llc` takes as it is, without `opt`."""

@@ -1,4 +1,4 @@
-"""Pointers that know their alignment."""
+"""An address is a pointer that knows its alignment."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from amdaie_flow.codegen.llvm.types import Value
 
 @dataclass(frozen=True)
 class Address:
-    """`displacement` bytes past `base`. Adding bytes to an address emits nothing."""
+    """It lies `displacement` bytes past `base`. Adding bytes to an address emits nothing."""
 
     base: Value
     base_alignment: int

@@ -55,7 +55,7 @@ class Builder:
     ) -> None:
         self.target = target
         self.spare_stack = spare_stack
-        """The most that `scratch` may be asked for."""
+        """`scratch` may be asked for at most this much."""
         self._scratch: Address | None = None
         self.function = ir.Function(ir.Module(), ir.FunctionType(VOID, parameters), name)
         self._ir = ir.IRBuilder(self.function.append_basic_block("entry"))
@@ -154,7 +154,7 @@ class Builder:
         return self._once(name, lambda *values: self._ir.call(callee, values), *values)
 
     def member(self, struct: Value, index: int) -> Value:
-        """One result of an intrinsic that has several."""
+        """Return one result of an intrinsic that has several."""
         return self._once("member", self._ir.extract_value, struct, index)
 
     def call(self, name: str, arguments: Sequence[Value]) -> None:
@@ -163,7 +163,7 @@ class Builder:
         self._keep(self._ir.call(self._declare(name, type), arguments))
 
     def factor(self, value: Value) -> int:
-        """A number that divides the integer `value`, for the sake of alignment."""
+        """Return a number that divides the integer `value`, for the sake of alignment."""
         known = known_integer(value)
         return abs(known) if known is not None else self._factors.get(id(value), 1)
 
@@ -173,7 +173,7 @@ class Builder:
     # Memory
 
     def external(self, name: str, size: int, alignment: int) -> Address:
-        """A buffer that the linker places."""
+        """Return a buffer that the linker places."""
         module = self.function.module
         if name not in module.globals:
             variable = ir.GlobalVariable(module, ir.ArrayType(I8, size), name)
@@ -187,14 +187,14 @@ class Builder:
         return Address(slot, alignment)
 
     def scratch(self, size: int) -> Address:
-        """Stack that every caller of this method shares."""
+        """Return stack that every caller of this method shares."""
         self._scratch = self._scratch or self.on_stack(size, self.target.vector_alignment)
         slot = self._scratch.base
         slot.allocated_type = ir.ArrayType(I8, max(size, slot.allocated_type.count))
         return self._scratch
 
     def indexed(self, address: Address, index: Value | int, stride: int) -> Address:
-        """`index * stride` bytes past `address`."""
+        """Return the address `index * stride` bytes past `address`."""
         known = index if isinstance(index, int) else known_integer(index)
         if known is not None or stride == 0:
             return address + (known or 0) * stride
@@ -227,7 +227,7 @@ class Builder:
         return self._ir.block
 
     def new_block(self, name: str) -> ir.Block:
-        """A block to branch to now and to `enter` later."""
+        """Return a block to branch to now and to `enter` later."""
         return ir.Block(self.function, name)
 
     def enter(self, block: ir.Block) -> None:
@@ -252,7 +252,7 @@ class Builder:
             self._trip_counts[branch] = least_trips
 
     def phi(self, block: ir.Block, type: Type) -> Value:
-        """At the top of `block`. The caller adds the incoming values."""
+        """Put a phi at the top of `block`. The caller adds the incoming values."""
         self._require("phi", type)
         phi = ir.PhiInstr(block, type, "")
         position = sum(isinstance(other, ir.PhiInstr) for other in block.instructions)
@@ -300,7 +300,7 @@ class Builder:
 
 @cache
 def function_type(signature: str) -> Type:
-    """Of a row of the op table."""
+    """Read the signature in a row of the op table."""
     parameters, results = (
         [type_named(name) for name in side.replace(",", " ").split()]
         for side in signature.split("->")

@@ -14,7 +14,7 @@ _LANE_BITS = {"ptr": 32, "float": 32, "bfloat": 16}
 
 
 def unlisted_ops(ir: str) -> list[str]:
-    """The instructions of a core program that the op table does not allow."""
+    """Return the instructions of a core program that the op table does not allow."""
     module = binding.parse_assembly(ir)
     module.verify()
     isa = module.triple

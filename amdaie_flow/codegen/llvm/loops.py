@@ -1,4 +1,4 @@
-"""Counted loops, in the form that Peano turns into pipelined hardware loops, and branches."""
+"""Emits branches, and counted loops in the form that Peano pipelines as hardware loops."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from amdaie_flow.codegen.llvm.types import I32, Value, constant
 
 
 class Loop:
-    """The loop being emitted. It runs at least once, so its values can be used after it."""
+    """A loop runs at least once, so its values can be used after it."""
 
     def __init__(self, builder: Builder, repeats: bool) -> None:
         self._builder = builder
@@ -29,7 +29,7 @@ class Loop:
         return self._builder.at_end_of(self._preheader if self._repeats else self._builder.block)
 
     def carry(self, initial: Value) -> Value:
-        """A value that is `initial` at first, and then what `update` last gave it."""
+        """Return a value that is `initial` at first, and then what `update` last gave it."""
         if not self._repeats:
             return initial
         phi = self._builder.phi(self._header, initial.type)
@@ -40,7 +40,7 @@ class Loop:
         self._updates.append((carried, value))
 
     def walk(self, start: Address, stride: int) -> Address:
-        """An address that moves by `stride` bytes with each trip."""
+        """Return an address that moves by `stride` bytes with each trip."""
         if not self._repeats or stride == 0:
             return start
         with self.before():
@@ -74,7 +74,7 @@ def counted_loop(builder: Builder, trips: int) -> Iterator[Loop]:
 
 
 class Grid:
-    """Two nested loops as one, so that the pipeline drains once and not after each inner loop."""
+    """Two nested loops run as one, so that the pipeline drains only once."""
 
     def __init__(self, builder: Builder, loop: Loop, outer_trips: int, inner_trips: int) -> None:
         self._builder, self.loop = builder, loop

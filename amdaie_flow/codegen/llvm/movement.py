@@ -1,4 +1,4 @@
-"""Moving data between vectors. aie2 does it with intrinsics, aie2p with generic shuffles.
+"""Moves data between vectors. aie2 does it with intrinsics, aie2p with generic shuffles.
 
 Results keep the element type of their operands. On aie2, i64 lanes mean an accumulator.
 """
@@ -42,7 +42,7 @@ _MODES = {
 
 
 def split(builder: Builder, value: Value, bits: int) -> list[Value]:
-    """The parts of `bits` each, lowest first. It costs nothing."""
+    """Return the parts of `bits` each, lowest first. It costs nothing."""
     whole = bits_of(value.type)
     if whole == bits:
         return [value]
@@ -56,7 +56,7 @@ def split(builder: Builder, value: Value, bits: int) -> list[Value]:
 
 
 def join(builder: Builder, parts: Sequence[Value]) -> Value:
-    """The reverse of `split`."""
+    """Undo `split`."""
     if len(parts) == 1:
         return parts[0]
     middle = len(parts) // 2
@@ -68,7 +68,7 @@ def join(builder: Builder, parts: Sequence[Value]) -> Value:
 
 
 def widen(builder: Builder, value: Value, bits: int = VECTOR_BITS) -> Value:
-    """A longer vector that starts with `value`. The rest is undefined."""
+    """Return a longer vector that starts with `value`. The rest is undefined."""
     short = bits_of(value.type)
     if short == bits:
         return value
@@ -80,7 +80,10 @@ def widen(builder: Builder, value: Value, bits: int = VECTOR_BITS) -> Value:
 
 
 def splat(builder: Builder, scalar: Value) -> Value:
-    """A whole vector of a scalar known only at run time. For others, see `types.constant`."""
+    """Return a whole vector of a scalar known only at run time.
+
+    For others, see `types.constant`.
+    """
     type = vector_of_bits(VECTOR_BITS, scalar.type)
     if _has_generic_shuffles(builder):
         return builder.shuffle(builder.insert(poison(type), scalar, 0), None, [0] * lanes_of(type))

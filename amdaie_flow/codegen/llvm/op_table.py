@@ -1,4 +1,4 @@
-"""Every op and intrinsic that core IR may hold, with the evidence that Peano selects it.
+"""Lists every op and intrinsic that core IR may hold, with the evidence that Peano selects it.
 
 Peano scalarises no vector arithmetic: an op that it lacks stops `llc`. So the builder emits
 nothing that is not listed here. The rows were read from source, not tried on the compiler.
@@ -15,7 +15,7 @@ BOTH = AIE2 + AIE2P
 
 
 class Evidence(Enum):
-    """Files of Xilinx/llvm-aie for aie2 and for aie2p, but for the last, which is mlir-aie's."""
+    """These are files of Xilinx/llvm-aie for aie2 and aie2p, but the last is mlir-aie's."""
 
     LEGALIZER = "llvm/lib/Target/AIE/{AIE2,aie2p/AIE2P}LegalizerInfo.cpp"
     PATTERNS = "llvm/lib/Target/AIE/{AIE2,aie2p/AIE2P}InstrPatterns.td"
@@ -25,7 +25,7 @@ class Evidence(Enum):
 
 
 class Shape(NamedTuple):
-    """A type as the legalizer sees it, which does not tell floats from integers."""
+    """The legalizer sees this much of a type, and does not tell floats from integers."""
 
     lanes: int
     lane_bits: int
@@ -33,7 +33,7 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class Generic:
-    """Legal where each of the op's types is one of `shapes`."""
+    """The ops are legal where each of their types is one of `shapes`."""
 
     opcodes: str
     shapes: frozenset[Shape]
@@ -43,7 +43,7 @@ class Generic:
 
 @dataclass(frozen=True)
 class Intrinsic:
-    """`llvm.<isa>.<name>`. Several results come as a struct."""
+    """It is called as `llvm.<isa>.<name>`. Several results come as a struct."""
 
     name: str
     signature: str
@@ -193,7 +193,7 @@ _INTRINSIC_NAMED = {(isa, row.name): row for row in INTRINSICS for isa in row.is
 
 
 class NotInTableError(Exception):
-    """A fault of the code generator: it asked for something that Peano may not select."""
+    """The code generator is at fault: it asked for something that Peano may not select."""
 
 
 def intrinsic_named(isa: str, name: str) -> Intrinsic:
@@ -210,7 +210,7 @@ def is_legal(isa: str, opcode: str, *shapes: Shape) -> bool:
 
 
 def is_cheap_shuffle(mask: Sequence[int | None], lane_bits: int) -> bool:
-    """Whether the combiner knows the mask, in which None is poison. Others go lane by lane."""
+    """Tell whether the combiner knows the mask, in which None is poison. Others go lane by lane."""
     used = [lane for lane in mask if lane is not None]
     if not used or list(mask[: len(used)]) != used:
         return False

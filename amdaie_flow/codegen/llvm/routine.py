@@ -1,4 +1,4 @@
-"""Finished functions as text, and whole programs made of them."""
+"""Prints finished functions, and whole programs made of them."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,14 +18,14 @@ _METADATA_PER_ROUTINE = 10_000
 
 @dataclass(frozen=True)
 class Routine:
-    """One function, whose text is the same in every program that holds it."""
+    """A finished function has the same text in every program that holds it."""
 
     name: str
     definition: str
     declarations: Mapping[str, str]
-    """Of the globals and functions that it refers to, by name."""
+    """It refers to these globals and functions, by name."""
     stack_bytes: int
-    """Of its allocas. Peano adds what it saves and spills."""
+    """Its allocas take this much. Peano adds what it saves and spills."""
 
 
 def program_text(target: Target, routines: Sequence[Routine]) -> str:

@@ -1,4 +1,4 @@
-"""The types and constants of core IR. `llvmlite.ir` has all of them but bfloat."""
+"""Defines the types and constants of core IR. `llvmlite.ir` has all of them but bfloat."""
 
 import re
 from functools import cache
@@ -39,7 +39,7 @@ class _BFloatType(ir.Type):  # type: ignore[misc]
 
 
 class Literal(ir.Constant):  # type: ignore[misc]
-    """A constant that is one word, such as `poison`, which llvmlite would spell lane by lane."""
+    """This constant is one word, such as `poison`, which llvmlite would spell lane by lane."""
 
     def __init__(self, type: Type, word: str) -> None:
         self.type, self.word = type, word
@@ -65,7 +65,7 @@ def vector(lanes: int, element: Type) -> Type:
 
 
 def type_named(name: str) -> Type:
-    """The type written as in MLIR: `i32`, `bf16`, `16xf32`."""
+    """Return the type written as in MLIR: `i32`, `bf16`, `16xf32`."""
     if match := re.fullmatch(r"(\d+)x(\w+)", name):
         return vector(int(match[1]), _NAMED[match[2]])
     return _NAMED[name]
@@ -84,7 +84,7 @@ def element_of(type: Type) -> Type:
 
 
 def bits_of(type: Type) -> int:
-    """Of a whole value. A pointer has 20 bits but takes 32."""
+    """Count the bits of a whole value. A pointer has 20 bits but takes 32."""
     if is_vector(type):
         return lanes_of(type) * bits_of(type.element)
     if isinstance(type, ir.IntType):
@@ -101,7 +101,7 @@ def vector_of_bits(bits: int, element: Type) -> Type:
 
 
 def constant(type: Type, value: float) -> Value:
-    """A scalar, or a vector with `value` in every lane. Integers wrap."""
+    """Return a scalar, or a vector with `value` in every lane. Integers wrap."""
     if is_vector(type):
         if value == 0 and not np.signbit(value):
             return Literal(type, "zeroinitializer")
@@ -119,6 +119,6 @@ def poison(type: Type) -> Value:
 
 
 def known_integer(value: Value) -> int | None:
-    """The value of a scalar integer constant."""
+    """Return the value of a scalar integer constant."""
     is_known = isinstance(value, ir.Constant) and isinstance(value.constant, int)
     return int(value.constant) if is_known else None

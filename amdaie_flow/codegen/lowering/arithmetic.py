@@ -1,4 +1,4 @@
-"""Integer arithmetic, constants and `affine.apply`. An index has 32 bits."""
+"""Lowers integer arithmetic, constants and `affine.apply`. An index has 32 bits."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -23,7 +23,7 @@ MAX_INDEX = 2**31 - 1
 
 
 def constant_of(value: SSAValue) -> float | None:
-    """The value of an `arith.constant` that is a scalar, or the same in every lane."""
+    """Return the value of an `arith.constant` that is a scalar, or the same in every lane."""
     if not isinstance(value.owner, arith.ConstantOp):
         return None
     attribute = value.owner.value
@@ -70,7 +70,7 @@ def _extreme(predicate: str, builder: Builder, left: Value, right: Value) -> Val
 
 
 def _exponent(divisor: Value) -> int | None:
-    """Of a power of two. Division is a call into the C library, so shifts are worth finding."""
+    """Find a power of two's exponent. Division is a library call, so shifts are worth finding."""
     known = known_integer(divisor)
     return known.bit_length() - 1 if known and known > 0 and known.bit_count() == 1 else None
 

@@ -1,4 +1,4 @@
-"""How a core meets the rest of the array: buffers, locks and the cascade."""
+"""Lowers a core's buffers, locks and cascade."""
 
 import math
 
@@ -24,13 +24,14 @@ from amdaie_passes.target.registers import core_window
 
 
 class Surroundings:
-    """The buffers and locks that one core uses, as it sees them."""
+    """This lowers the buffers and locks that one core uses, as it sees them."""
 
     def __init__(self, builder: Builder, tile: Tile) -> None:
         self._builder = builder
         self._tile = tile
         self.symbols: dict[str, int] = {}
-        """Named in order of use, so that cores with one program have one text."""
+        """They are named in order of use, so that cores with one program have one text."""
+        self.buffer_bytes: dict[str, int] = {}
 
     def lower(self, value: SSAValue) -> Lowered:
         op = value.owner
@@ -49,6 +50,7 @@ class Surroundings:
             raise UnsupportedError("the buffer has no address yet")
         name = f"buffer{len(self.symbols)}"
         self.symbols[name] = window.memory_base + op.address.value.data
+        self.buffer_bytes[name] = op.size_bytes
         alignment = math.gcd(self.symbols[name], self._builder.target.vector_alignment)
         address = self._builder.external(name, op.size_bytes, alignment)
         return MemRef.of_type(value.type, address, frozenset({op}))

@@ -1,4 +1,4 @@
-"""The `amdaie.softmax` ops and `amdaie.unpack`: checks their tiles for `codegen.attention`."""
+"""Checks the tiles of the `amdaie.softmax` ops and `amdaie.unpack`, for `codegen.attention`."""
 
 from xdsl.ir import Operation, SSAValue
 
@@ -27,38 +27,41 @@ _SCALE_RANGE = 2.0**100
 
 
 def _reset(scope: Scope, op: SoftmaxResetOp) -> None:
-    emit_reset(_partial(scope, op.sums, op.rows))
+    emit_reset(_partial(scope, op.accumulator, op.rows))
 
 
 def _step(scope: Scope, op: SoftmaxStepOp) -> None:
-    partial, shape = _partial(scope, op.sums, op.rows), scope.builder.target.mac_shapes["bf16"]
-    scores = _strips(scope, op.scores, "scores", partial.sums.rows)
-    weights = _strips(scope, op.weights, "weights", scores.rows, (BF16,), shape.k)
-    if weights.count * weights.width != scores.count * scores.width:
-        raise UnsupportedError("the scores and the weights must have the same number of keys")
+    partial, shape = (
+        _partial(scope, op.accumulator, op.rows),
+        scope.builder.target.mac_shapes["bf16"],
+    )
+    scores = _strips(scope, op.scores, "scores", partial.accumulator.rows)
+    probs = _strips(scope, op.probs, "probs", scores.rows, (BF16,), shape.k)
+    if probs.count * probs.width != scores.count * scores.width:
+        raise UnsupportedError("the scores and the probs must have the same number of keys")
     hide_unseen(scores, Band(*map(scope.value, (op.lowest, op.highest, op.keys))))
-    emit_step(scores, weights, partial, Exponential(_scale(op), is_fast=op.fast is not None))
+    emit_step(scores, probs, partial, Exponential(_scale(op), is_fast=op.fast is not None))
 
 
 def _send(scope: Scope, op: SoftmaxSendOp) -> None:
-    emit_send(_partial(scope, op.sums, op.rows))
+    emit_send(_partial(scope, op.accumulator, op.rows))
 
 
 def _merge(scope: Scope, op: SoftmaxMergeOp) -> None:
-    emit_merge(_partial(scope, op.sums, op.rows), _scale(op))
+    emit_merge(_partial(scope, op.accumulator, op.rows), _scale(op))
 
 
 def _invert(scope: Scope, op: SoftmaxInvertOp) -> None:
-    _, totals = _peaks_and_totals(scope, op.rows)
-    emit_invert(totals, nan_if_empty=op.nan_if_empty is not None)
+    _, row_sum = _row_statistics(scope, op.rows)
+    emit_invert(row_sum, nan_if_empty=op.nan_if_empty is not None)
 
 
 def _normalize(scope: Scope, op: SoftmaxNormalizeOp) -> None:
-    sums, _, factors = _partial(scope, op.sums, op.rows)
-    output = _strips(scope, op.output, "output", sums.rows, (BF16, F32))
-    if output.count != sums.count:
-        raise UnsupportedError("the sums and the output must have the same number of strips")
-    emit_normalize(sums, factors, output)
+    accumulator, _, scales = _partial(scope, op.accumulator, op.rows)
+    output = _strips(scope, op.output, "output", accumulator.rows, (BF16, F32))
+    if output.count != accumulator.count:
+        raise UnsupportedError("the accumulator and the output must have the same number of strips")
+    emit_normalize(accumulator, scales, output)
 
 
 def _unpack(scope: Scope, op: UnpackOp) -> None:
@@ -97,12 +100,12 @@ def _scale(op: SoftmaxStepOp | SoftmaxMergeOp) -> float:
     return scale
 
 
-def _partial(scope: Scope, sums: SSAValue, rows: SSAValue) -> Partial:
-    peaks, totals = _peaks_and_totals(scope, rows)
-    return Partial(_strips(scope, sums, "sums", peaks.rows), peaks, totals)
+def _partial(scope: Scope, accumulator: SSAValue, rows: SSAValue) -> Partial:
+    row_max, row_sum = _row_statistics(scope, rows)
+    return Partial(_strips(scope, accumulator, "accumulator", row_max.rows), row_max, row_sum)
 
 
-def _peaks_and_totals(scope: Scope, rows: SSAValue) -> tuple[Strips, Strips]:
+def _row_statistics(scope: Scope, rows: SSAValue) -> tuple[Strips, Strips]:
     both = _strips(scope, rows, "rows")
     if both.count != 2:
         raise UnsupportedError(f"the rows must have two strips, not {both.count}")
@@ -117,7 +120,7 @@ def _strips(
     elements: tuple[Type, ...] = (F32,),
     width: int | None = None,
 ) -> Strips:
-    """By default of any whole number of blocks of rows, and as wide as a block of sums."""
+    """By default a tile has any whole number of blocks of rows, and the width of a MAC's result."""
     view, shape = _dense(scope, value, name, 3, elements), scope.builder.target.mac_shapes["bf16"]
     width = width or shape.n
     if view.sizes[2] != width:

@@ -1,4 +1,4 @@
-"""Filling and copying whole memrefs, a vector at a time where their layout allows."""
+"""Fills and copies whole memrefs, a vector at a time where their layout allows."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,7 @@ def copy(builder: Builder, source: MemRef, destination: MemRef) -> None:
 
 
 def _runs(views: Sequence[MemRef]) -> tuple[int, int]:
-    """How many outer axes are left once the contiguous ones are merged, and the run's bytes."""
+    """Merge the contiguous axes. Return how many others are left, and the run's bytes."""
     sizes, outer, run = views[0].sizes, len(views[0].sizes), 1
     while outer and (sizes[outer - 1] == 1 or all(v.strides[outer - 1] == run for v in views)):
         outer -= 1

@@ -1,4 +1,4 @@
-"""Calls of outlined functions. Each is compiled once, from what is true at all of its calls."""
+"""Lowers calls. Each function is compiled once, from what is true at all of its calls."""
 
 import itertools
 import math
@@ -26,9 +26,9 @@ from amdaie_passes.diagnostics import OpError
 @dataclass
 class CallSites:
     alignments: dict[int, int] = field(default_factory=dict)
-    """Of each memref argument, by position."""
+    """Each memref argument has one, by position."""
     may_alias: set[int] = field(default_factory=set)
-    """The arguments that may share memory with another."""
+    """These arguments may share memory with another."""
 
 
 class Calls:
@@ -62,7 +62,7 @@ class Calls:
         scope.builder.call(routine_name(callee), arguments)
 
     def arguments_of(self, function: func.FuncOp, builder: Builder) -> list[Lowered]:
-        """What the body of `function` may assume of the parameters of `builder`."""
+        """Return what the body of `function` may assume of the parameters of `builder`."""
         sites, arguments = self.sites[function], list(builder.function.args)
         for index, alignment in sites.alignments.items():
             pointer, storage = arguments[index], ANYWHERE
@@ -80,5 +80,5 @@ def parameter_types(function: func.FuncOp) -> list[Type]:
 
 
 def routine_name(function: func.FuncOp) -> str:
-    """Prefixed, so that it is neither the entry, a buffer, nor a function of the C library."""
+    """Add a prefix, so that it is neither the entry, a buffer, nor a function of the C library."""
     return f"{ENTRY}.{function.sym_name.data}"

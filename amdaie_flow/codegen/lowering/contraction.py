@@ -1,4 +1,4 @@
-"""Reads a linalg op as a product, from its body and its indexing maps."""
+"""Reads a linalg op as a matmul, from its body and its indexing maps."""
 
 from collections.abc import Sequence
 
@@ -9,13 +9,13 @@ from xdsl.ir.affine import AffineDimExpr
 
 from amdaie_flow.codegen.llvm.types import bytes_of
 from amdaie_flow.codegen.lowering.scope import MemRef
-from amdaie_flow.codegen.matmul.product import Axis, Product
+from amdaie_flow.codegen.matmul.axes import Axis, Matmul
 
 _BLOCK_FLOAT = "amdaie.block_float"
 
 
 def is_contraction(op: LinalgStructuredOperation) -> bool:
-    """Whether the op adds a product to every element of its one result."""
+    """Tell whether the op adds a product to every element of its one result."""
     maps = [map.data for map in op.get_indexing_maps()]
     return (
         (len(op.inputs), len(op.outputs)) == (2, 1)
@@ -25,7 +25,7 @@ def is_contraction(op: LinalgStructuredOperation) -> bool:
     )
 
 
-def read_product(op: LinalgStructuredOperation, views: Sequence[MemRef]) -> Product | None:
+def read_matmul(op: LinalgStructuredOperation, views: Sequence[MemRef]) -> Matmul | None:
     signs = _signs(op.body.block)
     if signs is None or not is_contraction(op) or views[0].element != views[1].element:
         return None
@@ -37,11 +37,11 @@ def read_product(op: LinalgStructuredOperation, views: Sequence[MemRef]) -> Prod
             strides[dim.position][operand] = stride * bytes_of(view.element)
     axes = [Axis(size, *each) for size, each in zip(sizes, strides, strict=True)]
     types = views[0].element, views[2].element
-    return Product(axes, *types, *signs, allows_block_float=_BLOCK_FLOAT in op.attributes)
+    return Matmul(axes, *types, *signs, allows_block_float=_BLOCK_FLOAT in op.attributes)
 
 
 def _signs(body: Block) -> tuple[bool, bool] | None:
-    """Whether A and B are signed, if the body is c + a * b with nothing else but widening."""
+    """Tell whether A and B are signed, if the body is c + a * b with nothing else but widening."""
     if len(body.args) != 3 or body.last_op is None:
         return None
     a, b, c = body.args
@@ -51,10 +51,10 @@ def _signs(body: Block) -> tuple[bool, bool] | None:
     product = (total.rhs if total.lhs is c else total.lhs).owner
     if not isinstance(product, arith.MuliOp | arith.MulfOp):
         return None
-    factors = {_unwidened(factor): factor for factor in product.operands}
-    if factors.keys() != {a, b}:
+    operands = {_unwidened(operand): operand for operand in product.operands}
+    if operands.keys() != {a, b}:
         return None
-    a_is_signed, b_is_signed = (not isinstance(factors[x].owner, arith.ExtUIOp) for x in (a, b))
+    a_is_signed, b_is_signed = (not isinstance(operands[x].owner, arith.ExtUIOp) for x in (a, b))
     return a_is_signed, b_is_signed
 
 

@@ -1,4 +1,4 @@
-"""The scf ops, as blocks and phis, and `arith.select`."""
+"""Lowers the scf ops to blocks and phis, and `arith.select`."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from amdaie_flow.codegen.lowering.scope import (
 
 
 class _Join:
-    """A block that several branches reach, each with its own values."""
+    """Several branches reach this block, each with its own values."""
 
     def __init__(self, builder: Builder, name: str) -> None:
         self._builder = builder
@@ -66,7 +66,7 @@ def _register(builder: Builder, value: Lowered) -> Value:
 
 
 def _shared(first: MemRef, second: Lowered) -> MemRef:
-    """`first`, with no more known of it than is true of both."""
+    """Return `first`, with no more known of it than is true of both."""
     if not isinstance(second, MemRef) or (first.sizes, first.strides) != (
         second.sizes,
         second.strides,

@@ -1,4 +1,4 @@
-"""Views of memrefs, and loads and stores of scalars and vectors."""
+"""Lowers views of memrefs, and loads and stores of scalars and vectors."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What each MLIR value has become in the function that is being built."""
+"""Tracks what each MLIR value has become in the function that is being built."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,7 @@ from amdaie_flow.codegen.llvm.types import I32, Type, Value, bytes_of, type_name
 from amdaie_passes.diagnostics import OpError
 
 ANYWHERE = frozenset[object]({"anywhere"})
-"""The storage of a memref that may share memory with any other."""
+"""A memref with this storage may share memory with any other."""
 
 _SCALAR_TYPES: dict[Attribute, Type] = {
     type: type_named(str(type)) for type in (i1, i8, i16, i32, bf16, f32)
@@ -24,7 +24,7 @@ _SCALAR_TYPES: dict[Attribute, Type] = {
 
 
 class UnsupportedError(Exception):
-    """About the op being lowered. `Scope.lower` makes an OpError of it."""
+    """The op being lowered is at fault. `Scope.lower` makes an OpError of this."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class MemRef:
     sizes: tuple[int, ...]
     strides: tuple[int, ...]
     storage: frozenset[object]
-    """The buffers and stack slots that it may lie in."""
+    """It may lie in these buffers and stack slots."""
     origin: Address | None = None
-    """Where offset 0 is, if that is known."""
+    """Offset 0 is here, if that is known."""
 
     @staticmethod
     def of_type(type: Attribute, address: Address, storage: frozenset[object]) -> "MemRef":
@@ -53,7 +53,7 @@ class MemRef:
         return MemRef(address, element, tuple(type.get_shape()), known, storage, origin)
 
     def at(self, address: Address) -> "MemRef":
-        """The same view of other memory."""
+        """Return the same view of other memory."""
         starts_at_origin = self.origin == self.address
         return replace(self, address=address, origin=address if starts_at_origin else None)
 
@@ -63,7 +63,7 @@ class MemRef:
 
     @property
     def extent_bytes(self) -> int:
-        """From its first element to the end of its last."""
+        """Count the bytes from its first element to the end of its last."""
         last = sum(
             (size - 1) * stride for size, stride in zip(self.sizes, self.strides, strict=True)
         )
@@ -79,7 +79,7 @@ class MemRef:
 
 Lowered: TypeAlias = Value | MemRef
 Lowering: TypeAlias = Callable[["Scope", Any], Sequence[Lowered] | None]
-"""Emits one op, and returns its results."""
+"""A lowering emits one op, and returns its results."""
 
 
 class Scope:

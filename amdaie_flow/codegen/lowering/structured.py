@@ -1,4 +1,4 @@
-"""The linalg ops: products, elementwise tails, fills and copies, and scalar loops for the rest."""
+"""Lowers linalg: matmuls, epilogues, row reductions, fills and copies, or else scalar loops."""
 
 import math
 from contextlib import ExitStack
@@ -6,55 +6,62 @@ from contextlib import ExitStack
 from xdsl.dialects import arith, memref, scf
 from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.dialects.linalg.attrs import IteratorType
-from xdsl.dialects.linalg.ops import CopyOp, FillOp, GenericOp, MatmulOp
+from xdsl.dialects.linalg.ops import CopyOp, FillOp, GenericOp, MatmulOp, ReduceOp
 from xdsl.ir import Operation
 
+from amdaie_flow.codegen.elementwise import loop as elementwise
+from amdaie_flow.codegen.elementwise import reduction
 from amdaie_flow.codegen.elementwise.layout import read_layout
-from amdaie_flow.codegen.elementwise.loop import emit as emit_elementwise
 from amdaie_flow.codegen.llvm.loops import counted_loop
+from amdaie_flow.codegen.llvm.op_table import least_alignment
 from amdaie_flow.codegen.llvm.types import BF16, F32, I32, Value, constant
 from amdaie_flow.codegen.lowering import bulk
 from amdaie_flow.codegen.lowering.arithmetic import constant_of, lower_affine
-from amdaie_flow.codegen.lowering.contraction import is_contraction, read_product
+from amdaie_flow.codegen.lowering.contraction import is_contraction, read_matmul
 from amdaie_flow.codegen.lowering.control_flow import lower_if
 from amdaie_flow.codegen.lowering.memory import element_address
 from amdaie_flow.codegen.lowering.scope import Lowered, Lowering, MemRef, Scope, UnsupportedError
-from amdaie_flow.codegen.matmul.kernel import Operands, emit_product
+from amdaie_flow.codegen.matmul.microkernel import Operands, emit_matmul
 from amdaie_flow.codegen.matmul.multiplier import Multiplier
 from amdaie_flow.codegen.matmul.selection import multipliers_for
 from amdaie_passes.diagnostics import OpError
 
 
-def _generic(scope: Scope, op: LinalgStructuredOperation) -> None:
+def _generic(scope: Scope, op: GenericOp | MatmulOp | ReduceOp) -> None:
     if not all(isinstance(operand.type, MemRefType) for operand in op.operands):
         raise UnsupportedError(f"on a core, every operand of {op.name} must be a memref")
     views = [scope.memref(operand) for operand in op.operands]
     if any(view.size_bytes == 0 for view in views):
         return
-    if multipliers := _multipliers(scope, op):
-        operands = Operands(*(view.address for view in views))
-        emit_product(multipliers, operands, _clear_flag(scope, op))
-    elif isinstance(op, GenericOp) and _is_tail(op, views):
-        emit_elementwise(scope.builder, op, [view.address for view in views])
+    addresses = [view.address for view in views]
+    if not isinstance(op, ReduceOp) and (multipliers := _multipliers(scope, op)):
+        emit_matmul(multipliers, Operands(*addresses), _clear_flag(scope, op))
+    elif isinstance(op, ReduceOp) or (isinstance(op, GenericOp) and _is_vector(scope, op, views)):
+        layout = read_layout(op)
+        emit = reduction.emit if layout.is_reduction else elementwise.emit
+        emit(scope.builder, op, layout, addresses)
     else:
         _scalar_loops(scope, op, views)
 
 
 def _multipliers(scope: Scope, op: LinalgStructuredOperation) -> list[Multiplier]:
     views = [scope.memref(operand) for operand in op.operands]
-    product = read_product(op, views) if all(view.size_bytes for view in views) else None
-    return multipliers_for(scope.builder, product) if product else []
+    matmul = read_matmul(op, views) if all(view.size_bytes for view in views) else None
+    return multipliers_for(scope.builder, matmul) if matmul else []
 
 
-def _is_tail(op: GenericOp, views: list[MemRef]) -> bool:
-    if any(kind.data is not IteratorType.PARALLEL for kind in op.get_iterator_types()):
-        return False
+def _is_vector(scope: Scope, op: GenericOp, views: list[MemRef]) -> bool:
+    """Scalar loops can do integers in any layout, but no floats."""
+    has_floats = any(view.element in (BF16, F32) for view in views)
     try:
-        read_layout(op)
-    except OpError:  # Scalar loops can do integers in any layout, but no floats.
-        return any(view.element in (BF16, F32) for view in views)
-    return True
+        layout = read_layout(op)
+        if layout.is_row_major and not has_floats:
+            elementwise.block_for(scope.builder, op, layout)
+            aligned = all(view.address.alignment >= least_alignment(64) for view in views)
+            return aligned and not layout.is_reduction
+    except OpError:
+        return has_floats and not is_contraction(op)
+    return has_floats or not layout.is_reduction
 
 
 def _scalar_loops(scope: Scope, op: LinalgStructuredOperation, views: list[MemRef]) -> None:
@@ -82,11 +89,11 @@ def _scalar_loops(scope: Scope, op: LinalgStructuredOperation, views: list[MemRe
             builder.store(result, address)
 
 
-# A fill with zeros just before a product, alone or in an `scf.if`, becomes a bit of the first MACs.
+# A fill with zeros just before a matmul, alone or in an `scf.if`, becomes a bit of the first MACs.
 
 
 def _zeroed_by(op: Operation) -> FillOp | None:
-    """The fill with zeros that is all that `op` does."""
+    """Return the fill with zeros that is all that `op` does."""
     if isinstance(op, scf.IfOp) and not op.results:
         regions = (op.true_region, op.false_region)
         then, otherwise = (
@@ -113,8 +120,8 @@ def _is_folded(scope: Scope, op: Operation) -> bool:
     )
 
 
-def _clear_flag(scope: Scope, product: Operation) -> Value:
-    before = product.prev_op
+def _clear_flag(scope: Scope, matmul: Operation) -> Value:
+    before = matmul.prev_op
     if before is None or not _is_folded(scope, before):
         return constant(I32, 0)
     if isinstance(before, scf.IfOp):
@@ -140,6 +147,7 @@ LOWERINGS: dict[type[Operation], Lowering] = {
     FillOp: _fill,
     GenericOp: _generic,
     MatmulOp: _generic,
+    ReduceOp: _generic,
     memref.CopyOp: _copy,
     scf.IfOp: _if,
 }

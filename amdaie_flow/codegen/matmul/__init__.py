@@ -1,1 +1,1 @@
-"""Matrix products of blocked tiles, on the MAC intrinsics."""
+"""Generates the GEMM microkernels: matmuls of blocked tiles, on the MAC intrinsics."""

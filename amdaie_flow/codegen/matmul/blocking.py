@@ -9,15 +9,15 @@ from amdaie_flow.codegen.llvm.types import BF16
 from amdaie_flow.codegen.matmul.multiplier import Costs, Multiplier, Slots
 
 _LOOP_LATENCY = 25
-"""Cycles to set up, fill and drain a pipelined loop."""
+"""A pipelined loop takes this many cycles to set up, fill and drain."""
 _POINTER_STEPS = Slots(loads=3)
 _BUNDLES_FOR_DOUBLE_TIME = 4000
-"""The price of program memory: 40 bundles more must save 1% of the time."""
+"""Program memory has a price: 40 bundles more must save 1% of the time."""
 _MAX_BUNDLES = 160
 
 
 class Group(NamedTuple):
-    """The blocks that one trip of the innermost loop multiplies."""
+    """One trip of the innermost loop multiplies this many blocks."""
 
     rows: int
     depth: int
@@ -28,11 +28,11 @@ class Blocking(NamedTuple):
     multiplier: Multiplier
     group: Group
     repeats: int = 1
-    """How many groups along k are added up before the sums are stored."""
+    """This many groups along k are added up before the accumulators are stored."""
 
 
 class Run(NamedTuple):
-    """Along one axis: `trips` times `length` blocks, from block `start` on."""
+    """A run covers `trips` times `length` blocks of one axis, from block `start` on."""
 
     start: int
     trips: int
@@ -40,7 +40,7 @@ class Run(NamedTuple):
 
 
 def runs(blocks: int, length: int) -> list[Run]:
-    """Whole groups, and then a shorter one for what is left."""
+    """Return whole groups, and then a shorter one for what is left."""
     trips, rest = divmod(blocks, length)
     return [Run(0, trips, length), *([Run(blocks - rest, 1, rest)] if rest else [])]
 
@@ -53,7 +53,7 @@ def _candidates(multiplier: Multiplier) -> Iterator[Blocking]:
     blocked, max_staged = multiplier.blocked, multiplier.costs.max_staged
     for group in _groups(multiplier):
         repeats, rest = 1, 0
-        if blocked.product.result_type == BF16:  # Storing rounds, so it must happen only once.
+        if blocked.matmul.result_type == BF16:  # Storing rounds, so it must happen only once.
             repeats, rest = divmod(blocked.depth.size, group.depth)
         can_stage = repeats == 1 and group.depth * group.columns <= (max_staged or 0)
         if rest == 0 and (max_staged is None or can_stage):
@@ -62,8 +62,10 @@ def _candidates(multiplier: Multiplier) -> Iterator[Blocking]:
 
 def _groups(multiplier: Multiplier) -> Iterator[Group]:
     blocked, costs = multiplier.blocked, multiplier.costs
-    for rows in range(1, min(blocked.rows.size, costs.max_sums) + 1):
-        widest = min(blocked.columns.size, costs.max_sums // rows, costs.max_operands - rows)
+    for rows in range(1, min(blocked.rows.size, costs.max_accumulators) + 1):
+        widest = min(
+            blocked.columns.size, costs.max_accumulators // rows, costs.max_operands - rows
+        )
         for columns in range(1, widest + 1):
             deepest = max(1, _MAX_BUNDLES // (rows * columns * costs.macs))
             for depth in range(1, min(blocked.depth.size, deepest) + 1):

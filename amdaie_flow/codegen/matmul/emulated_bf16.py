@@ -1,4 +1,4 @@
-"""bf16 products on aie2p, which has no matrix instruction for them."""
+"""Emulates bf16 matmuls on aie2p, which has no matrix instruction for them."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,8 @@ from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.movement import join, split, transpose
 from amdaie_flow.codegen.llvm.types import BF16, Value, bytes_of, constant, vector
+from amdaie_flow.codegen.matmul.accumulator import load_accumulator, store_accumulator
+from amdaie_flow.codegen.matmul.axes import BlockedMatmul, BlockShape
 from amdaie_flow.codegen.matmul.multiplier import (
     FLOAT_MAC_INTERVAL,
     Costs,
@@ -13,8 +15,6 @@ from amdaie_flow.codegen.matmul.multiplier import (
     Registers,
     Slots,
 )
-from amdaie_flow.codegen.matmul.product import BlockedProduct, BlockShape
-from amdaie_flow.codegen.matmul.sums import load_sums, store_sums
 
 BLOCK = BlockShape(8, 8, 8)
 HALF_BLOCK = BlockShape(4, 8, 8)
@@ -28,7 +28,7 @@ _STAGED_BYTES = BLOCK.depth * _HALF_BYTES
 
 
 class BlockFloatMultiplier(Multiplier):
-    """Rounds each run of eight values along k to bytes with one exponent, and multiplies those."""
+    """This rounds each eight values along k to bytes with one exponent, and multiplies those."""
 
     def _costs(self) -> Costs:
         by_load = Slots(loads=2, accumulator_loads=2, stores=1)
@@ -37,10 +37,10 @@ class BlockFloatMultiplier(Multiplier):
         return Costs(
             a=shuffled if self.blocked.a_is_transposed else by_load,
             b=by_mac if self.blocked.b_is_transposed else shuffled,
-            c=self._sum_slots(),
+            c=self._accumulator_slots(),
             macs=1,
             wait=FLOAT_MAC_INTERVAL,
-            max_sums=4,
+            max_accumulators=4,
             max_operands=5,
         )
 
@@ -52,12 +52,12 @@ class BlockFloatMultiplier(Multiplier):
         halves = _halves(self.builder, address, _HALF_BYTES, not self.blocked.b_is_transposed)
         yield self._rounded(halves, by_mac=True)
 
-    def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
+    def accumulate(self, acc: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
         conf = self._conf(_BLOCK_FLOAT, clear)
-        return [self.builder.intrinsic("BFP576.BFP576.ACC2048.mac.conf", *a, *b, *sums, conf)]
+        return [self.builder.intrinsic("BFP576.BFP576.ACC2048.mac.conf", *a, *b, *acc, conf)]
 
     def _rounded(self, halves: Registers, *, by_mac: bool) -> Registers:
-        """Only one load slot can widen to f32, so a product with ones does half of that work."""
+        """Only one load slot can widen to f32, so multiplying by ones does half of that work."""
         builder = self.builder
         if by_mac:
             block = join(builder, halves)
@@ -70,16 +70,16 @@ class BlockFloatMultiplier(Multiplier):
 
 
 class OuterProductMultiplier(Multiplier):
-    """Exact: for each k, a lane-wise product of A's column and B's row, each spread over 8x8.
+    """For each k, this multiplies A's column by B's row exactly, each spread over 8x8 lanes.
 
     Blocks of four rows go in pairs, so the halves of a block of A or C may lie apart.
     """
 
     turns = BLOCK.depth
 
-    def __init__(self, builder: Builder, blocked: BlockedProduct) -> None:
+    def __init__(self, builder: Builder, blocked: BlockedMatmul) -> None:
         self._a_gap = _HALF_BYTES
-        self._c_gap = _HALF.count * bytes_of(blocked.product.result_type)
+        self._c_gap = _HALF.count * bytes_of(blocked.matmul.result_type)
         if blocked.block == HALF_BLOCK:
             self._a_gap, self._c_gap = blocked.rows.a, blocked.rows.c
             blocked = blocked.with_rows_paired()
@@ -89,10 +89,10 @@ class OuterProductMultiplier(Multiplier):
         return Costs(
             a=Slots(loads=4, moves=24 + 2 * (not self.blocked.a_is_transposed)),
             b=Slots(loads=4, moves=16 + 2 * self.blocked.b_is_transposed),
-            c=self._sum_slots(),
+            c=self._accumulator_slots(),
             macs=8,
             wait=8 * FLOAT_MAC_INTERVAL,
-            max_sums=4,
+            max_accumulators=4,
             max_operands=4,
         )
 
@@ -107,23 +107,23 @@ class OuterProductMultiplier(Multiplier):
     def _repeated_rows(self, address: Address) -> Iterator[Value]:
         return self._repeated_runs(address, _HALF_BYTES, not self.blocked.b_is_transposed)
 
-    def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
+    def accumulate(self, acc: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
         conf = self._conf(_LANEWISE, clear)
-        return [self.builder.intrinsic("I1024.I1024.ACC2048.bf.mac.conf", *a, *b, *sums, conf)]
+        return [self.builder.intrinsic("I1024.I1024.ACC2048.bf.mac.conf", *a, *b, *acc, conf)]
 
-    def load_sums(self, address: Address) -> Registers:
-        element = self.blocked.product.result_type
+    def load_accumulator(self, address: Address) -> Registers:
+        element = self.blocked.matmul.result_type
         starts = (address, address + self._c_gap)
-        halves = [load_sums(self.builder, start, element, _HALF.count) for start in starts]
+        halves = [load_accumulator(self.builder, start, element, _HALF.count) for start in starts]
         return [join(self.builder, halves)]
 
-    def store_sums(self, sums: Registers, address: Address) -> None:
-        for index, half in enumerate(split(self.builder, sums[0], 1024)):
+    def store_accumulator(self, acc: Registers, address: Address) -> None:
+        for index, half in enumerate(split(self.builder, acc[0], 1024)):
             start = address + index * self._c_gap
-            store_sums(self.builder, half, start, self.blocked.product.result_type)
+            store_accumulator(self.builder, half, start, self.blocked.matmul.result_type)
 
     def _repeated_runs(self, address: Address, gap: int, k_is_outer: bool) -> Iterator[Value]:
-        """For each k, a vector that holds the block's eight values at that k four times over."""
+        """Yield for each k the block's eight values at that k, four times over."""
         builder = self.builder
         for index in (0, 1):
             # Loading again for the second half spares registers, and the load slots are idle.
@@ -134,7 +134,7 @@ class OuterProductMultiplier(Multiplier):
 
 
 class StagedOuterProductMultiplier(OuterProductMultiplier):
-    """Spreads B's rows once, onto the stack. Then loads do what the busy move slot did."""
+    """This spreads B's rows once, onto the stack. Then loads do what the busy move slot did."""
 
     def _costs(self) -> Costs:
         return (

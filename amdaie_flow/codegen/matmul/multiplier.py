@@ -1,4 +1,4 @@
-"""What the kernel asks of each way of multiplying blocks."""
+"""Says what the microkernel asks of each method of multiplying blocks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -8,23 +8,23 @@ from typing import NamedTuple, TypeAlias
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.types import I32, Value, bytes_of, constant, known_integer
-from amdaie_flow.codegen.matmul.product import BlockedProduct
-from amdaie_flow.codegen.matmul.sums import load_sums, store_sums
+from amdaie_flow.codegen.matmul.accumulator import load_accumulator, store_accumulator
+from amdaie_flow.codegen.matmul.axes import BlockedMatmul
 
 Registers: TypeAlias = Sequence[Value]
-"""An operand, or a block of sums, which some multipliers keep in several parts."""
+"""Some multipliers keep an operand or an accumulator in several parts."""
 
 FLOAT_MAC_INTERVAL = 4
 INTEGER_MAC_INTERVAL = 3
-"""Cycles between two MACs on one accumulator, on the slower of the two ISAs."""
+"""Two MACs on one accumulator are this many cycles apart, on the slower of the two ISAs."""
 
 
 class Slots(NamedTuple):
-    """Operations for each issue slot of a bundle. Loads have two slots."""
+    """This counts the operations for each issue slot of a bundle. Loads have two slots."""
 
     loads: int = 0
     accumulator_loads: int = 0
-    """Among the loads, those that only one of the two slots can do."""
+    """Only one of the two slots can do these among the loads."""
     stores: int = 0
     moves: int = 0
     macs: int = 0
@@ -35,28 +35,28 @@ class Slots(NamedTuple):
 
 
 class Costs(NamedTuple):
-    """Of one block each."""
+    """Each cost is that of one block."""
 
     a: Slots
     b: Slots
     c: Slots
     macs: int
     wait: int
-    """Cycles until the next block can be added to the same sums."""
-    max_sums: int
-    """Blocks of C that the accumulators hold."""
+    """The next block can be added to the same accumulator after this many cycles."""
+    max_accumulators: int
+    """The accumulator registers hold this many blocks of C."""
     max_operands: int
-    """Blocks of A and of B, together, that the vector registers hold."""
+    """The vector registers hold this many blocks of A and of B together."""
     max_staged: int | None = None
-    """Blocks of B that the stack has room for, if the multiplier stages them there."""
+    """The stack has room for this many blocks of B, if the multiplier stages them there."""
     staging: Slots = Slots()
 
 
 class Multiplier(ABC):
     turns = 1
-    """The calls of `accumulate` that one pair of blocks takes."""
+    """One pair of blocks takes this many calls of `accumulate`."""
 
-    def __init__(self, builder: Builder, blocked: BlockedProduct) -> None:
+    def __init__(self, builder: Builder, blocked: BlockedMatmul) -> None:
         self.builder = builder
         self.blocked = blocked
 
@@ -69,29 +69,29 @@ class Multiplier(ABC):
 
     @abstractmethod
     def a_operands(self, address: Address) -> Iterator[Registers]:
-        """The operand for each turn of `accumulate` on a block, emitted only when asked for."""
+        """Yield the operand for each turn of `accumulate`, emitting it only when asked."""
 
     @abstractmethod
     def b_operands(self, address: Address) -> Iterator[Registers]: ...
 
     @abstractmethod
-    def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
-        """Add a product to `sums` or, if the i32 `clear` is 1, replace them by it."""
+    def accumulate(self, acc: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
+        """Add a product to `acc` or, if the i32 `clear` is 1, replace it by the product."""
 
-    def load_sums(self, address: Address) -> Registers:
+    def load_accumulator(self, address: Address) -> Registers:
         lanes = self.blocked.block.rows * self.blocked.block.columns
-        return [load_sums(self.builder, address, self.blocked.product.result_type, lanes)]
+        return [load_accumulator(self.builder, address, self.blocked.matmul.result_type, lanes)]
 
-    def store_sums(self, sums: Registers, address: Address) -> None:
-        store_sums(self.builder, sums[0], address, self.blocked.product.result_type)
+    def store_accumulator(self, acc: Registers, address: Address) -> None:
+        store_accumulator(self.builder, acc[0], address, self.blocked.matmul.result_type)
 
     def _accesses(self, size: int) -> int:
-        """The loads or stores that `size` bytes take."""
+        """Return the loads or stores that `size` bytes take."""
         return -(-size // self.builder.target.vector_alignment)
 
-    def _sum_slots(self) -> Slots:
+    def _accumulator_slots(self) -> Slots:
         rows, _, columns = self.blocked.block
-        accesses = self._accesses(rows * columns * bytes_of(self.blocked.product.result_type))
+        accesses = self._accesses(rows * columns * bytes_of(self.blocked.matmul.result_type))
         return Slots(loads=accesses, accumulator_loads=accesses, stores=accesses)
 
     def _conf(self, word: int, clear: Value) -> Value:

@@ -1,4 +1,4 @@
-"""Products that one MAC instruction does, and i32 products made of three of them."""
+"""Multiplies blocks with one MAC instruction, or those of i32 with three."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from amdaie_flow.codegen.llvm.types import (
     vector,
     vector_of_bits,
 )
+from amdaie_flow.codegen.matmul.axes import BlockShape
 from amdaie_flow.codegen.matmul.multiplier import (
     FLOAT_MAC_INTERVAL,
     INTEGER_MAC_INTERVAL,
@@ -26,7 +27,6 @@ from amdaie_flow.codegen.matmul.multiplier import (
     Registers,
     Slots,
 )
-from amdaie_flow.codegen.matmul.product import BlockShape
 
 _A_IS_SIGNED = 1 << 9
 _B_IS_SIGNED = 1 << 8
@@ -38,7 +38,7 @@ class Mac(NamedTuple):
     intrinsic: str
     conf: int
     accumulators: int
-    """How many the core has, of the size of a block."""
+    """The core has this many of the size of a block."""
     operand_bits: int = VECTOR_BITS
 
 
@@ -55,19 +55,19 @@ _ADD_ACCUMULATORS = {"aie2": "add.acc", "aie2p": "ACC2048.add.conf"}
 class NativeMultiplier(Multiplier):
     @property
     def _mac(self) -> Mac:
-        return MACS[self.builder.target.isa, self.blocked.product.operand_type]
+        return MACS[self.builder.target.isa, self.blocked.matmul.operand_type]
 
     def _costs(self) -> Costs:
-        blocked, item = self.blocked, bytes_of(self.blocked.product.operand_type)
+        blocked, item = self.blocked, bytes_of(self.blocked.matmul.operand_type)
         rows, depth, columns = blocked.block
-        is_float = blocked.product.operand_type == BF16
+        is_float = blocked.matmul.operand_type == BF16
         return Costs(
             a=Slots(loads=self._accesses(rows * depth * item), moves=blocked.a_is_transposed),
             b=Slots(loads=self._accesses(depth * columns * item), moves=blocked.b_is_transposed),
-            c=self._sum_slots(),
+            c=self._accumulator_slots(),
             macs=1,
             wait=FLOAT_MAC_INTERVAL if is_float else INTEGER_MAC_INTERVAL,
-            max_sums=self._mac.accumulators,
+            max_accumulators=self._mac.accumulators,
             max_operands=8 * VECTOR_BITS // self._mac.operand_bits,
         )
 
@@ -79,14 +79,14 @@ class NativeMultiplier(Multiplier):
         _, depth, columns = self.blocked.block
         yield self._operand(address, depth, columns, self.blocked.b_is_transposed)
 
-    def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
-        product, word = self.blocked.product, self._mac.conf
-        if product.operand_type != BF16:
-            word |= _A_IS_SIGNED * product.a_is_signed | _B_IS_SIGNED * product.b_is_signed
-        return [self.builder.intrinsic(self._mac.intrinsic, *a, *b, *sums, self._conf(word, clear))]
+    def accumulate(self, acc: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
+        matmul, word = self.blocked.matmul, self._mac.conf
+        if matmul.operand_type != BF16:
+            word |= _A_IS_SIGNED * matmul.a_is_signed | _B_IS_SIGNED * matmul.b_is_signed
+        return [self.builder.intrinsic(self._mac.intrinsic, *a, *b, *acc, self._conf(word, clear))]
 
     def _operand(self, address: Address, rows: int, columns: int, is_transposed: bool) -> Registers:
-        type = vector(rows * columns, self.blocked.product.operand_type)
+        type = vector(rows * columns, self.blocked.matmul.operand_type)
         parts = self._parts(widen(self.builder, self.builder.load(type, address)))
         if is_transposed:
             item_bits = bits_of(parts[0].type.element)
@@ -112,28 +112,28 @@ class SplitMultiplier(NativeMultiplier):
             c=whole.c._replace(macs=3),
             macs=3,
             wait=2 * whole.wait,
-            max_sums=whole.max_sums // 2,
+            max_accumulators=whole.max_accumulators // 2,
             max_operands=max(3, whole.max_operands // 2),
         )
 
-    def load_sums(self, address: Address) -> Registers:
-        (sums,) = super().load_sums(address)
-        return [sums, constant(sums.type, 0)]
+    def load_accumulator(self, address: Address) -> Registers:
+        (acc,) = super().load_accumulator(address)
+        return [acc, constant(acc.type, 0)]
 
-    def accumulate(self, sums: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
-        (low, cross), (a_low, a_high), (b_low, b_high) = sums, a, b
+    def accumulate(self, acc: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
+        (low, cross), (a_low, a_high), (b_low, b_high) = acc, a, b
         name, word, builder = self._mac.intrinsic, self._mac.conf, self.builder
         cross = builder.intrinsic(name, a_high, b_low, cross, word)
         low = builder.intrinsic(name, a_low, b_low, low, self._conf(word, clear))
         return [low, builder.intrinsic(name, a_low, b_high, cross, word)]
 
-    def store_sums(self, sums: Registers, address: Address) -> None:
-        (low, cross), mac, builder = sums, self._mac, self.builder
-        # The add has this bit too, but only a MAC is known to apply it to the incoming sums.
+    def store_accumulator(self, acc: Registers, address: Address) -> None:
+        (low, cross), mac, builder = acc, self._mac, self.builder
+        # The add has this bit too, but only a MAC is known to apply it to the incoming accumulator.
         zero = constant(vector_of_bits(mac.operand_bits, I16), 0)
         shifted = builder.intrinsic(mac.intrinsic, zero, zero, cross, mac.conf | _SHIFT_BY_16)
         total = builder.intrinsic(_ADD_ACCUMULATORS[builder.target.isa], low, shifted, 0)
-        super().store_sums([total], address)
+        super().store_accumulator([total], address)
 
     def _parts(self, block: Value) -> Registers:
         halves = self.builder.bitcast(block, vector(VECTOR_BITS // 16, I16))

@@ -1,30 +1,30 @@
-"""Which multipliers can do a product on a given core."""
+"""Finds the multipliers that can do a matmul on a given core."""
 
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.types import BF16, F32, I16, I32, bits_of
 from amdaie_flow.codegen.matmul import emulated_bf16
+from amdaie_flow.codegen.matmul.axes import Matmul, in_blocks
 from amdaie_flow.codegen.matmul.multiplier import Multiplier
 from amdaie_flow.codegen.matmul.native import MACS, NativeMultiplier, SplitMultiplier
-from amdaie_flow.codegen.matmul.product import Product, in_blocks
 
 
-def multipliers_for(builder: Builder, product: Product) -> list[Multiplier]:
+def multipliers_for(builder: Builder, matmul: Matmul) -> list[Multiplier]:
     """There are none unless the operands are in blocks that the core multiplies."""
-    operand, result = product.operand_type, product.result_type
+    operand, result = matmul.operand_type, matmul.result_type
     if (operand == BF16) != (result in (BF16, F32)) or bits_of(result) < bits_of(operand):
         return []
     if mac := MACS.get((builder.target.isa, I16 if operand == I32 else operand)):
         kind = SplitMultiplier if operand == I32 else NativeMultiplier
-        return [kind(builder, blocked)] if (blocked := in_blocks(product, mac.block)) else []
-    return _for_emulated_bf16(builder, product) if operand == BF16 else []
+        return [kind(builder, blocked)] if (blocked := in_blocks(matmul, mac.block)) else []
+    return _for_emulated_bf16(builder, matmul) if operand == BF16 else []
 
 
-def _for_emulated_bf16(builder: Builder, product: Product) -> list[Multiplier]:
-    blocked = in_blocks(product, emulated_bf16.BLOCK)
-    if blocked and product.allows_block_float:
+def _for_emulated_bf16(builder: Builder, matmul: Matmul) -> list[Multiplier]:
+    blocked = in_blocks(matmul, emulated_bf16.BLOCK)
+    if blocked and matmul.allows_block_float:
         return [emulated_bf16.BlockFloatMultiplier(builder, blocked)]
     if blocked is None:
-        blocked = in_blocks(product, emulated_bf16.HALF_BLOCK)
+        blocked = in_blocks(matmul, emulated_bf16.HALF_BLOCK)
         if blocked is None or blocked.rows.size % 2 or blocked.a_is_transposed:
             return []
     return [

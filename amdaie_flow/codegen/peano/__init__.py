@@ -1,4 +1,4 @@
-"""Peano (Xilinx/llvm-aie), which turns core IR into machine code. Nothing here needs xDSL."""
+"""Peano (Xilinx/llvm-aie) turns core IR into machine code. Nothing here needs xDSL."""
 
 from amdaie_flow.codegen.peano.search import find_peano, require_peano
 from amdaie_flow.codegen.peano.toolchain import Peano

@@ -1,4 +1,4 @@
-"""Linked programs on disk. A cache that is damaged or cannot be written only costs time."""
+"""Keeps linked programs on disk. A cache that is damaged or cannot be written only costs time."""
 
 import hashlib
 import os
@@ -23,7 +23,7 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, elf: bytes) -> None:
-    """By renaming, so that another process never reads half an entry."""
+    """Write by renaming, so that another process never reads half an entry."""
     with suppress(OSError, RuntimeError):
         _folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=_folder()) as scratch:
@@ -33,5 +33,5 @@ def write(key: str, elf: bytes) -> None:
 
 
 def _folder() -> Path:
-    """Raises RuntimeError for a user who has no home."""
+    """This raises RuntimeError for a user who has no home."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "amdaie-flow", "cores")

@@ -13,7 +13,7 @@ from amdaie_passes.errors import Error
 from amdaie_passes.target import Target, Tile
 
 _LIBRARY_FRAME_BYTES = 128
-"""For the start-up code and a division, which come without the sizes of their frames."""
+"""The start-up code and a division come without the sizes of their frames, and get this."""
 _STACK_ALIGNMENT = 64
 
 
@@ -34,7 +34,7 @@ def check_limits(target: Target, tile: Tile, program: CoreProgram, elf: bytes, f
 
 
 def _extents(tile: Tile, elf: bytes) -> tuple[int, int]:
-    """The bytes of code, and of data."""
+    """Return the bytes of code, and of data."""
     try:
         segments = [each.header for each in ELFFile(io.BytesIO(elf)).iter_segments("PT_LOAD")]
     except ELFError as error:

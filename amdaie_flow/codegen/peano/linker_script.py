@@ -1,4 +1,4 @@
-"""Where the linker puts a core's code, data, stack and buffers."""
+"""Tells the linker where to put a core's code, data, stack and buffers."""
 
 from collections.abc import Mapping
 

@@ -12,7 +12,7 @@ _WHEEL_FOLDER = "llvm-aie"
 
 
 def find_peano(directory: str | os.PathLike[str] | None = None) -> Peano | None:
-    """None if it is not installed. A directory that the user named must hold it."""
+    """Return None if it is not installed. A directory that the user named must hold it."""
     if directory is not None:
         return _named_by("--peano", Path(directory))
     if named := os.environ.get(_VARIABLE):

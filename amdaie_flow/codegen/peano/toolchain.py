@@ -30,7 +30,7 @@ class Peano:
         return [tool for tool in _TOOLS if self._path(tool) is None]
 
     def link(self, target: Target, programs: Mapping[Tile, CoreProgram]) -> dict[Tile, bytes]:
-        """An ELF file for each core. Equal programs are built once, and kept on disk."""
+        """Return an ELF file for each core. Equal programs are built once, and kept on disk."""
         keys = {tile: self._key(target, program) for tile, program in programs.items()}
         first_with_key = {key: tile for tile, key in sorted(keys.items(), reverse=True)}
         elfs = {key: elf for key in first_with_key if (elf := cache.read(key)) is not None}

@@ -30,7 +30,7 @@ class AssignBufferAddresses(ModulePass):
 
 
 class _Layout:
-    """The ranges of a tile's memory that are in use."""
+    """This tracks the ranges of a tile's memory that are in use."""
 
     def __init__(self, memory: TileMemory) -> None:
         self._size = memory.spec.memory_bytes
@@ -91,7 +91,7 @@ def _assign(memory: TileMemory) -> None:
 def _place(
     layout: _Layout, buffers: list[BufferOp], choose: Callable[[_Layout, BufferOp], int | None]
 ) -> list[int]:
-    """The buffers' addresses, as far as the first buffer that has no room."""
+    """Return the buffers' addresses, as far as the first buffer that has no room."""
     addresses = []
     for buffer in buffers:
         if (address := choose(layout, buffer)) is None:

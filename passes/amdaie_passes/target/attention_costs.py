@@ -1,4 +1,4 @@
-"""Modelled cycles of the routines on attention's cores, for planning before any code exists.
+"""Models the cycles of the routines on attention's cores, for planning before any code exists.
 
 The figures are fitted to the generated code, and tests hold them within a quarter of it.
 """
@@ -8,12 +8,12 @@ from typing import NamedTuple
 from amdaie_passes.target.description import Target
 
 UNPACK_BYTES = 2400
-"""Of program, at most."""
+"""Unpacking takes at most this much program."""
 _UNPACK_CYCLES = {4: 0.74, 3: 0.58}
 
 
 class TileCycles(NamedTuple):
-    """Of one call of a routine that passes over a tile."""
+    """These give the cycles of one call of a routine that goes over a tile."""
 
     fixed: float
     per_row: float
@@ -25,39 +25,45 @@ class TileCycles(NamedTuple):
         return self.fixed + edges + rows * columns * self.per_element
 
 
-class ProductCycles(NamedTuple):
+class MatmulCycles(NamedTuple):
     """Attention's tiles are too small to hide the work on each operand behind the MACs."""
 
     fixed: float
     per_mac: float
     per_left: float
     per_right: float
-    per_sum: float
+    per_result: float
 
     def on(self, m: int, k: int, n: int) -> float:
-        operands = m * k * self.per_left + k * n * self.per_right + m * n * self.per_sum
+        operands = m * k * self.per_left + k * n * self.per_right + m * n * self.per_result
         return self.fixed + m * k * n * self.per_mac + operands
 
 
 class AttentionCosts(NamedTuple):
-    product: ProductCycles
+    matmul: MatmulCycles
     step: TileCycles
-    """On the scores, like the next two."""
+    """This and the next two go over the scores."""
     first_step: TileCycles
-    """What the first step of a pass takes besides."""
+    """The first step on a tile of queries takes this besides."""
     cut_step: TileCycles
-    """What a step takes besides if some scores are unseen."""
+    """A step takes this besides if some scores are unseen."""
     send: TileCycles
-    """On the sums, like the next two."""
+    """This and the next two go over the accumulator."""
     merge: TileCycles
     ends: TileCycles
-    """Reset, invert and normalize together."""
+    """This covers reset, invert and normalize."""
     program_bytes: int
-    """Of the six softmax ops, at most."""
+    """The six softmax ops take at most this much."""
+    core_bytes: int
+    """A core's whole program takes about this much, without a score_mod."""
+
+    @property
+    def product(self) -> MatmulCycles:
+        return self.matmul
 
 
 _AIE2 = AttentionCosts(
-    product=ProductCycles(80, 1 / 141, 0, 0.006, 0.008),
+    matmul=MatmulCycles(80, 1 / 141, 0, 0.006, 0.008),
     step=TileCycles(120, 0.5, 0.39),
     first_step=TileCycles(-9, 14, 0.122),
     cut_step=TileCycles(30, 0, 0.188, per_column=6.5),
@@ -65,9 +71,10 @@ _AIE2 = AttentionCosts(
     merge=TileCycles(9, 32, 0.375),
     ends=TileCycles(120, 4, 0.437),
     program_bytes=3200,
+    core_bytes=10_000,
 )
 _AIE2P = AttentionCosts(
-    product=ProductCycles(0, 1 / 76, 0.19, 0.19, 0.04),
+    matmul=MatmulCycles(0, 1 / 76, 0.19, 0.19, 0.04),
     step=TileCycles(113, 0.5, 0.268),
     first_step=TileCycles(-10, 10.5, 0.121),
     cut_step=TileCycles(28, 0, 0.188, per_column=3.1),
@@ -75,9 +82,10 @@ _AIE2P = AttentionCosts(
     merge=TileCycles(8, 16.5, 0.188),
     ends=TileCycles(137, 7.4, 0.219),
     program_bytes=4300,
+    core_bytes=12_000,
 )
 _AIE2P_FAST = _AIE2P._replace(
-    product=ProductCycles(31, 1 / 590, 0.008, 0.012, 0.061), step=TileCycles(101, 0.4, 0.119)
+    matmul=MatmulCycles(31, 1 / 590, 0.008, 0.012, 0.061), step=TileCycles(101, 0.4, 0.119)
 )
 
 
@@ -86,5 +94,5 @@ def attention_costs(target: Target, *, fast: bool) -> AttentionCosts:
 
 
 def unpack_cycles(bits: int, rows: int, columns: int) -> float:
-    """The same on both ISAs, whose selects have one width."""
+    """Both ISAs take the same time, since their selects have one width."""
     return rows * columns * _UNPACK_CYCLES[bits]

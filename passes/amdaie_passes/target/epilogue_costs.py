@@ -1,4 +1,4 @@
-"""Rough sizes and speeds of elementwise tails, for planning before any code exists."""
+"""Estimates the size and speed of elementwise epilogues, for planning before any code exists."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from amdaie_passes.target.description import Target
 class Cost(NamedTuple):
     program_bytes: int
     cycles: float
-    """Modelled, for 16 elements."""
+    """They are modelled, for 16 elements."""
 
 
 _LOOP_BYTES = 100
@@ -49,40 +49,40 @@ _OTHERS = {
     "math.roundeven": Cost(60, 5),
 }
 
-_SHORT_TAIL_BYTES = 400
+_SHORT_EPILOGUE_BYTES = 400
 _MOST_WIDE_BYTES = 4096
 _WIDE_STACK_BYTES = 3072
 _NARROW_SHARE = 0.45
-"""Of the code of an op on the multiplier, when only bf16 results depend on it."""
+"""An op on the multiplier needs this share of its code when only bf16 results depend on it."""
 _WIDE_GROWTH = 1 / 3
-"""Of an op on aie2p's multiplier, for each further 16 lanes: only the moves around it repeat."""
+"""An op on aie2p's multiplier grows by this for each further 16 lanes: only its moves repeat."""
 
 
 def op_cost(name: str, exact: bool) -> Cost:
-    """On 16 lanes. An `exact` float op must round as IEEE says."""
+    """Cost an op on 16 lanes. An `exact` float op must round as IEEE says."""
     if exact and name in _CORRECTLY_ROUNDED:
         return _CORRECTLY_ROUNDED[name]
     return (_ON_THE_MULTIPLIER | _OTHERS).get(name, _SIMPLE)
 
 
-def tail_cost(target: Target, op_names: Sequence[str], exact: bool, narrow: bool) -> Cost:
-    """Of a whole tail, with its loop, loads and stores. A `narrow` one has only bf16 results."""
+def epilogue_cost(target: Target, op_names: Sequence[str], exact: bool, narrow: bool) -> Cost:
+    """Cost a whole epilogue, with its loads and stores. A `narrow` one has only bf16 results."""
     return _best(target, op_names, exact, narrow)[1]
 
 
-def tail_lanes(target: Target, op_names: Sequence[str], exact: bool, narrow: bool) -> int:
-    """How many elements a tail best takes at once. More lanes need more code."""
+def epilogue_lanes(target: Target, op_names: Sequence[str], exact: bool, narrow: bool) -> int:
+    """Choose how many elements an epilogue takes at once. More lanes need more code."""
     return _best(target, op_names, exact, narrow)[0]
 
 
-def tail_stack_bytes(target: Target, op_names: Sequence[str]) -> int:
-    """What a core needs for the constants that a tail spills, where that is more than usual."""
+def epilogue_stack_bytes(target: Target, op_names: Sequence[str]) -> int:
+    """Return the stack that an epilogue needs, where that is more than usual."""
     has_functions = any(name.startswith("math.") for name in _wide_ops(target, set(op_names)))
     return _WIDE_STACK_BYTES if has_functions else 0
 
 
 def _wide_ops(target: Target, names: set[str]) -> set[str]:
-    """Those that can work on more than 16 lanes at once."""
+    """Return the ops that can work on more than 16 lanes at once."""
     return names & set(_ON_THE_MULTIPLIER) if target.isa == "aie2p" else set()
 
 
@@ -104,5 +104,10 @@ def _best(target: Target, names: Sequence[str], exact: bool, narrow: bool) -> tu
     for lanes in (64, 32) if wide else ():
         if cost_on(lanes).program_bytes <= _MOST_WIDE_BYTES:
             return lanes, cost_on(lanes)
-    lanes = 32 if cost_on(16).program_bytes <= _SHORT_TAIL_BYTES else 16  # 32 bf16 fill a register.
+    lanes = (
+        32 if cost_on(16).program_bytes <= _SHORT_EPILOGUE_BYTES else 16
+    )  # 32 bf16 fill a register.
     return lanes, cost_on(lanes)
+
+
+tail_cost, tail_stack_bytes = epilogue_cost, epilogue_stack_bytes

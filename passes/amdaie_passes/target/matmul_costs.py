@@ -1,4 +1,4 @@
-"""Modelled cycles of the matmul kernels, for planning before any code exists.
+"""Models the cycles and size of the matmul microkernels, for planning before any code exists.
 
 The figures are fitted to the generated code, and tests hold them within 15% of it.
 """
@@ -9,25 +9,33 @@ import numpy as np
 
 from amdaie_passes.target.description import Target
 
+MAIN_BYTES = 2048
+"""The start-up code and a core's loops, locks and calls take this much program."""
+BRANCH_BYTES = 400
+"""Each epilogue of a configuration adds this much, besides its own code."""
+
 _CALL_CYCLES = 35
 
 
 class KernelCycles(NamedTuple):
-    """The MAC slot sets the pace or, if k is short, the slots that load and store the sums."""
+    """The MAC slot sets the pace or, if k is short, the slots that load and store C."""
 
     macs_per_cycle: float
-    moves_per_sum: float = 0
+    moves_per_result: float = 0
     moves_per_mac: float = 0
     staging: float = 0
-    """For each element of B that is first spread out on the stack."""
+    """Each element of B costs this, if it is first spread out on the stack."""
     columns: int = 1
     """Fewer than this at a time are no faster."""
+    program_bytes: int = 5120
 
     def on(self, m: Any, k: Any, n: Any) -> Any:
-        """Of one call. The sizes may be arrays."""
-        per_sum = np.maximum(k / self.macs_per_cycle, self.moves_per_sum + k * self.moves_per_mac)
-        sums = m * -(-n // self.columns) * self.columns
-        return _CALL_CYCLES + sums * per_sum + k * n * self.staging
+        """Cost one call. The sizes may be arrays."""
+        per_result = np.maximum(
+            k / self.macs_per_cycle, self.moves_per_result + k * self.moves_per_mac
+        )
+        results = m * -(-n // self.columns) * self.columns
+        return _CALL_CYCLES + results * per_result + k * n * self.staging
 
 
 _KERNELS = {

@@ -1,4 +1,4 @@
-"""Arithmetic on 16, 32 or 64 lanes at once, emitted as the intrinsics of either ISA.
+"""Emits arithmetic on 16, 32 or 64 lanes at once, as the intrinsics of either ISA.
 
     lanes = Lanes(builder, 32)
     x = Floats(Ints(lanes, 32, Packed.load(builder, address, 32 * 32)))

@@ -1,4 +1,4 @@
-"""Products, quotients and polynomials of f32 values, from products of their bf16 parts."""
+"""Builds products, quotients and polynomials of f32 values from products of their bf16 parts."""
 
 import math
 from collections.abc import Sequence
@@ -21,16 +21,16 @@ _RECIPROCAL_SEED = 0x7EF3
 
 
 class Precision(IntEnum):
-    """How many bf16 parts of each factor count."""
+    """This many bf16 parts of each operand count."""
 
     COARSE = 2
-    """For bf16 results: 15 bits from arithmetic, and about 10 from functions."""
+    """bf16 results need 15 bits from arithmetic, and about 10 from functions."""
     FINE = 3
-    """For f32 results: about 20 bits."""
+    """f32 results need about 20 bits."""
 
 
 def multiply_add(left: Floats, right: Floats, start: Floats | None, parts: int) -> Floats:
-    """`left * right + start` for finite factors. An infinite one may give NaN."""
+    """Return `left * right + start` for finite factors. An infinite one may give NaN."""
     return dot(_products(left, right, parts), start)
 
 
@@ -65,7 +65,7 @@ def divide(dividend: Floats, divisor: Floats, precision: Precision) -> Floats:
 
 
 def divide_ordinary(dividend: Floats, divisor: Floats, precision: Precision) -> Floats:
-    """A cheaper `divide`, for operands that are far from overflow and a divisor far from zero."""
+    """Divide cheaply, where the operands are far from overflow and the divisor far from zero."""
     digits, last = _long_division(dividend, divisor, _reciprocal(divisor.to_bf16()), precision)
     return dot([last, *_terms(digits[::-1])])
 
@@ -81,7 +81,7 @@ def power(x: Floats, exponent: int, precision: Precision) -> Floats:
 
 
 def polynomial(x: Floats, coefficients: Sequence[float], radius: float, error: float) -> Floats:
-    """By Horner's rule; the constant term comes first.
+    """Evaluate by Horner's rule. The constant term comes first.
 
     Each step uses as few parts as keep its share of the error under `error` out to `radius`.
     """
@@ -95,7 +95,7 @@ def polynomial(x: Floats, coefficients: Sequence[float], radius: float, error: f
 
 
 def _products(left: Floats, right: Floats, parts: int) -> list[Product]:
-    """Those that matter to a product of `parts` parts, smallest first."""
+    """Return the partial products that matter to a product of `parts` parts, smallest first."""
     lefts, rights = left.parts(parts), right.parts(parts)
     return [
         (lefts[i], rights[order - i])
@@ -110,13 +110,13 @@ def _terms(values: Sequence[Floats]) -> list[Product]:
 
 
 def _if_finite(corrections: Sequence[Floats]) -> list[Floats]:
-    """Zeros in the lanes where the first correction is not finite."""
+    """Return zeros in the lanes where the first correction is not finite."""
     is_usable = is_finite(corrections[0])
     return [each.like(0.0).where(is_usable, each) for each in corrections]
 
 
 def _reciprocal(x: Floats) -> Floats:
-    """Of a bf16, to about 7 bits."""
+    """Invert a bf16, to about 7 bits."""
     seed = Floats(_RECIPROCAL_SEED - x.bits)
     # Newton's step always falls short. The excess over 1 centres its error, and makes the
     # reciprocal of a power of two exact.
@@ -127,7 +127,7 @@ def _reciprocal(x: Floats) -> Floats:
 def _long_division(
     dividend: Floats, divisor: Floats, reciprocal: Floats, precision: Precision
 ) -> tuple[list[Floats], Product]:
-    """Digits that add up to the quotient, each a bf16 of nearly 7 bits. The last is a product."""
+    """Return bf16 digits of nearly 7 bits that add up to the quotient. The last is a product."""
     digits = []
     for place in range(1 if precision is Precision.COARSE else 3):
         is_one = dividend.known == 1

@@ -1,4 +1,4 @@
-"""Comparing floats. The hardware compares only bf16, so most of this works on their bits."""
+"""Compares floats. The hardware compares only bf16, so most of this works on their bits."""
 
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ def is_finite(x: Floats) -> Mask:
 
 
 def less(left: Floats, right: Floats) -> Mask:
-    """Undefined where either is NaN. The two zeros are equal."""
+    """The result is undefined where either is NaN. The two zeros are equal."""
     left, right = same_width(left, right)
     # Against a constant, the bits compare as they are: signed ones upward from +0, and unsigned
     # ones downward from -0.
@@ -36,19 +36,19 @@ def less(left: Floats, right: Floats) -> Mask:
 
 
 def equal(left: Floats, right: Floats) -> Mask:
-    """Undefined where either is NaN."""
+    """The result is undefined where either is NaN."""
     left, right = same_width(left, right)
     return _rank(left).equals(_rank(right))
 
 
 def maximum(left: Floats, right: Floats | float) -> Floats:
-    """NaN where either is."""
+    """The result is NaN where either is."""
     right = left.like(right)
     return _pick(left, right, less(left, right), "vmax.ltbf16")
 
 
 def minimum(left: Floats, right: Floats | float) -> Floats:
-    """NaN where either is."""
+    """The result is NaN where either is."""
     right = left.like(right)
     return _pick(left, right, less(right, left), "vmin.gebf16")
 
@@ -72,5 +72,5 @@ def _infinity(x: Floats) -> Ints:
 
 
 def _rank(x: Floats) -> Ints:
-    """Signed integers in the same order as the floats."""
+    """Return signed integers in the same order as the floats."""
     return x.magnitude.negated_where(x.is_negative)

@@ -1,4 +1,4 @@
-"""Float lanes, and what the hardware does with them: add f32, and multiply bf16.
+"""Holds float lanes, and does what the hardware can with them: add f32, and multiply bf16.
 
 Its sums are not IEEE's. Each term is first rounded to the last place of the largest one.
 """
@@ -27,7 +27,7 @@ ROUNDER = 1.5 * 2**23
 SAFELY_FINITE = 1e38
 """A bound under this rules out infinities, even after rounding to bf16."""
 ROUNDING_SLACK = 1 + 2**-12
-"""What the errors of one op can add to a bound."""
+"""The errors of one op can multiply a bound by this."""
 
 # Configuration words.
 _LANE_WISE_FLOATS = 60
@@ -36,7 +36,7 @@ _AIE2_FLOAT_ADD = 28
 
 @dataclass(frozen=True)
 class Floats:
-    """bf16 if the bits are 16 wide, else f32. The other fields are facts that save work."""
+    """The lanes are bf16 if the bits are 16 wide, else f32. The other fields save work."""
 
     bits: Ints
     bound: float = math.inf
@@ -45,11 +45,11 @@ class Floats:
     """No lane has a fraction."""
     may_be_nan: bool = True
     most_parts: int = 3
-    """How many bf16 values it takes to hold a lane exactly."""
+    """This many bf16 values can hold a lane exactly."""
 
     @staticmethod
     def constant(lanes: Lanes, value: float) -> "Floats":
-        """The nearest f32, held as bf16 if that loses nothing."""
+        """Return the nearest f32, held as bf16 if that loses nothing."""
         with np.errstate(over="ignore"):
             single = np.float32(value)
         word = int(single.view(np.uint32))
@@ -68,7 +68,7 @@ class Floats:
 
     @property
     def known(self) -> float | None:
-        """The value, if it is a constant."""
+        """Return the value, if it is a constant."""
         if (word := self.bits.known()) is None:
             return None
         return float(np.uint32(word << 32 - self.bits.width).view(np.float32))
@@ -104,7 +104,7 @@ class Floats:
         return replace(self, bits=self._converted("v{0}bf16.to.v{0}accfloat", 32), most_parts=1)
 
     def to_bf16(self) -> "Floats":
-        """Rounded to nearest even."""
+        """Round to nearest even."""
         if self.is_bf16:
             return self
         if (value := self.known) is not None:
@@ -113,7 +113,7 @@ class Floats:
         return replace(self, bits=bits, bound=self.bound * (1 + 2**-8))
 
     def parts(self, count: int) -> list["Floats"]:
-        """At most `count` bf16 values, largest first, that add up to this one within 8 bits each.
+        """Split into at most `count` bf16 values, largest first, each good for 8 more bits.
 
         The later parts of an infinity are NaN.
         """
@@ -126,7 +126,7 @@ class Floats:
         return [head, *rest.parts(count - 1)]
 
     def where(self, mask: Mask, replacement: "Floats | float") -> "Floats":
-        """These lanes, with `replacement` where the mask is set."""
+        """Return these lanes, with `replacement` where the mask is set."""
         own, other = same_width(self, self.like(replacement))
         bits = own.bits.where(mask, other.bits)
         return own._merged(other, bits, max(own.bound, other.bound))
@@ -181,7 +181,7 @@ Product = tuple[Floats, Floats]
 def dot(
     products: Sequence[Product], start: Floats | None = None, *, subtract: bool = False
 ) -> Floats:
-    """`start` plus or minus each product of two bf16 values, in order."""
+    """Return `start` plus or minus each product of two bf16 values, in order."""
     lanes = products[0][0].lanes
     if start is not None and start.is_bf16 and not subtract:
         products, start = [(start, start.like(1.0)), *products], None
@@ -204,7 +204,7 @@ def same_width(left: Floats, right: Floats) -> tuple[Floats, Floats]:
 
 
 def constant_parts(value: float, count: int) -> list[float]:
-    """At most `count` bf16 values that add up to about `value`.
+    """Return at most `count` bf16 values that add up to about `value`.
 
     They all have its sign, so that an infinity times their sum is that infinity.
     """
@@ -223,7 +223,10 @@ def _multiplier(lanes: Lanes, verb: str) -> str:
 
 
 def _operand(factors: Sequence[Floats]) -> list[Value]:
-    """One side of a multiplying instruction. On aie2, a lane sums a product from each half."""
+    """Return one side of a multiplying instruction.
+
+    On aie2, a lane sums a product from each half.
+    """
     first, lanes = factors[0].bits, factors[0].lanes
     assert all(factor.is_bf16 for factor in factors)
     if not lanes.is_aie2:

@@ -1,4 +1,4 @@
-"""Elementary functions. npu2's `exp2` and `tanh` instructions are too coarse to use."""
+"""Approximates elementary functions. npu2's `exp2` and `tanh` are too coarse to use."""
 
 import math
 from dataclasses import replace
@@ -51,15 +51,15 @@ _RSQRT_SEED = 0x5F375A86
 
 
 class _Exponential(NamedTuple):
-    """2 ** doublings * (1 + excess), which keeps the digits of a value near 1."""
+    """The value is 2 ** doublings * (1 + excess), which keeps the digits of a value near 1."""
 
     shifted: Floats
-    """`doublings + ROUNDER`."""
+    """This is `doublings + ROUNDER`."""
     doublings: Floats
     excess: Floats
 
     def scale(self, offset: int = 0) -> Floats:
-        """2 ** (doublings + offset) as a bf16: 0 at an exponent of -127."""
+        """Return 2 ** (doublings + offset) as a bf16: 0 at an exponent of -127."""
         like = self.doublings.like
         # The low half of the sum counts 128 for each doubling, which is a bf16's exponent field.
         terms = [(self.doublings, like(127)), (like(127 + offset), like(128))]
@@ -86,7 +86,7 @@ def exp2(x: Floats, precision: Precision) -> Floats:
 
 
 def tanh(x: Floats, precision: Precision) -> Floats:
-    """(1 - u) / (1 + u), for u = exp(-2 |x|)."""
+    """Return (1 - u) / (1 + u), for u = exp(-2 |x|)."""
     size = minimum(abs(x), 10.0)
     exponent = dot([(size, x.like(-2.0))]).to_bf16() if size.is_bf16 else 0.0 - (size + size)
     u = _natural(exponent, precision)
@@ -96,7 +96,7 @@ def tanh(x: Floats, precision: Precision) -> Floats:
 
 
 def erf(x: Floats, precision: Precision) -> Floats:
-    """1 - erfc |x|, from the logarithm of erfc, which is nearly a parabola."""
+    """Return 1 - erfc |x|, from the logarithm of erfc, which is nearly a parabola."""
     size = minimum(abs(x), 4.0)
     rate = polynomial(size, _LOG_ERFC_RATE[precision], 1.0, _STEP_ERROR[precision] / 2)
     erfc = _natural(multiply_add(size, rate, None, precision), precision)
@@ -127,7 +127,7 @@ def sqrt(x: Floats, precision: Precision) -> Floats:
 
 
 def _natural(x: Floats, precision: Precision, estimate_parts: int = 1) -> _Exponential:
-    """e ** x, for -87 <= x <= 89.
+    """Return e ** x, for -87 <= x <= 89.
 
     Estimating the doublings from one part of x costs accuracy only where |x| is large.
     """
@@ -142,7 +142,7 @@ def _natural(x: Floats, precision: Precision, estimate_parts: int = 1) -> _Expon
 
 
 def _cancel(x: Floats, near: Floats) -> Floats:
-    """x less a bf16 near it, exactly. In one step, a larger exponent would cost x its last bit."""
+    """Subtract a bf16 near x exactly. In one step, a larger exponent would cost x its last bit."""
     return dot([(near, x.like(-0.5))] * 2, x)
 
 
@@ -154,7 +154,7 @@ def _expm1_near_zero(x: Floats, precision: Precision) -> Floats:
 
 
 def _signed_complement(u: _Exponential, sign_of: Floats, precision: Precision) -> Floats:
-    """1 - u, with the sign of `sign_of`."""
+    """Return 1 - u, with the sign of `sign_of`."""
     sign = sign_of.to_bf16().sign
     one, scale = Floats(sign | sign_of.like(1.0).bits), Floats(sign | u.scale().bits)
     products = [(scale, part) for part in reversed(u.excess.parts(precision))]
@@ -162,7 +162,7 @@ def _signed_complement(u: _Exponential, sign_of: Floats, precision: Precision) -
 
 
 def _rsqrt(x: Floats, precision: Precision) -> Floats:
-    """Newton's method. Each step doubles the good bits, so it needs one more part."""
+    """Use Newton's method. Each step doubles the good bits, so it needs one more part."""
     root = Floats(_RSQRT_SEED - x.bits.shift_right(1, signed=False))
     for parts in range(1, precision + 1):
         root = root if parts == Precision.FINE else root.to_bf16()
@@ -178,7 +178,7 @@ def _splittable(x: Floats) -> Floats:
 
 
 def _on_positive(x: Floats, result: Floats, *, at_zero: float, at_infinity: float) -> Floats:
-    """`result` where the f32 `x` is normal and positive. A denormal counts as zero."""
+    """Return `result` where the f32 `x` is normal and positive. A denormal counts as zero."""
     result = result.where(~x.bits.less(INFINITY, signed=False), math.nan)
     result = result.where(x.bits.equals(INFINITY), at_infinity)
     return result.where((x.bits & INFINITY).equals(0), at_zero)

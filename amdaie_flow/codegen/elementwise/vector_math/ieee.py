@@ -1,4 +1,4 @@
-"""Correctly rounded f32 arithmetic, from integer ops. A denormal counts as zero."""
+"""Builds correctly rounded f32 arithmetic from integer ops. A denormal counts as zero."""
 
 import math
 from dataclasses import replace
@@ -23,9 +23,9 @@ _LEADING_ONE = _EXPONENT_STEP = SMALLEST_NORMAL
 _SIGN = 1 << 31
 _SAFELY_NORMAL = 2.0**-125
 _GUARD_BITS = 30
-"""Below the larger term of a sum. A term that is smaller still cannot change its rounding."""
+"""A sum keeps these below its larger term. A smaller term cannot change its rounding."""
 _ESTIMATE_ERROR = 8
-"""In last places: more than the error of `arithmetic.divide_ordinary`."""
+"""`arithmetic.divide_ordinary` errs by fewer last places than this."""
 
 
 def add(left: Floats, right: Floats) -> Floats:
@@ -94,7 +94,7 @@ def divide(dividend: Floats, divisor: Floats) -> Floats:
 
 
 def _exponent(x: Floats) -> Ints:
-    """The field, in its place."""
+    """Return the exponent's field, in its place."""
     return x.bits & INFINITY
 
 
@@ -118,7 +118,10 @@ def _is_infinite_or_nan(x: Floats) -> Mask:
 
 
 def _round_product(total: products.Products, shifts: range, exponent: Ints) -> Ints:
-    """The magnitude's bits, by the first shift that leaves 24. `exponent` goes with `shifts[0]`."""
+    """Return the magnitude's bits, by the first shift that leaves 24.
+
+    `exponent` goes with `shifts[0]`.
+    """
     significand = total.shifted(shifts[0])
     fraction = significand - _LEADING_ONE
     for steps, shift in enumerate(shifts[1:], start=1):
@@ -142,7 +145,7 @@ def _finish(
     vanishes: Mask,
     explodes: Mask,
 ) -> Floats:
-    """A product or quotient. Unless it is zero or NaN, its exact magnitude lies in `span`."""
+    """Finish a product or quotient, whose exact magnitude lies in `span` unless zero or NaN."""
     least, most = span
     is_bounded = most < SAFELY_FINITE
     if not (is_bounded and least > _SAFELY_NORMAL):

@@ -1,4 +1,4 @@
-"""Integer lanes. They wrap, and an op that cares says whether they are signed."""
+"""Holds integer lanes. They wrap, and an op that cares says whether they are signed."""
 
 import operator
 from collections.abc import Callable, Iterable
@@ -13,7 +13,7 @@ from amdaie_flow.codegen.llvm.types import I16, I32, Value, constant, vector_of_
 
 @dataclass(frozen=True)
 class Ints:
-    """Lanes of 32 or 16 bits, or of 8 on their way from or to memory.
+    """The lanes have 32 or 16 bits, or 8 on their way from or to memory.
 
     Shifts, `maximum` and `minimum` need 32 bits.
     """
@@ -35,7 +35,7 @@ class Ints:
         return Ints.constant(self.lanes, value, self.width) if isinstance(value, int) else value
 
     def known(self, *, signed: bool = False) -> int | None:
-        """The value, if it is a constant."""
+        """Return the value, if it is a constant."""
         if not isinstance(self.source, int):
             return None
         return self.source - (self.source >> self.width - 1 << self.width if signed else 0)
@@ -47,7 +47,7 @@ class Ints:
         return Packed(self.lanes.builder, tuple(self.cut()), self.lanes.count * self.width)
 
     def cut(self, size: int = VECTOR_BITS) -> list[Value]:
-        """As LLVM vectors of `size` bits."""
+        """Return LLVM vectors of `size` bits."""
         if isinstance(self.source, Packed):
             return self.source.cut(size)
         word = self.source * (0xFFFFFFFF // (2**self.width - 1))
@@ -55,7 +55,7 @@ class Ints:
         return [splat] * -(-self.lanes.count * self.width // size)
 
     def carried_by(self, loop: Loop) -> "Ints":
-        """These lanes in the first trip, and then what `update` last gave them."""
+        """Return these lanes in the first trip, and then what `update` last gave them."""
         with loop.before():
             initial = self.cut()
         return self._of(map(loop.carry, initial))
@@ -65,7 +65,7 @@ class Ints:
             loop.update(carried, self.lanes.builder.bitcast(new, carried.type))
 
     def halves(self) -> tuple["Ints", "Ints"]:
-        """The low and the high half of each lane."""
+        """Return the low and the high half of each lane."""
         width = self.width // 2
         if isinstance(self.source, int):
             high, low = divmod(self.source, 2**width)
@@ -74,7 +74,7 @@ class Ints:
         return Ints(self.lanes, width, even), Ints(self.lanes, width, odd)
 
     def resized(self, width: int) -> "Ints":
-        """Truncated, or extended with zeros."""
+        """Truncate, or extend with zeros."""
         if width == self.width:
             return self
         if isinstance(self.source, int):
@@ -121,7 +121,7 @@ class Ints:
         return self.mask_from(f"vlt{self.width}", other, int(signed))
 
     def within(self, low: int, high: int) -> Mask:
-        """Where `low <= self <= high`."""
+        """Find the lanes where `low <= self <= high`."""
         return (self - low).less(high - low + 1, signed=False)
 
     def equals(self, other: "Ints | int") -> Mask:
@@ -131,7 +131,7 @@ class Ints:
         return difference.mask_from(f"veqz{self.width}")
 
     def where(self, mask: Mask, replacement: "Ints | int") -> "Ints":
-        """These lanes, with `replacement` where the mask is set."""
+        """Return these lanes, with `replacement` where the mask is set."""
         if isinstance(mask.source, bool):
             return self.like(replacement) if mask.source else self
         return self._masked("vsel", self.like(replacement), mask)
@@ -148,12 +148,12 @@ class Ints:
         return self.picked_by("vmin.ge32", self.like(other), int(signed))
 
     def mask_from(self, intrinsic: str, *arguments: "Ints | int") -> Mask:
-        """The result of a comparing intrinsic."""
+        """Return the result of a comparing intrinsic."""
         words = self._each_register(intrinsic, *arguments)
         return Mask(self.lanes, tuple(words), VECTOR_BITS // self.width)
 
     def picked_by(self, intrinsic: str, *arguments: "Ints | int") -> "Ints":
-        """The value of an intrinsic that gives a value and a mask."""
+        """Return the value of an intrinsic that gives a value and a mask."""
         results = self._each_register(intrinsic, *arguments)
         return self._of(self.lanes.builder.member(result, 0) for result in results)
 

@@ -1,4 +1,4 @@
-"""How many elements each op handles, and masks with a bit for each."""
+"""Says how many elements each op handles, and holds masks with a bit for each."""
 
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -31,7 +31,7 @@ class Lanes:
 
 @dataclass(frozen=True)
 class Mask:
-    """A truth value for each lane, in scalar words. The bits past `per_word` are undefined."""
+    """Scalar words hold a truth value for each lane. The bits past `per_word` are undefined."""
 
     lanes: Lanes
     source: tuple[Value, ...] | bool
@@ -50,7 +50,7 @@ class Mask:
         ]
 
     def any(self) -> Value:
-        """An i1: whether some lane is set."""
+        """Return an i1 that says whether some lane is set."""
         builder = self.lanes.builder
         union = reduce(partial(builder.binary, "or"), self.words(self.per_word))
         if (used := min(self.per_word, self.lanes.count)) < 32:

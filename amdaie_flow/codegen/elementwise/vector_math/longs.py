@@ -1,4 +1,4 @@
-"""64-bit integer lanes, as pairs of 32-bit ones, with the same methods as `Ints`."""
+"""Holds 64-bit integer lanes as pairs of 32-bit ones, with the same methods as `Ints`."""
 
 from dataclasses import dataclass
 
@@ -76,12 +76,12 @@ class Longs:
         return self.where(other.less(self, signed=signed), other)
 
     def _excess(self) -> Ints:
-        """The high word that goes with a low word read as signed."""
+        """Return the high word that goes with a low word read as signed."""
         return self.high.where(self.low.less(0, signed=True), self.high + 1)
 
 
 def wide_product(left: Ints, right: Ints) -> Longs:
-    """The whole product of signed factors."""
+    """Return the whole product of signed factors."""
     low = multiply(left, right)
     # The accumulator rounds as it shifts. Made odd, the product is no tie, so it rounds up
     # exactly when the top bit of the low word is set.

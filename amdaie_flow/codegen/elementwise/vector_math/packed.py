@@ -1,21 +1,30 @@
-"""Runs of bits in vector registers, and how to rearrange them."""
+"""Holds runs of bits in vector registers, and rearranges them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from amdaie_flow.codegen.llvm import movement
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.movement import VECTOR_BITS
-from amdaie_flow.codegen.llvm.types import I32, I64, Value, bits_of, element_of, vector_of_bits
+from amdaie_flow.codegen.llvm.op_table import least_alignment
+from amdaie_flow.codegen.llvm.types import (
+    I32,
+    I64,
+    Value,
+    bits_of,
+    element_of,
+    type_named,
+    vector_of_bits,
+)
 
 LEAST_BITS = 128
-"""The shortest load or store. Only a shuffle can join or split at this size."""
+"""No load or store is shorter. Only a shuffle can join or split at this size."""
 
 
 @dataclass(frozen=True)
 class Packed:
-    """`bits` bits in `values`, which have one size. A lone value may be longer than `bits`.
+    """`values` have one size, and hold `bits` bits. A lone value may be longer than that.
 
     The values stay as they were made, and each user cuts them to the size that it needs.
     """
@@ -36,8 +45,22 @@ class Packed:
         for index, value in enumerate(self.cut(size)):
             self.builder.store(value, address + index * size // 8)
 
+    def store_first(self, address: Address, count: int, item_bits: int) -> None:
+        """Store `count` items, and touch no byte past them."""
+        bits = count * item_bits
+        is_aligned = address.alignment >= least_alignment(bits // 8)
+        if bits >= LEAST_BITS and bits.bit_count() == 1 and is_aligned:
+            replace(self, bits=bits).store(address)
+            return
+        type = vector_of_bits(VECTOR_BITS, type_named(f"i{item_bits}"))
+        registers = [self.builder.bitcast(each, type) for each in self.cut(VECTOR_BITS)]
+        for index in range(count):
+            register, lane = divmod(index, type.count)
+            item = self.builder.extract(registers[register], lane)
+            self.builder.store(item, address + index * item_bits // 8)
+
     def cut(self, size: int) -> list[Value]:
-        """As vectors of `size` bits. What lies past the end of the run is undefined."""
+        """Return vectors of `size` bits. What lies past the end of the run is undefined."""
         builder, held = self.builder, bits_of(self.values[0].type)
         if held == size:
             return list(self.values)
@@ -53,7 +76,7 @@ class Packed:
         return parts[: -(-self.bits // size)]
 
     def interleave(self, other: "Packed", item_bits: int) -> "Packed":
-        """An item of this run, then one of the other, and so on."""
+        """Return an item of this run, then one of the other, and so on."""
         if item_bits == self.bits > LEAST_BITS:
             size = min(self.bits, VECTOR_BITS)
             return Packed(self.builder, (*self.cut(size), *other.cut(size)), 2 * self.bits)
@@ -69,7 +92,7 @@ class Packed:
         )
 
     def deinterleave(self, item_bits: int) -> tuple["Packed", "Packed"]:
-        """The even items and the odd items."""
+        """Return the even items and the odd items."""
         if item_bits == self.bits // 2 > LEAST_BITS:
             values = self.cut(min(item_bits, VECTOR_BITS))
             even, odd = values[: len(values) // 2], values[len(values) // 2 :]
@@ -87,7 +110,7 @@ class Packed:
 
 
 def weave(runs: Sequence[Packed], item_bits: int) -> Packed:
-    """An item of each run in turn. With items as long as the runs, this joins them."""
+    """Return an item of each run in turn. With items as long as the runs, this joins them."""
     if len(runs) == 1:
         return runs[0]
     middle = len(runs) // 2
@@ -96,7 +119,7 @@ def weave(runs: Sequence[Packed], item_bits: int) -> Packed:
 
 
 def unweave(run: Packed, count: int, item_bits: int) -> list[Packed]:
-    """The `count` runs that `weave` would make `run` of."""
+    """Return the `count` runs that `weave` would make `run` of."""
     if count == 1:
         return [run]
     halves = run.deinterleave(count // 2 * item_bits)

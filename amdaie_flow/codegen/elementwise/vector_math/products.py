@@ -1,4 +1,4 @@
-"""Products of 32-bit integers, built from the 16-bit multiplier in a 64-bit accumulator."""
+"""Multiplies 32-bit integers with the 16-bit multiplier, in a 64-bit accumulator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,20 +15,20 @@ _RIGHT_SIGNED, _LEFT_SIGNED, _SHIFT_ACCUMULATOR_BY_16 = 256, 512, 1024
 
 @dataclass(frozen=True)
 class Products:
-    """A sum of products, 16 lanes to an accumulator."""
+    """Each accumulator holds 16 lanes of a sum of products."""
 
     lanes: Lanes
     _accumulators: tuple[Value, ...]
 
     def shifted(self, count: int) -> Ints:
-        """The low 32 bits of the sum over `2 ** count`, rounded to nearest even."""
+        """Return the low 32 bits of the sum over `2 ** count`, rounded to nearest even."""
         srs = "I512.v16.acc64.srs"
         values = (self.lanes.builder.intrinsic(srs, each, count, 1) for each in self._accumulators)
         return Ints.of(self.lanes, 32, values)
 
 
 def sum_products(pairs: Sequence[tuple[Ints, Ints]]) -> Products:
-    """The sum of `left * right` over the pairs, which are signed."""
+    """Return the sum of `left * right` over the pairs, which are signed."""
     lanes = pairs[0][0].lanes
     zero = Ints.constant(lanes, 0, 16)
     group = 16 if lanes.is_aie2 else 32
@@ -53,7 +53,7 @@ def sum_products(pairs: Sequence[tuple[Ints, Ints]]) -> Products:
 
 
 def multiply(left: Ints, right: Ints | int) -> Ints:
-    """The low 32 bits of the product."""
+    """Return the low 32 bits of the product."""
     return sum_products([(left, left.like(right))]).shifted(0)
 
 

@@ -1,4 +1,4 @@
-"""Whole numbers: rounding floats to them, and converting between floats and integers.
+"""Rounds floats to whole numbers, and converts between floats and integers.
 
 All of it is exact, under IEEE's rule for sums and under the hardware's.
 """
@@ -12,7 +12,7 @@ from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Mask
 
 _SMALL = 2**22
-"""The reach of `ROUNDER`."""
+"""`ROUNDER` works up to this magnitude."""
 _ALL_WHOLE = 2.0**23
 
 
@@ -42,7 +42,7 @@ def truncate(x: Floats) -> Floats:
 
 
 def to_ints(x: Floats, bound: float) -> Ints:
-    """Signed, rounded toward zero. Undefined for a magnitude past `bound`."""
+    """Round toward zero, to signed lanes. A magnitude past `bound` gives an undefined lane."""
     whole = truncate(replace(x, bound=min(x.bound, bound + 1))).to_f32()
     if whole.bound < _SMALL:
         return (whole + ROUNDER).bits - _f32_bits(x.like(ROUNDER))
@@ -55,13 +55,13 @@ def to_ints(x: Floats, bound: float) -> Ints:
 
 
 def bf16_to_ints(x: Floats) -> Ints:
-    """Rounded down."""
+    """Convert, rounding down."""
     values = (x.lanes.builder.intrinsic("v16bf16.to.v16i32", each, 0) for each in x.bits.cut(256))
     return Ints.of(x.lanes, 32, values)
 
 
 def from_ints(x: Ints, bound: int, *, signed: bool) -> Floats:
-    """Rounded to nearest even. No lane's magnitude is past `bound`."""
+    """Round to nearest even. No lane's magnitude is past `bound`."""
     if bound < _SMALL:
         return Floats(_counted(x, ROUNDER).bits, bound, is_whole=True, may_be_nan=False)
     is_negative = x.less(0, signed=True) if signed else Mask(x.lanes, False)
@@ -75,7 +75,7 @@ def from_ints(x: Ints, bound: int, *, signed: bool) -> Floats:
 
 
 def _counted(count: Ints, origin: float) -> Floats:
-    """`count` times the last place of `origin`."""
+    """Return `count` times the last place of `origin`."""
     return Floats(count + _f32_bits(Floats.constant(count.lanes, origin))) - origin
 
 

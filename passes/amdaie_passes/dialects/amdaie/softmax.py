@@ -1,11 +1,11 @@
-"""The online softmax on a core's tiles: what stands between attention's two products.
+"""These ops run the online softmax on a core's tiles, between attention's two matmuls.
 
 Tiles lie in strips. With `m` queries, `n` keys and `t` columns in the target's MAC block:
 
-    scores     memref<n/t x m x t x f32>        element (i, j) is at [j / t][i][j % t]
-    weights    memref<n/8 x m x 8 x bf16>       the left factor of the second product
-    sums       memref<width/t x m x t x f32>    the weighted sum of the values so far
-    rows       memref<2 x m x t x f32>          each row's maximum and total weight
+    scores        memref<n/t x m x t x f32>        element (i, j) is at [j / t][i][j % t]
+    probs         memref<n/8 x m x 8 x bf16>       unnormalised; the left operand of P x V
+    accumulator   memref<width/t x m x t x f32>    P x V so far
+    rows          memref<2 x m x t x f32>          row_max and row_sum
 
 Only these ops read `rows`, so what its lanes hold is up to their code generator.
 """
@@ -22,17 +22,19 @@ from xdsl.irdl import (
 
 
 class _PartialOp(IRDLOperation):
-    """An op on the attention over some of the keys."""
+    """These ops work on the attention over some of the keys."""
 
-    sums = operand_def(MemRefType)
+    accumulator = operand_def(MemRefType)
     rows = operand_def(MemRefType)
 
-    assembly_format = "`(` $sums `,` $rows `)` attr-dict `:` type($sums) `,` type($rows)"
+    assembly_format = (
+        "`(` $accumulator `,` $rows `)` attr-dict `:` type($accumulator) `,` type($rows)"
+    )
 
 
 @irdl_op_definition
 class SoftmaxResetOp(_PartialOp):
-    """Start again with no keys seen: the sums become zero."""
+    """Start again with no keys seen: the accumulator becomes zero."""
 
     name = "amdaie.softmax.reset"
 
@@ -51,46 +53,46 @@ class SoftmaxMergeOp(_PartialOp):
     name = "amdaie.softmax.merge"
 
     scale = prop_def(FloatAttr[Float32Type])
-    """That of the steps on both cores."""
+    """The steps on both cores had this scale."""
 
     irdl_options = (ParsePropInAttrDict(),)
 
 
 @irdl_op_definition
 class SoftmaxStepOp(IRDLOperation):
-    """Turn `scale * scores` into weights, and rescale the sums so that the two go together.
+    """Turn `scale * scores` into probabilities, and rescale the accumulator to go with them.
 
     Row `i` sees column `j` if `lowest <= j - i <= highest` and `j < keys`. An unseen score, even a
-    NaN, gets weight zero, as does minus infinity. The scores may be overwritten.
+    NaN, gets probability zero, as does minus infinity. The scores may be overwritten.
     """
 
     name = "amdaie.softmax.step"
 
     scores = operand_def(MemRefType)
-    weights = operand_def(MemRefType)
-    sums = operand_def(MemRefType)
+    probs = operand_def(MemRefType)
+    accumulator = operand_def(MemRefType)
     rows = operand_def(MemRefType)
     lowest = operand_def(IndexType)
     highest = operand_def(IndexType)
     keys = operand_def(IndexType)
     scale = prop_def(FloatAttr[Float32Type])
-    """Positive."""
+    """It is positive."""
     fast = opt_prop_def(UnitAttr)
-    """Allows the target's own approximate exponential."""
+    """This allows the target's own approximate exponential."""
 
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = (
-        "`(` $scores `,` $weights `,` $sums `,` $rows `)` `band` `(` $lowest `,` $highest `)`"
+        "`(` $scores `,` $probs `,` $accumulator `,` $rows `)` `band` `(` $lowest `,` $highest `)`"
         " `keys` `(` $keys `)` attr-dict"
-        " `:` type($scores) `,` type($weights) `,` type($sums) `,` type($rows)"
+        " `:` type($scores) `,` type($probs) `,` type($accumulator) `,` type($rows)"
     )
 
 
 @irdl_op_definition
 class SoftmaxInvertOp(IRDLOperation):
-    """After the last key: turn each row's total weight into the factor that normalises it.
+    """After the last key, turn each row sum into the scale that normalises its row.
 
-    A row without weight gets zero, or NaN with `nan_if_empty`.
+    A row whose sum is zero gets zero, or NaN with `nan_if_empty`.
     """
 
     name = "amdaie.softmax.invert"
@@ -104,15 +106,15 @@ class SoftmaxInvertOp(IRDLOperation):
 
 @irdl_op_definition
 class SoftmaxNormalizeOp(IRDLOperation):
-    """Some strips of the sums times their rows' factors, as bf16 or f32 in the same layout."""
+    """Scale each row in some strips of the accumulator, giving bf16 or f32 in the same layout."""
 
     name = "amdaie.softmax.normalize"
 
-    sums = operand_def(MemRefType)
+    accumulator = operand_def(MemRefType)
     rows = operand_def(MemRefType)
     output = operand_def(MemRefType)
 
     assembly_format = (
-        "`(` $sums `,` $rows `,` $output `)` attr-dict"
-        " `:` type($sums) `,` type($rows) `,` type($output)"
+        "`(` $accumulator `,` $rows `,` $output `)` attr-dict"
+        " `:` type($accumulator) `,` type($rows) `,` type($output)"
     )

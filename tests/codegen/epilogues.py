@@ -6,6 +6,7 @@ import numpy as np
 from xdsl.dialects.linalg.ops import GenericOp
 
 from amdaie_flow.codegen import modes
+from amdaie_flow.codegen.elementwise.layout import read_layout
 from amdaie_flow.codegen.elementwise.loop import emit as emit_elementwise
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes
@@ -74,7 +75,7 @@ def run_generic(target, body, inputs, results, maps, **options):
     parameters = ", ".join(f"%memory{index}: {type}" for index, type in enumerate(types))
     arguments = ", ".join(f"%{name}: {type}" for name, type in zip(names, elements, strict=True))
     iterators = ", ".join(['"parallel"'] * arrays[0].ndim)
-    text = f"""func.func @tail({parameters}) {{
+    text = f"""func.func @epilogue({parameters}) {{
       linalg.generic {{indexing_maps = [{", ".join(f"affine_map<{each}>" for each in maps)}],
                       iterator_types = [{iterators}]}}
           ins{operands(range(len(inputs)))} outs{operands(range(len(inputs), len(arrays)))} {{
@@ -83,10 +84,10 @@ def run_generic(target, body, inputs, results, maps, **options):
       }}
       return
     }}"""
-    generic = next(op for op in parse(text, "tail.mlir").walk() if isinstance(op, GenericOp))
+    generic = next(op for op in parse(text, "epilogue.mlir").walk() if isinstance(op, GenericOp))
 
     def emit(builder, addresses):
-        emit_elementwise(builder, generic, addresses)
+        emit_elementwise(builder, generic, read_layout(generic), addresses)
 
     return Outcome(results, *run_code(target, arrays, emit, **options))
 

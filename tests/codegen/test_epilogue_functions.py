@@ -1,4 +1,4 @@
-"""Approximate float ops keep within the errors that docs/tails.md states."""
+"""Approximate float ops keep within the errors that docs/epilogues.md states."""
 
 import math
 
@@ -8,8 +8,7 @@ import pytest
 from amdaie_flow.codegen.elementwise.vector_math import functions
 from amdaie_flow.codegen.elementwise.vector_math.arithmetic import Precision
 from amdaie_flow.codegen.elementwise.vector_math.floats import Floats
-from tests.codegen.one_core import DTYPES, TARGETS
-from tests.codegen.tails import (
+from tests.codegen.epilogues import (
     BF16,
     ERF_GELU,
     RELU,
@@ -23,6 +22,7 @@ from tests.codegen.tails import (
     spread,
     with_edges,
 )
+from tests.codegen.one_core import DTYPES, TARGETS
 
 pytestmark = [pytest.mark.parametrize("target", TARGETS), pytest.mark.filterwarnings("ignore")]
 

@@ -1,12 +1,12 @@
-"""Every element of a tail meets its own operands, whatever the strips."""
+"""Every element of an epilogue meets its own operands, whatever the strips."""
 
 import numpy as np
 import pytest
 
 from amdaie_flow.codegen.elementwise.support import ScalarOp, refusal
 from amdaie_passes.errors import Error
+from tests.codegen.epilogues import assert_same, run_flat, run_generic
 from tests.codegen.one_core import DTYPES, TARGETS, run_body
-from tests.codegen.tails import assert_same, run_flat, run_generic
 
 IDENTITY = "(s, i, c) -> (s, i, c)"
 TYPES = list(DTYPES)
@@ -112,11 +112,15 @@ def test_in_a_core_with_constants_outside_the_body(target):
 @pytest.mark.parametrize(
     ("body", "type", "size", "message"),
     [
-        ("%r0 = math.sin %a : f32", "f32", 16, r"tail.mlir:6:\d+: .*no vector form of math.sin"),
+        (
+            "%r0 = math.sin %a : f32",
+            "f32",
+            16,
+            r"epilogue.mlir:6:\d+: .*no vector form of math.sin",
+        ),
         ("%0 = math.exp %a : f32\n%r0 = arith.fptosi %0 : f32 to i8", "i8", 16, "approximate"),
         ("%r0 = math.powf %a, %a : f32", "f32", 16, "constant exponent"),
         ("%0 = arith.extf %a : f32 to f64\n%r0 = arith.truncf %0 : f64 to f32", "f32", 16, "f64"),
-        ("%r0 = arith.negf %a : f32", "f32", 24, "multiple of 16"),
     ],
 )
 def test_what_cores_cannot_do_is_an_error(body, type, size, message):

@@ -5,8 +5,7 @@ import pytest
 
 from amdaie_flow.codegen.elementwise.vector_math import ieee
 from amdaie_flow.codegen.elementwise.vector_math.floats import Floats
-from tests.codegen.one_core import DTYPES, TARGETS
-from tests.codegen.tails import (
+from tests.codegen.epilogues import (
     BF16,
     REQUANTISE,
     SIZE,
@@ -17,6 +16,7 @@ from tests.codegen.tails import (
     spread,
     with_edges,
 )
+from tests.codegen.one_core import DTYPES, TARGETS
 
 pytestmark = [pytest.mark.parametrize("target", TARGETS), pytest.mark.filterwarnings("ignore")]
 either_rule = pytest.mark.parametrize("hardware_floats", [False, True])

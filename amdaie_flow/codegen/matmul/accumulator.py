@@ -1,4 +1,4 @@
-"""Moving a block of C between memory and an accumulator, which may be wider than C's type."""
+"""Moves a block of C between memory and an accumulator, which may be wider than C's type."""
 
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
@@ -16,13 +16,13 @@ from amdaie_flow.codegen.llvm.types import (
     vector_of_bits,
 )
 
-_SUM_BITS = 32
+_LANE_BITS = 32
 _LANES_PER_CONVERSION = 32
 
 
-def load_sums(builder: Builder, address: Address, element: Type, lanes: int) -> Value:
-    if bits_of(element) == _SUM_BITS:
-        return builder.load(_accumulator(builder, element, lanes), address)
+def load_accumulator(builder: Builder, address: Address, element: Type, lanes: int) -> Value:
+    if bits_of(element) == _LANE_BITS:
+        return builder.load(_register_type(builder, element, lanes), address)
     part = vector(min(lanes, _LANES_PER_CONVERSION), element)
     starts = range(0, lanes * bytes_of(element), bytes_of(part))
     parts = (builder.load(part, address + start) for start in starts)
@@ -33,15 +33,15 @@ def load_sums(builder: Builder, address: Address, element: Type, lanes: int) -> 
     return join(builder, [builder.intrinsic(name, each, 0, 1) for each in parts])
 
 
-def store_sums(builder: Builder, sums: Value, address: Address, element: Type) -> None:
+def store_accumulator(builder: Builder, acc: Value, address: Address, element: Type) -> None:
     """Floats round to nearest and integers wrap, by the modes that a program sets at entry."""
-    lanes = bits_of(sums.type) // _SUM_BITS
-    sums = builder.bitcast(sums, _accumulator(builder, element, lanes))
-    if bits_of(element) == _SUM_BITS:
-        builder.store(sums, address)
+    lanes = bits_of(acc.type) // _LANE_BITS
+    acc = builder.bitcast(acc, _register_type(builder, element, lanes))
+    if bits_of(element) == _LANE_BITS:
+        builder.store(acc, address)
         return
     part = vector(min(lanes, _LANES_PER_CONVERSION), element)
-    for index, wide in enumerate(split(builder, sums, part.count * _SUM_BITS)):
+    for index, wide in enumerate(split(builder, acc, part.count * _LANE_BITS)):
         if element == BF16:
             narrow = builder.intrinsic(f"v{part.count}accfloat.to.v{part.count}bf16", wide)
         else:
@@ -49,8 +49,8 @@ def store_sums(builder: Builder, sums: Value, address: Address, element: Type) -
         builder.store(narrow, address + index * bytes_of(part))
 
 
-def _accumulator(builder: Builder, element: Type, lanes: int) -> Type:
+def _register_type(builder: Builder, element: Type, lanes: int) -> Type:
     """aie2 tells accumulators from other vectors by their i64 lanes."""
     if builder.target.isa == "aie2":
-        return vector_of_bits(lanes * _SUM_BITS, I64)
+        return vector_of_bits(lanes * _LANE_BITS, I64)
     return vector(lanes, F32 if element in (BF16, F32) else I32)

@@ -1,10 +1,10 @@
-"""Integer ops in tails give exactly what NumPy gives."""
+"""Integer ops in epilogues give exactly what NumPy gives."""
 
 import numpy as np
 import pytest
 
+from tests.codegen.epilogues import SIZE, TOSA_RESCALE, every_pair, run_flat, with_edges
 from tests.codegen.one_core import DTYPES, TARGETS
-from tests.codegen.tails import SIZE, TOSA_RESCALE, every_pair, run_flat, with_edges
 
 pytestmark = pytest.mark.parametrize("target", TARGETS)
 

@@ -1,4 +1,4 @@
-"""A product as the kernel generator sees it: axes with a stride in each operand."""
+"""Describes a matmul as axes, each with a stride in each operand."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -25,8 +25,8 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Product:
-    """C += A * B over all of `axes`."""
+class Matmul:
+    """C gains A * B, summed over `axes`."""
 
     axes: Sequence[Axis]
     operand_type: Type
@@ -43,10 +43,10 @@ class BlockShape(NamedTuple):
 
 
 @dataclass(frozen=True)
-class BlockedProduct:
-    """A product whose innermost axes are the block that the core multiplies at once."""
+class BlockedMatmul:
+    """The innermost axes of this matmul are the block that the core multiplies at once."""
 
-    product: Product
+    matmul: Matmul
     block: BlockShape
     a_is_transposed: bool
     b_is_transposed: bool
@@ -56,30 +56,30 @@ class BlockedProduct:
     """These three count blocks."""
     outer: Sequence[Axis]
 
-    def with_rows_paired(self) -> "BlockedProduct":
+    def with_rows_paired(self) -> "BlockedMatmul":
         block = self.block._replace(rows=2 * self.block.rows)
         return replace(self, block=block, rows=self.rows.in_steps_of(2))
 
 
-def in_blocks(product: Product, block: BlockShape) -> BlockedProduct | None:
-    """None unless every operand is made of contiguous blocks of this shape."""
+def in_blocks(matmul: Matmul, block: BlockShape) -> BlockedMatmul | None:
+    """Return None unless every operand is made of contiguous blocks of this shape."""
     rows, depth, columns = block
-    item, sum_item = bytes_of(product.operand_type), bytes_of(product.result_type)
+    item, c_item = bytes_of(matmul.operand_type), bytes_of(matmul.result_type)
     for a_is_transposed in (False, True):
         for b_is_transposed in (False, True):
             a_row, a_depth = (1, rows) if a_is_transposed else (depth, 1)
             b_depth, b_column = (1, depth) if b_is_transposed else (columns, 1)
             inner = {
-                Axis(rows, a=a_row * item, c=columns * sum_item),
+                Axis(rows, a=a_row * item, c=columns * c_item),
                 Axis(depth, a=a_depth * item, b=b_depth * item),
-                Axis(columns, b=b_column * item, c=sum_item),
+                Axis(columns, b=b_column * item, c=c_item),
             }
-            if inner.issubset(product.axes):
-                rest = [axis for axis in product.axes if axis.size != 1]
+            if inner.issubset(matmul.axes):
+                rest = [axis for axis in matmul.axes if axis.size != 1]
                 for axis in inner:
                     rest.remove(axis)
-                return BlockedProduct(
-                    product,
+                return BlockedMatmul(
+                    matmul,
                     block,
                     a_is_transposed,
                     b_is_transposed,

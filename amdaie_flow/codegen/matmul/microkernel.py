@@ -1,8 +1,8 @@
-"""The loops of a register-blocked product.
+"""Emits the loops of a register-blocked matmul.
 
 The innermost loop is one basic block: it loads a group of C's blocks, adds the products of a
 stretch of k, and stores them. So the loads and stores of C share bundles with the MACs, which they
-could not if k had a loop of its own. A longer k takes several passes over C, unless
+could not if k had a loop of its own. A longer k takes several sweeps over C, unless
 C is bf16, which would round after each.
 """
 
@@ -14,14 +14,14 @@ from typing import NamedTuple
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.loops import Loop, counted_loop, grid_loop
 from amdaie_flow.codegen.llvm.types import I32, Value, constant, known_integer
+from amdaie_flow.codegen.matmul.axes import Axis
 from amdaie_flow.codegen.matmul.blocking import Blocking, Group, Run, choose_blocking, runs
 from amdaie_flow.codegen.matmul.emulated_bf16 import StagedOuterProductMultiplier
 from amdaie_flow.codegen.matmul.multiplier import Multiplier, Registers
-from amdaie_flow.codegen.matmul.product import Axis
 
 _KEEP = constant(I32, 0)
 
-_Sums = dict[tuple[int, int], Registers]
+_Accumulators = dict[tuple[int, int], Registers]
 
 
 class Operands(NamedTuple):
@@ -36,12 +36,12 @@ class Operands(NamedTuple):
         return Operands(*map(loop.walk, self, axis.strides))
 
 
-def emit_product(multipliers: Sequence[Multiplier], operands: Operands, clear: Value) -> None:
-    """C += A * B or, if the i32 `clear` is 1, C = A * B, by the best of `multipliers`."""
-    _Kernel(choose_blocking(multipliers)).emit(operands, clear)
+def emit_matmul(multipliers: Sequence[Multiplier], operands: Operands, clear: Value) -> None:
+    """Emit C += A * B or, if the i32 `clear` is 1, C = A * B, by the best of `multipliers`."""
+    _MicroKernel(choose_blocking(multipliers)).emit(operands, clear)
 
 
-class _Kernel:
+class _MicroKernel:
     def __init__(self, blocking: Blocking) -> None:
         self._multiplier, self._group, self._repeats = blocking
         self._builder, self._blocked = self._multiplier.builder, self._multiplier.blocked
@@ -52,9 +52,9 @@ class _Kernel:
                 loop = loops.enter_context(counted_loop(self._builder, axis.size))
                 operands = operands.walked(loop, axis)
                 clear = _on_first_trip(loop, clear) if axis.c == 0 else clear
-            self._passes(operands, clear)
+            self._sweep(operands, clear)
 
-    def _passes(self, operands: Operands, clear: Value) -> None:
+    def _sweep(self, operands: Operands, clear: Value) -> None:
         blocked, group = self._blocked, self._group
         row_runs = runs(blocked.rows.size, group.rows)
         column_runs = runs(blocked.columns.size, group.columns)
@@ -81,40 +81,44 @@ class _Kernel:
         if not isinstance(self._multiplier, StagedOuterProductMultiplier):
             with grid_loop(builder, columns.trips, rows.trips) as grid:
                 here = Operands(*map(grid.walk, start, across.strides, down.strides))
-                self._sum_up(group, here, b_offsets, clear)
+                self._accumulate(group, here, b_offsets, clear)
             return
         with counted_loop(builder, columns.trips) as outer:
             start = start.walked(outer, across)
             staged, b_offsets = self._multiplier.stage(start.b, b_offsets)
             with counted_loop(builder, rows.trips) as inner:
-                self._sum_up(group, start._replace(b=staged).walked(inner, down), b_offsets, clear)
+                self._accumulate(
+                    group, start._replace(b=staged).walked(inner, down), b_offsets, clear
+                )
 
-    def _sum_up(self, group: Group, operands: Operands, b_offsets: list[int], clear: Value) -> None:
+    def _accumulate(
+        self, group: Group, operands: Operands, b_offsets: list[int], clear: Value
+    ) -> None:
         """`b_offsets` has one for each block of B in the group, row by row."""
         blocked = self._blocked
         places = {
             (row, column): operands.c + row * blocked.rows.c + column * blocked.columns.c
             for row, column in itertools.product(range(group.rows), range(group.columns))
         }
-        loaded = {at: self._multiplier.load_sums(address) for at, address in places.items()}
+        loaded = {at: self._multiplier.load_accumulator(address) for at, address in places.items()}
         with counted_loop(self._builder, self._repeats) as loop:
             a, b, _ = operands.walked(loop, blocked.depth.in_steps_of(group.depth))
             clear = _on_first_trip(loop, clear)
             carried = {at: [*map(loop.carry, parts)] for at, parts in loaded.items()}
-            sums: _Sums = dict(carried)
+            accs: _Accumulators = dict(carried)
             for step in range(group.depth):
                 a_step = a + step * blocked.depth.a
                 a_blocks = [a_step + row * blocked.rows.a for row in range(group.rows)]
                 b_blocks = [b + each for each in b_offsets[step * group.columns :][: group.columns]]
-                self._step(sums, a_blocks, b_blocks, _KEEP if step else clear)
+                self._step(accs, a_blocks, b_blocks, _KEEP if step else clear)
             for at, parts in carried.items():
-                for before, after in zip(parts, sums[at], strict=True):
+                for before, after in zip(parts, accs[at], strict=True):
                     loop.update(before, self._builder.bitcast(after, before.type))
         for at, address in places.items():
-            self._multiplier.store_sums(sums[at], address)
+            self._multiplier.store_accumulator(accs[at], address)
 
-    def _step(self, sums: _Sums, a: list[Address], b: list[Address], clear: Value) -> None:
-        """Add the product of each block of `a` with each block of `b`."""
+    def _step(self, accs: _Accumulators, a: list[Address], b: list[Address], clear: Value) -> None:
+        """Multiply each block of `a` by each block of `b`, and accumulate."""
         multiplier = self._multiplier
         a_operands, b_operands = [*map(multiplier.a_operands, a)], [*map(multiplier.b_operands, b)]
         for turn in range(multiplier.turns):
@@ -125,8 +129,8 @@ class _Kernel:
                 for column in range(len(b)):
                     if row == 0:
                         rights.append(next(b_operands[column]))
-                    sums[row, column] = multiplier.accumulate(
-                        sums[row, column], left, rights[column], _KEEP if turn else clear
+                    accs[row, column] = multiplier.accumulate(
+                        accs[row, column], left, rights[column], _KEEP if turn else clear
                     )
 
 
