@@ -149,6 +149,7 @@ def test_to_bfp16(mode):
     blocks[0] = 0
     blocks[1] = [1.999, -1.999, 1, 0.5, 3 / 128, -3 / 128, 1e-40, 0]  # May round to 128.
     blocks[2] = np.arange(120, 128) - 0.5
+    blocks[3] = [-1.999, 1, 0.5, 3 / 128, 0, 0, 0, 0]  # May round to -128, which fits.
     signature = "64xf32 -> 64xi8, 8xi8"
     name = "v64accfloat.to.v64bfp16ebs8"
     mantissas, exponents = intrinsic("aie2p", name, signature, blocks, rounding=mode)
@@ -159,7 +160,7 @@ def test_to_bfp16(mode):
         largest = int((block.view("u4") >> 23 & 0xFF).max())
         for exponent in (largest, largest + 1):
             expected = [rounded(x * Fraction(2) ** (133 - exponent), mode) for x in values]
-            if max(map(abs, expected)) < 128:
+            if max(expected) < 128:
                 break
         assert (given.tolist(), int(given_exponent) & 0xFF) == (expected, exponent)
 
@@ -184,48 +185,30 @@ def test_unpack(isa, name, signature, signed):
     assert result.tolist() == packed.tolist()
 
 
-def test_exp2_is_coarse():
-    x = np.array(
-        [
-            -200,
-            -126,
-            -3,
-            -0.5,
-            0,
-            0.25,
-            0.4427,
-            0.5,
-            1,
-            2.75,
-            127,
-            128,
-            300,
-            -np.inf,
-            np.inf,
-            np.nan,
-        ],
-        "f4",
-    )
-    result = intrinsic("aie2p", "exp2", "16xf32 -> 16xbf16", x).astype("f8")
-    expected = [
-        0,
-        2.0**-126,
-        1 / 8,
-        0.75,
-        1,
-        1.25,
-        1.4375,
-        1.5,
-        2,
-        7,
-        2.0**127,
-        np.inf,
-        np.inf,
-        0,
-        np.inf,
-        np.nan,
-    ]
-    np.testing.assert_array_equal(result, expected)
+def assert_values(name, pairs):
+    x, expected = np.resize(np.array(pairs), (16, 2)).T
+    result = intrinsic("aie2p", name, "16xf32 -> 16xbf16", x.astype("f4"))
+    np.testing.assert_array_equal(result.astype("f8"), expected)
+
+
+def test_exp2_draws_straight_lines_from_its_argument_cut_to_bf16():
+    whole = [(0, 1), (1, 2), (127, 2.0**127)]
+    between = [(0.25, 1.25), (0.4427, 1.4375), (2.75, 7), (16.12, 2.0**16), (16.2, 1.125 * 2**16)]
+    assert_values("exp2", whole + between)
+
+
+def test_exp2_is_one_step_low_at_negative_integers():
+    assert_values("exp2", [(n, 2.0**n * (1 - 2**-8)) for n in (-1, -3, -20, -125)])
+
+
+def test_exp2_at_the_ends_of_its_range():
+    large = [(128, np.inf), (300, np.inf), (np.inf, np.inf)]
+    assert_values("exp2", [*large, (-127, 0), (-200, 0), (-np.inf, 0), (np.nan, np.nan)])
+
+
+def test_tanh_gives_back_small_arguments_cut_to_bf16():
+    small = [(0, 0), (2.0**-40, 2.0**-40), (-0.25, -0.25), (0.4999, 0.5 - 2**-9)]
+    assert_values("tanh", [*small, (50, 1), (-np.inf, -1), (np.nan, np.nan)])
 
 
 @pytest.mark.parametrize(("name", "expected"), [("inv", 1 / 16), ("invsqrt", 1 / 4), ("sqrtf", 4)])

@@ -83,7 +83,8 @@ def test_inexact_examples(isa, name, operands, meaning, tolerance):
 
 def test_tanh():
     (x,), result = run_example("aie2p", "tanh_bf16", floats(BF16))
-    np.testing.assert_allclose(result.astype("f8"), np.tanh(x.astype("f8")), atol=0.035)
+    # The instruction errs by up to 8.5% on silicon.
+    np.testing.assert_allclose(result.astype("f8"), np.tanh(x.astype("f8")), rtol=0.085)
 
 
 @pytest.mark.parametrize(

@@ -87,9 +87,9 @@ def _to_bfp16(body: Body, sums: Lanes) -> tuple[Lanes, Lanes]:
     magnitudes = exponents.eq(0).choose(bits.like(0), (bits & 0x7F_FFFF) | 0x80_0000)
     values = (bits < 0).choose(-magnitudes, magnitudes)
 
-    # A value that rounds up to 128 by itself needs the next exponent.
+    # A value that rounds up to 128 by itself needs the next exponent, but -128 fits.
     alone = rounding.shift_right(values, _BFP_DROPPED_BITS)
-    needed = (alone + 127).above(2 * 127).choose(exponents + 1, exponents)
+    needed = (alone > 127).choose(exponents + 1, exponents)
     shared = _largest_in_block(needed).apply("smin", 0xFF)
     # Past 26 bits only the sign is left to round by.
     shifts = (shared - exponents + _BFP_DROPPED_BITS).apply("smin", 26)
