@@ -41,7 +41,7 @@ class Processor(Agent):
         self.tile = tile
         self._simulation = simulation
         self._scheduler = simulation.scheduler
-        self._cycle = complex(1, simulation.timing.core_derating)
+        self._forced_cycle = complex(1, simulation.timing.core_derating)
         self._storage = storage
         self._program = program
         self._cascade = cascade
@@ -116,11 +116,11 @@ class Processor(Agent):
         forced_rate = self._simulation.macs_per_cycle
         macs_before = core.macs if forced_rate else 0
         self._request = request = core.resume(answer)
-        cycles: float = request.cycles
-        if forced_rate and core.macs > macs_before:
-            cycles = (core.macs - macs_before) / forced_rate
         start = self._clock
-        self._clock += cycles * self._cycle
+        if forced_rate and core.macs > macs_before:
+            self._clock += (core.macs - macs_before) / forced_rate * self._forced_cycle
+        else:
+            self._clock += complex(request.cycles, request.derated_cycles)
         self._has_run = True
         if timeline := self._simulation.timeline:
             timeline.record(self.tile, "core", "running", start.real, self._clock.real)

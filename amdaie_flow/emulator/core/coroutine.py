@@ -9,7 +9,7 @@ from typing import Any
 
 import greenlet
 
-from amdaie_flow.emulator.core.host import jit
+from amdaie_flow.emulator.core.jit import loader
 from amdaie_flow.emulator.core.state import State
 from amdaie_passes.errors import Error
 
@@ -29,7 +29,7 @@ class Coroutine:
         _stop_orphans()
         self._state = state
         self._greenlet = greenlet.greenlet(
-            partial(jit.entry_point(), ctypes.addressof(state), links)
+            partial(loader.entry_point(), ctypes.addressof(state), links)
         )
         self._resumer = None
         self._switches: list[Any] = []

@@ -4,10 +4,10 @@ import ctypes
 from functools import lru_cache
 
 from amdaie_flow.binary.core_program import CoreProgram
-from amdaie_flow.emulator.core.host import jit
-from amdaie_flow.emulator.core.host.code import ENTRY, Code, code_of
 from amdaie_flow.emulator.core.ir.program import Function, Variable
 from amdaie_flow.emulator.core.ir.reader import read_program
+from amdaie_flow.emulator.core.jit import loader
+from amdaie_flow.emulator.core.jit.code import ENTRY, Code, code_of
 from amdaie_flow.emulator.core.state import WINDOW_BITS
 from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_passes.errors import Error
@@ -75,5 +75,5 @@ def _type_of(function: Function) -> list[str]:
 def _initial_bytes(variable: Variable) -> bytes:
     if variable.size > 1 << WINDOW_BITS:
         raise HardwareFault(f"has a global of {variable.size} bytes, more than its memory")
-    library = jit.load(f"@data = constant {variable.initializer}", "data")
+    library = loader.load(f"@data = constant {variable.initializer}", "data")
     return ctypes.string_at(library.addresses["data"], variable.size)

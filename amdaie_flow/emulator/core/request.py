@@ -17,10 +17,12 @@ class RequestKind(IntEnum):
 class Request(NamedTuple):
     kind: RequestKind
     cycles: int
-    """Modelled, since the previous request, without any waiting."""
+    """The core ran this long since its previous request, ideally scheduled and never waiting."""
     lock: int = 0
     """As the core numbers it, unchecked: south from 0, west 16, north 32, its own 48."""
     value: int = 0
     """The signed operand of an acquire or a release, unchecked."""
     data: bytes = b""
-    """What a cascade put sends."""
+    """A cascade put sends these bytes."""
+    derated_cycles: int = 0
+    """This is `cycles` under Peano's predicted schedule, with stalls on banks."""

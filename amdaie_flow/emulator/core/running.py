@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from amdaie_flow.binary.core_program import CoreProgram
 from amdaie_flow.emulator.core.coroutine import Coroutine
-from amdaie_flow.emulator.core.host.checks import OWN_MEMORY
+from amdaie_flow.emulator.core.cycles import STALL_PARTS
+from amdaie_flow.emulator.core.jit.checks import OWN_MEMORY
 from amdaie_flow.emulator.core.linking import DATA_ADDRESS, LinkedProgram
 from amdaie_flow.emulator.core.request import Request, RequestKind
 from amdaie_flow.emulator.core.state import WINDOW_BITS, Pause, State, trap_message
@@ -55,7 +56,7 @@ class Core:
         self._coroutine = Coroutine(
             self._state, self._program.entry_links, keep_alive=(self._program, windows)
         )
-        self._reported_cycles = 0
+        self._reported_cycles = self._reported_derated = 0
         self._is_over = False
 
     @property
@@ -76,13 +77,15 @@ class Core:
             self._serve_pause()
             self._coroutine.resume()
         kind, cycles = _KINDS[state.reason], state.cycles - self._reported_cycles
+        derated = state.derated_cycles + state.stall_parts // STALL_PARTS - self._reported_derated
         self._reported_cycles += cycles
+        self._reported_derated += derated
         if kind <= RequestKind.RELEASE:
-            return Request(kind, cycles, state.first, state.second)
+            return Request(kind, cycles, state.first, state.second, b"", derated)
         if kind is RequestKind.CASCADE_PUT:
-            return Request(kind, cycles, data=bytes(state.cascade))
+            return Request(kind, cycles, data=bytes(state.cascade), derated_cycles=derated)
         self._is_over = kind is RequestKind.FINISHED
-        return Request(kind, cycles)
+        return Request(kind, cycles, derated_cycles=derated)
 
     def close(self) -> None:
         """Stops the core wherever it is. Dropping the last reference does the same."""

@@ -20,6 +20,8 @@ class Pause(IntEnum):
 class State(ctypes.Structure):
     _fields_ = (
         ("cycles", ctypes.c_int64),
+        ("derated_cycles", ctypes.c_int64),
+        ("stall_parts", ctypes.c_int64),  # These are fractions of derated cycles.
         ("macs", ctypes.c_int64),
         ("checkpoint", ctypes.c_int64),  # Loops pause once `cycles` passes this.
         ("reason", ctypes.c_int32),

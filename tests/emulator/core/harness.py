@@ -16,7 +16,7 @@ STACK_BYTES = 1024
 @dataclass
 class Run:
     cycles: int
-    """Modelled."""
+    derated_cycles: int
     macs: int
     requests: list[Request]
 
@@ -48,7 +48,8 @@ def run_core(
     core.close()
     for name, array in buffers.items():
         array[...] = views[name]
-    return Run(sum(request.cycles for request in requests), core.macs, requests)
+    cycles = sum(request.cycles for request in requests)
+    return Run(cycles, sum(request.derated_cycles for request in requests), core.macs, requests)
 
 
 def _lay_out(buffers):

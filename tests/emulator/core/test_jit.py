@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import multiprocessing
 
-from amdaie_flow.emulator.core.host import jit
+from amdaie_flow.emulator.core.jit import loader
 
 SCALE = """
 define double @scale(double %x) {
@@ -18,7 +18,7 @@ def reserve(size):
 
 
 def load_between_large_mappings():
-    libraries, holes, kept = [jit.load(SCALE, "scale")], [], []
+    libraries, holes, kept = [loader.load(SCALE, "scale")], [], []
     for _ in range(16):
         # These fill the gaps that there were, so that only the holes are left.
         kept += [reserve(mmap.PAGESIZE) for _ in range(1024)]
@@ -26,7 +26,7 @@ def load_between_large_mappings():
         kept.append(reserve(2**32 + mmap.PAGESIZE))
     for hole in holes:
         hole.close()
-    libraries += [jit.load(SCALE, "scale") for _ in holes]
+    libraries += [loader.load(SCALE, "scale") for _ in holes]
     prototype = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)
     assert {prototype(each.addresses["scale"])(2.0) for each in libraries} == {3.0}
 

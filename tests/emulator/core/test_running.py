@@ -15,7 +15,7 @@ import pytest
 from amdaie_flow.binary.core_program import CoreProgram
 from amdaie_flow.codegen.llvm import op_table
 from amdaie_flow.emulator.core import Core, RequestKind
-from amdaie_flow.emulator.core.host import jit
+from amdaie_flow.emulator.core.jit import loader
 from amdaie_flow.emulator.core.models import INTRINSICS
 from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_passes.errors import Error
@@ -224,13 +224,13 @@ def test_accumulators_cross_the_cascade():
 @pytest.fixture
 def compilations(monkeypatch):
     """Whether each was optimised."""
-    load, seen = jit.load, []
+    load, seen = loader.load, []
 
     def spy(*arguments, optimise=False):
         seen.append(optimise)
         return load(*arguments, optimise=optimise)
 
-    monkeypatch.setattr(jit, "load", spy)
+    monkeypatch.setattr(loader, "load", spy)
     return seen
 
 

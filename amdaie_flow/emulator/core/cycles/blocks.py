@@ -1,23 +1,41 @@
 """The modelled cycles of each block of a function."""
 
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from amdaie_flow.emulator.core.cycles import schedule, slots
+from amdaie_flow.emulator.core.cycles import ideal, slots
 from amdaie_flow.emulator.core.cycles.dataflow import Dataflow, unit_of
 from amdaie_flow.emulator.core.cycles.graph import Graph
+from amdaie_flow.emulator.core.cycles.peano.banks import Stall
+from amdaie_flow.emulator.core.cycles.peano.nodes import Body
+from amdaie_flow.emulator.core.cycles.peano.pointers import Pointers
+from amdaie_flow.emulator.core.cycles.peano.rules import Schedule, schedule_loop, schedule_run
 from amdaie_flow.emulator.core.cycles.selection import Selector, is_library_call
-from amdaie_flow.emulator.core.cycles.spills import count_spills
+from amdaie_flow.emulator.core.cycles.spills import count_spills, frugal_order
 from amdaie_flow.emulator.core.ir.program import Function, Instruction, Operand
 from amdaie_flow.emulator.core.models.table import Unit
 from amdaie_passes.target import Target
+from amdaie_passes.target.timing import timing_of
+
+_SCALAR_CODE = Schedule(0, 0, (), is_backed=False, reason="it is scalar code")
+
+
+class Cycles(NamedTuple):
+    first: int
+    """The block takes this long when it is entered from another."""
+    again: int
+    """It takes this long when it follows itself."""
 
 
 class BlockCycles(NamedTuple):
-    first: int
-    """When the block is entered from another."""
-    again: int
-    """When it follows itself."""
+    ideal: Cycles
+    derated: Cycles
+    """This is Peano's predicted schedule, without the stalls."""
+    stalls: Sequence[Stall]
+    reason: str
+    """This says which rule set the derated cycles."""
 
 
 def model_cycles(function: Function, target: Target) -> dict[str, BlockCycles]:
@@ -34,8 +52,10 @@ class _Model:
         self._function = function
         self._isa = slots.ISAS[target.isa]
         self._port_bits = 8 * target.vector_alignment
+        self._derating = timing_of(target).core_derating
         self._flow = Dataflow(function)
         self._selector = Selector(self._flow, target.vector_alignment)
+        self._pointers = Pointers(function)
 
     def block(self, label: str, following: str | None) -> BlockCycles:
         block = self._function.blocks[label]
@@ -45,24 +65,75 @@ class _Model:
         graphs = [self._graph(run) for run in _runs(block[:-1] if falls_through else block)]
         for successor in dict.fromkeys(block[-1].labels):
             self._hand_over(graphs[-1], label, successor)
-        cycles = sum(
-            schedule.length(graph.ops, count_spills(graph.ops, None, self._isa, self._port_bits))
-            for graph in graphs
-        )
-        cycles = max(cycles, int(label in block[-1].labels))
-        return BlockCycles(cycles, cycles)
+        runs = [self._straight(graph) for graph in graphs]
+        least = int(label in block[-1].labels)
+        cycles = max(least, sum(run.ideal.first for run in runs))
+        derated = max(least, sum(run.derated.first for run in runs))
+        stalls = [stall for run in runs for stall in run.stalls]
+        reason = max(runs, key=lambda run: run.derated).reason
+        return BlockCycles(Cycles(cycles, cycles), Cycles(derated, derated), stalls, reason)
+
+    def _straight(self, graph: Graph) -> BlockCycles:
+        if _has_vectors(graph):
+            order = frugal_order(graph.ops)
+            spills = count_spills(order, None, self._isa, self._port_bits)
+            body = Body(graph, order, self._pointers, self._isa, repeats=False)
+            predicted = schedule_run(body, spills.total())
+        else:
+            spills, predicted = Counter(), _SCALAR_CODE
+        cycles = ideal.length(graph.ops, spills)
+        return self._derate(Cycles(cycles, cycles), predicted, setup=0)
 
     def _hardware_loop(self, label: str, control: list[Instruction]) -> BlockCycles:
         block = self._function.blocks[label]
         graph = self._graph([each for each in block if each not in control], repeats=True)
         self._hand_over(graph, label, label)
-        spills = count_spills(graph.ops, graph.carried, self._isa, self._port_bits)
-        interval = schedule.interval(graph.ops, spills, graph.carried)
-        length = max(interval, schedule.length(graph.ops, spills))
+        order = frugal_order(graph.ops)
+        spills = count_spills(order, graph.carried, self._isa, self._port_bits)
+        interval = ideal.interval(graph.ops, spills, graph.carried)
+        length = max(interval, ideal.length(graph.ops, spills))
         # Peano overlaps trips only where it knows that there are enough of them.
         is_bounded = any(operand.integer is not None for operand in control[1].operands)
         is_pipelined = is_bounded or bool(block[-1].trips)
-        return BlockCycles(slots.LOOP_SETUP + length, interval if is_pipelined else length)
+        cycles = Cycles(slots.LOOP_SETUP + length, interval if is_pipelined else length)
+        predicted = _SCALAR_CODE
+        if _has_vectors(graph):
+            if is_marked := block[-1].disables_pipeliner:  # Registers go by the written order.
+                order = graph.ops
+                spills = count_spills(order, graph.carried, self._isa, self._port_bits)
+            body = Body(graph, order, self._pointers, self._isa, repeats=True)
+            trips = self._least_trips(block, control[1])
+            predicted = schedule_loop(body, spills.total(), trips, is_marked)
+        return self._derate(cycles, predicted, slots.LOOP_SETUP)
+
+    def _derate(self, cycles: Cycles, predicted: Schedule, setup: int) -> BlockCycles:
+        """Code for which the rules have no evidence keeps the target's one derating factor."""
+        factor, reason = 1.0, predicted.reason
+        if not predicted.is_backed:
+            factor = self._derating
+            reason += f"; it takes at least {factor} times the ideal"
+        derated = Cycles(
+            max(setup + predicted.length, math.ceil(factor * cycles.first)),
+            max(predicted.interval, math.ceil(factor * cycles.again)),
+        )
+        # The factor was measured with the stalls in it.
+        is_floor = not predicted.is_backed and derated.again > predicted.interval
+        return BlockCycles(cycles, derated, () if is_floor else predicted.stalls, reason)
+
+    def _least_trips(self, block: list[Instruction], test: Instruction) -> int:
+        """Gives what the loop promises, or else what its constants show."""
+        if block[-1].trips:
+            return block[-1].trips[0]
+        varying, end = sorted(test.operands, key=lambda operand: operand.integer is not None)
+        step = self._step_of(varying, block)
+        if step is None or step.opcode == "getelementptr" or end.integer is None:
+            return 1
+        counter = self._function.definitions[step.operands[0].value]
+        starts = [each.integer for each in counter.operands if each.value != step.result]
+        stride = step.operands[1].integer
+        if not stride or None in starts:
+            return 1
+        return min(abs(end.integer - (start or 0)) // abs(stride) for start in starts)
 
     def _graph(self, run: list[Instruction], repeats: bool = False) -> Graph:
         return Graph(self._flow, self._selector, self._isa, run, repeats)
@@ -105,6 +176,10 @@ class _Model:
             ):
                 return step
         return None
+
+
+def _has_vectors(graph: Graph) -> bool:
+    return any(op.file or any(each.file for each in op.inputs) for op in graph.ops)
 
 
 def _is_barrier(instruction: Instruction) -> bool:

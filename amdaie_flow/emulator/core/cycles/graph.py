@@ -26,6 +26,7 @@ class Graph:
         self.ops: list[Op] = []
         self.carried: dict[Op, list[Op]] = {}
         """For what a trip starts with, the ops of the trip before that made it."""
+        self.accesses: dict[Op, Instruction] = {}
         self._flow, self._selector, self._isa, self._repeats = flow, selector, isa, repeats
         self._run = set(run)
         self._made: dict[str, Op] = {}
@@ -72,6 +73,7 @@ class Graph:
         self.ops.append(op)
 
     def _order_access(self, access: Instruction, op: Op) -> None:
+        self.accesses[op] = access
         address = self._flow.function.base_and_offset(access.operands[-1].value)
         if access.opcode == "store":
             self._stores[address] = op

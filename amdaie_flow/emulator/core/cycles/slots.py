@@ -46,17 +46,21 @@ class Op:
 class Isa(NamedTuple):
     register_bits: dict[File, int]
     accumulation_gap: dict[Unit, int]
-    """Cycles between dependent ops on one accumulator, which is read late."""
+    """Dependent ops on one accumulator are this many cycles apart, since it is read late."""
+    least_result_bits: int
+    """A MAC writes this much of the accumulator file, however few lanes it has."""
 
 
 ISAS = {
     "aie2": Isa(
         {File.VECTOR: 12 * 512, File.ACCUMULATOR: 9 * 1024},
         {Unit.INTEGER_MAC: 2, Unit.FLOAT_MAC: 4},
+        least_result_bits=512,
     ),
     "aie2p": Isa(
         {File.VECTOR: 12 * 512, File.ACCUMULATOR: 5 * 2048},
         {Unit.INTEGER_MAC: 3, Unit.FLOAT_MAC: 3},
+        least_result_bits=2048,
     ),
 }
 

@@ -12,10 +12,9 @@ _RELOADS = {File.VECTOR: Slot.LOAD, File.ACCUMULATOR: Slot.LDA}
 
 
 def count_spills(
-    ops: Sequence[Op], carried: Mapping[Op, Sequence[Op]] | None, isa: Isa, port_bits: int
+    order: Sequence[Op], carried: Mapping[Op, Sequence[Op]] | None, isa: Isa, port_bits: int
 ) -> Counter[Slot]:
-    """For one trip of a loop that has `carried` values, or for a block that runs once."""
-    order = _frugal_order(ops)
+    """Counts for one trip of a loop that has `carried` values, or for a block that runs once."""
     trips = 1 if carried is None else 3  # Of a loop, the middle trip is typical.
 
     def values(op: Op, trip: int) -> list[_Value]:
@@ -38,7 +37,7 @@ def count_spills(
     return spills
 
 
-def _frugal_order(ops: Sequence[Op]) -> list[Op]:
+def frugal_order(ops: Sequence[Op]) -> list[Op]:
     """Arithmetic as written; what feeds it as late, and what only drains it as early, as can be."""
     users = defaultdict(list)
     for op in ops:

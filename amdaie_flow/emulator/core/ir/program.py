@@ -37,6 +37,8 @@ class Instruction:
     """A GEP adds `offset`, and each operand after the base times its stride."""
     trips: tuple[int, ...] = ()
     """The least, and perhaps the greatest, trip count that a loop's latch promises."""
+    disables_pipeliner: bool = False
+    """A loop's latch carries `llvm.loop.pipeline.disable`."""
 
 
 @dataclass(eq=False)
@@ -45,7 +47,9 @@ class Function:
     result_type: str
     parameters: tuple[Operand, ...]
     blocks: Mapping[str, list[Instruction]]
-    """By label; the first is the entry."""
+    """The keys are labels, and the first is the entry's."""
+    noalias: frozenset[str]
+    """These parameters promise that nothing else reaches their memory."""
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks.values():

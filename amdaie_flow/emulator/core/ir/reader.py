@@ -32,6 +32,7 @@ _HINTS = re.compile(
     r"(?=[ ,)\]]|$)|, ![\w.]+ !\d+",
     re.MULTILINE,
 )
+_PIPELINER_MARK = " pipeline.disable"
 _ALL_TYPED = ("call", "switch", "store", "extractelement", "insertvalue")
 _CONSTANT_EXPRESSION = re.compile(r"\b(getelementptr|ptrtoint|inttoptr|addrspacecast) \(([^()]*)\)")
 
@@ -45,7 +46,7 @@ def read_program(ir: str) -> Program:
     except RuntimeError as error:
         raise Error(f"the IR is not valid: {str(error).strip()}") from error
     metadata = dict(re.findall(r"^(!\d+) = (.*)", text, re.MULTILINE))
-    text = re.sub(r", !llvm\.loop (!\d+)", lambda loop: _promise(metadata, loop[1]), text)
+    text = re.sub(r", !llvm\.loop (!\d+)", lambda loop: _loop_hints(metadata, loop[1]), text)
     definitions = re.findall(rf"^(define [^@]*@({_NAME}).*?)\n}}", text, re.MULTILINE | re.DOTALL)
     variables = re.findall(
         rf"^@({_NAME}) = (?!extern).*?\b(?:global|constant) (.*)", text, re.MULTILINE
@@ -57,11 +58,14 @@ def read_program(ir: str) -> Program:
     )
 
 
-def _promise(metadata: dict[str, str], loop: str) -> str:
+def _loop_hints(metadata: dict[str, str], loop: str) -> str:
+    trips = mark = ""
     for node in re.findall(r"!\d+", metadata[loop]):
         if '"llvm.loop.itercount.range"' in metadata[node]:
-            return " trips " + " ".join(re.findall(r"i\d+ (-?\d+)", metadata[node]))
-    return ""
+            trips = " trips " + " ".join(re.findall(r"i\d+ (-?\d+)", metadata[node]))
+        elif '"llvm.loop.pipeline.disable", i1 true' in metadata[node]:
+            mark = _PIPELINER_MARK
+    return trips + mark
 
 
 def _variable(text: str) -> Variable:
@@ -82,7 +86,9 @@ def _definition(text: str) -> Definition:
         body,
     )
     body = re.sub(r" +; preds = .*| +; No predecessors!| +#dbg_.*", "", body)
-    return Definition(_HINTS.sub("", f"{header}\n{body}"), tuple(n.strip('"') for n in numbers))
+    noalias = " ".join(re.findall(rf"\bnoalias\b[^%]*(%{_NAME})", header.partition("@")[2]))
+    text = _HINTS.sub("", header) + f" unaliased {noalias}\n" + _HINTS.sub("", body)
+    return Definition(text, tuple(name.strip('"') for name in numbers))
 
 
 def read_function(text: str) -> Function:
@@ -114,14 +120,17 @@ def read_function(text: str) -> Function:
             line = _CONSTANT_EXPRESSION.sub(hoist, line)
         block.append(_instruction(line))
     next(iter(blocks.values()))[:0] = hoisted
-    return Function(signature[2].strip('"'), signature[1], parameters, blocks)
+    noalias = frozenset(header.rpartition(" unaliased")[2].split())
+    return Function(signature[2].strip('"'), signature[1], parameters, blocks, noalias)
 
 
 def _instruction(line: str) -> Instruction:
     result, _, line = line.partition(" = ") if line[0] == "%" else ("", "", line)
+    line, mark, _ = line.partition(_PIPELINER_MARK)
     line, _, trips = line.partition(" trips ")
     opcode, _, rest = line.partition(" ")
     made = Instruction(result, opcode, trips=tuple(map(int, trips.split())))
+    made.disables_pipeliner = bool(mark)
     if aligned := re.search(r", align (\d+)$", rest):
         made.alignment, rest = int(aligned[1]), rest[: aligned.start()]
     if opcode == "call":

@@ -1,5 +1,6 @@
 """The checks and counters that translated code runs."""
 
+from amdaie_flow.emulator.core.cycles import BANK_BITS
 from amdaie_flow.emulator.core.models.lanes import COUNTER, Body, Lanes
 from amdaie_flow.emulator.core.state import WINDOW_BITS, WINDOWS, Pause
 
@@ -19,8 +20,19 @@ def locate(body: Body, address: Lanes, size: Lanes, alignment: Lanes) -> Lanes:
     return body.emit(start.type, f"getelementptr i8, {start}, {offset}")
 
 
-def charge(body: Body, cycles: Lanes) -> None:
+def charge(body: Body, cycles: Lanes, derated: Lanes) -> None:
     body.count("cycles", cycles)
+    body.count("derated_cycles", derated)
+
+
+def charge_bytes(body: Body, size: Lanes, derating: Lanes) -> None:
+    """The C library moves a byte at a time. `derating` is in hundredths."""
+    charge(body, size, (size.to("float") * derating.to("float") / 100).to("i32"))
+
+
+def charge_stall(body: Body, first: Lanes, second: Lanes, parts: Lanes) -> None:
+    """Charges `parts` of a cycle if the two addresses lie in one bank."""
+    body.count("stall_parts", ((first ^ second) >> BANK_BITS).eq(0).choose(parts, 0))
 
 
 def pass_checkpoint(body: Body) -> None:

@@ -2,17 +2,19 @@
 
 import re
 
-from amdaie_flow.emulator.core.host import checks
-from amdaie_flow.emulator.core.host.helpers import intrinsic_helper
-from amdaie_flow.emulator.core.host.writer import Writer, host_value, i32, typed
 from amdaie_flow.emulator.core.ir.constants import possible_values
 from amdaie_flow.emulator.core.ir.program import Function, Instruction, Operand
 from amdaie_flow.emulator.core.ir.reader import CASTS, shuffle_mask
 from amdaie_flow.emulator.core.ir.types import on_host, type_of
+from amdaie_flow.emulator.core.jit import checks
+from amdaie_flow.emulator.core.jit.helpers import intrinsic_helper
+from amdaie_flow.emulator.core.jit.writer import Writer, host_value, i32, typed
 from amdaie_flow.emulator.core.models import INTRINSICS
 from amdaie_flow.emulator.core.models.generic import GENERIC_MODELS
 from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_passes.errors import Error
+from amdaie_passes.target import Target
+from amdaie_passes.target.timing import timing_of
 
 _FLOAT_ARITHMETIC = re.compile(r"f(add|sub|mul|div|cmp|neg|pext|ptrunc|pto[su]i)|[su]itofp")
 _INTEGER_ARITHMETIC = re.compile(r"add|sub|mul|and|or|xor|shl|[la]shr|[su](div|rem)|icmp")
@@ -82,16 +84,16 @@ def _shuffle(writer: Writer, shuffle: Instruction) -> str:
     return picking(Operand(type_, writer.emit(defined)), Operand(type_, "poison"), picks)
 
 
-def write_intrinsic(writer: Writer, function: Function, call: Instruction, isa: str) -> None:
+def write_intrinsic(writer: Writer, function: Function, call: Instruction, target: Target) -> None:
     name = call.detail
     if _SAME_ON_HOST.fullmatch(name):
         types = ", ".join(operand.type for operand in call.operands)
         writer.declarations.add(f"declare {call.type} @{name}({types})")
         writer.call_named(call.type, f"@{name}", [*map(typed, call.operands)], call.result)
     elif name.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
-        _write_block_move(writer, call)
+        _write_block_move(writer, call, timing_of(target).core_derating)
     elif not _WITHOUT_EFFECT.match(name):
-        _write_model(writer, function, call, isa)
+        _write_model(writer, function, call, target.isa)
 
 
 def _write_model(writer: Writer, function: Function, call: Instruction, isa: str) -> None:
@@ -108,7 +110,7 @@ def _write_model(writer: Writer, function: Function, call: Instruction, isa: str
     writer.call(intrinsic_helper(row, choices, writer.hardware_floats), call.operands, call.result)
 
 
-def _write_block_move(writer: Writer, call: Instruction) -> None:
+def _write_block_move(writer: Writer, call: Instruction, derating: float) -> None:
     target, source, length, _ = call.operands
     size = i32(writer.emit(_resized(length, "i32", "zext")))
     arguments = [
@@ -120,4 +122,4 @@ def _write_block_move(writer: Writer, call: Instruction) -> None:
     name = "@llvm.memmove.p0.p0.i32" if source.type == "ptr" else "@llvm.memset.p0.i32"
     writer.declarations.add(f"declare void {name}(ptr, {source.type}, i32, i1)")
     writer.call_named("void", name, [*arguments, typed(size), "i1 false"], "")
-    writer.run(checks.charge, size)  # The C library moves a byte at a time.
+    writer.run(checks.charge_bytes, size, i32(round(100 * derating)))

@@ -3,11 +3,11 @@
 import ctypes
 from functools import lru_cache
 
-from amdaie_flow.emulator.core.host import jit
-from amdaie_flow.emulator.core.host.translation import FUNCTION, translate
 from amdaie_flow.emulator.core.ir.loops import find_loops
 from amdaie_flow.emulator.core.ir.program import Function
 from amdaie_flow.emulator.core.ir.reader import read_function
+from amdaie_flow.emulator.core.jit import loader
+from amdaie_flow.emulator.core.jit.translation import FUNCTION, translate
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target
 
@@ -30,7 +30,7 @@ class Code:
         self.function = function
         self.entry = Entry()
         self._ir = translate(function, target, hardware_floats)
-        self._libraries: list[jit.Library] = []
+        self._libraries: list[loader.Library] = []
         # The entry never returns, so it gets no second chance.
         self._compile(optimise=function.name == ENTRY and _loops_over_vectors(function))
 
@@ -41,7 +41,7 @@ class Code:
     def _compile(self, optimise: bool) -> None:
         self._is_optimised = optimise
         # A paused core may still be inside the earlier code.
-        self._libraries.append(jit.load(self._ir, FUNCTION, optimise=optimise))
+        self._libraries.append(loader.load(self._ir, FUNCTION, optimise=optimise))
         self.entry.code = self._libraries[-1].addresses[FUNCTION]
 
 

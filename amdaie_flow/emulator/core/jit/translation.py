@@ -5,14 +5,14 @@ table opens with the function's own `Entry`; then comes, for each global that th
 a core address, or a callee's table.
 """
 
-from amdaie_flow.emulator.core.cycles import BlockCycles, model_cycles
-from amdaie_flow.emulator.core.host import checks
-from amdaie_flow.emulator.core.host.accesses import Span, group_accesses
-from amdaie_flow.emulator.core.host.operations import write_intrinsic, write_operation
-from amdaie_flow.emulator.core.host.writer import Writer, host_value, i32, typed
+from amdaie_flow.emulator.core.cycles import BlockCycles, Cycles, model_cycles
 from amdaie_flow.emulator.core.ir.loops import Loop, find_loops, trip_promises
 from amdaie_flow.emulator.core.ir.program import Function, Instruction, Operand
 from amdaie_flow.emulator.core.ir.types import on_host, size_of
+from amdaie_flow.emulator.core.jit import checks
+from amdaie_flow.emulator.core.jit.accesses import Span, group_accesses
+from amdaie_flow.emulator.core.jit.operations import write_intrinsic, write_operation
+from amdaie_flow.emulator.core.jit.writer import Writer, host_value, i32, typed
 from amdaie_flow.emulator.core.state import offset_of
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target
@@ -42,10 +42,10 @@ class _Translation:
         result_type = on_host(function.result_type)
         writer.lines.append(f"define {result_type} @{FUNCTION}({parameters}) nounwind {{")
         self._write_prologue()
-        charges = {label: self._write_block(label) for label in function.blocks}
+        gaps = {label: self._write_block(label) for label in function.blocks}
         # Only now are the calls known to be well formed, as the cycle model needs them.
         for label, cycles in model_cycles(function, self._target).items():
-            writer.lines[charges[label]] = self._cycles_of(label, cycles)
+            self._write_cycles(label, cycles, *gaps[label])
         writer.lines.append("}")
         return writer.module()
 
@@ -75,8 +75,8 @@ class _Translation:
         slot = self._writer.emit(f"getelementptr ptr, ptr %links, i32 {int(index) + 1}")
         return self._writer.emit(f"load ptr, ptr {slot}")
 
-    def _write_block(self, label: str) -> int:
-        """Returns the line that is kept free for the block's cycles."""
+    def _write_block(self, label: str) -> tuple[int, int]:
+        """Returns the lines that are kept free for the block's cycles and for its stalls."""
         writer, block = self._writer, self._function.blocks[label]
         writer.lines += [f"{label[1:]}:", ""]
         cycles_line = len(writer.lines) - 1
@@ -85,7 +85,7 @@ class _Translation:
             incoming = zip(map(host_value, phi.operands), phi.labels, strict=True)
             writer.lines.append(_phi(phi.result, on_host(phi.type), *incoming))
         self._write_promises(label)
-        writer.run(checks.charge, i32(_local("cycles", label)))
+        writer.run(checks.charge, i32(_local("cycles", label)), i32(_local("derated", label)))
         if any(loop.header == label for loop in self._loops):
             writer.run(checks.pass_checkpoint)
         accesses = group_accesses(self._function, block, self._target.vector_alignment)
@@ -99,16 +99,31 @@ class _Translation:
             elif instruction.detail.isdigit():
                 self._write_call(instruction)
             else:
-                write_intrinsic(writer, self._function, instruction, self._target.isa)
+                write_intrinsic(writer, self._function, instruction, self._target)
+        stalls_line = len(writer.lines)
+        writer.lines.append("")
         self._write_terminator(block[-1])
-        return cycles_line
+        return cycles_line, stalls_line
 
-    def _cycles_of(self, label: str, cycles: BlockCycles) -> str:
+    def _write_cycles(self, label: str, cycles: BlockCycles, start: int, end: int) -> None:
+        writer = self._writer
+        writer.lines[start] = "\n".join(
+            self._choose(_local(name, label), label, each)
+            for name, each in (("cycles", cycles.ideal), ("derated", cycles.derated))
+        )
+        written = len(writer.lines)
+        for first, second, lost in cycles.stalls:
+            pointers = Operand("ptr", first), Operand("ptr", second)
+            writer.run(checks.charge_stall, *pointers, i32(lost))
+        writer.lines[end] = "\n".join(writer.lines[written:])
+        del writer.lines[written:]
+
+    def _choose(self, result: str, label: str, cycles: Cycles) -> str:
         sources = self._function.predecessors[label]
         if label == next(iter(self._function.blocks)) or not sources:
-            return f"{_local('cycles', label)} = add i32 0, {cycles.first}"
+            return f"{result} = add i32 0, {cycles.first}"
         incoming = ((cycles.again if each == label else cycles.first, each) for each in sources)
-        return _phi(_local("cycles", label), "i32", *incoming)
+        return _phi(result, "i32", *incoming)
 
     def _write_promises(self, label: str) -> None:
         """Count the trips of each loop that promises some, and check them where it is left."""

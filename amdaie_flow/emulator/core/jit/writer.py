@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
-from amdaie_flow.emulator.core.host.helpers import Helper, plain_helper
 from amdaie_flow.emulator.core.ir.program import Operand
 from amdaie_flow.emulator.core.ir.types import on_host, type_of
+from amdaie_flow.emulator.core.jit.helpers import Helper, plain_helper
 from amdaie_flow.emulator.core.models.lanes import Lanes
 
 
