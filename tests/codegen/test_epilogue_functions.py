@@ -162,3 +162,23 @@ def test_a_product_of_bf16_values_is_exact_in_f32(target):
     outcome = run_flat(target, body, [a, b], "f32")
     assert_same(outcome.results[0], a.astype(np.float64) * b.astype(np.float64))
     assert ".mac" not in outcome.ir
+
+
+@pytest.mark.parametrize(("result", "error"), [("f32", 2e-5), ("bf16", 2 * BF16_ROUNDING)])
+def test_erfc_keeps_its_tiny_values(target, result, error):
+    a = with_edges(SPECIALS, uniform(np.random.default_rng(0), -3, 8))
+    body = "%r0 = math.erfc %a : f32"
+    if result == "bf16":
+        body = "%wide = math.erfc %a : f32\n%r0 = arith.truncf %wide : f32 to bf16"
+    (got,) = run_flat(target, body, [a], result).results
+    assert_close(got, np.vectorize(math.erfc)(a.astype(np.float64)), error)
+
+
+def test_bitcasts_keep_every_bit(target):
+    a = with_edges(SPECIALS, spread(np.random.default_rng(0), -140, 128))
+    body = """%bits = arith.bitcast %a : f32 to i32
+    %one = arith.constant 1 : i32
+    %flipped = arith.xori %bits, %one : i32
+    %r0 = arith.bitcast %flipped : i32 to f32"""
+    (got,) = run_flat(target, body, [a], "f32").results
+    np.testing.assert_array_equal(got.view(np.int32), a.view(np.int32) ^ 1)

@@ -93,6 +93,8 @@ class _Values:
         if isinstance(op, arith.CmpfOp):
             predicate = arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data]
             return float_ops.compare(predicate, *map(self._floats, op.operands))
+        if op.name == "arith.bitcast":
+            return Integer(width, self._floats(op.operands[0]).to_f32().bits)
         if op.name in ("arith.fptosi", "arith.fptoui"):
             return Integer(width, rounding.to_ints(self._floats(op.operands[0]), 2**width))
         if width == 1 and op.name in integer_ops.LOGIC:
@@ -110,6 +112,8 @@ class _Values:
         precision = Precision.COARSE if demand is Demand.BF16 else Precision.FINE
         if op.name in ("arith.extf", "arith.truncf"):
             return self._floats(first)
+        if op.name == "arith.bitcast":
+            return Floats(self._integer(first).low)
         if op.name in ("arith.sitofp", "arith.uitofp"):
             signed, x = op.name == "arith.sitofp", self._integer(first)
             words = x.extended(signed=signed).low

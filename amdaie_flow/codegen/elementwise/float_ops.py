@@ -82,6 +82,7 @@ APPROXIMATE: dict[str, Callable[..., Floats]] = {
     "math.exp2": functions.exp2,
     "math.tanh": functions.tanh,
     "math.erf": functions.erf,
+    "math.erfc": functions.erfc,
     "math.log": functions.log,
     "math.sqrt": functions.sqrt,
     "math.rsqrt": functions.rsqrt,

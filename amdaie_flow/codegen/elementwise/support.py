@@ -20,7 +20,7 @@ _MAX_EXPONENT = 8
 _EXACT = {
     *FOLDED_CASTS,
     *_CONVERSIONS,
-    *("arith.extui", "arith.cmpi", "arith.cmpf", "arith.select"),
+    *("arith.extui", "arith.cmpi", "arith.cmpf", "arith.select", "arith.bitcast"),
     *integer_ops.ARITHMETIC,
     *float_ops.EXACT,
     *float_ops.CORRECTLY_ROUNDED,
@@ -59,6 +59,8 @@ def refusal(op: ScalarOp) -> str | None:
     for type_name in types:
         if type_name not in _TYPES or (type_name == "i64" and op.name in _CONVERSIONS):
             return f"the cores have no {op.name} for {type_name}"
+    if op.name == "arith.bitcast" and set(types) != {"f32", "i32"}:
+        return f"the cores have {op.name} only between f32 and i32"
     if op.name == "arith.fptoui" and op.result_type == "i32":
         return f"the cores have no {op.name} for i32"
     if op.name in _POWERS and not _is_simple_exponent(op.constant(1)):

@@ -27,6 +27,7 @@ _ON_THE_MULTIPLIER = {
     "math.exp2": Cost(550, 12),
     "math.tanh": Cost(780, 20),
     "math.erf": Cost(960, 18),
+    "math.erfc": Cost(1450, 36),
     "math.log": Cost(640, 21),
     "math.sqrt": Cost(560, 22),
     "math.rsqrt": Cost(500, 20),

@@ -10,7 +10,7 @@ from amdaie_flow.codegen.elementwise.vector_math.arithmetic import (
     multiply_add,
     polynomial,
 )
-from amdaie_flow.codegen.elementwise.vector_math.comparison import clamp, minimum
+from amdaie_flow.codegen.elementwise.vector_math.comparison import clamp, maximum, minimum
 from amdaie_flow.codegen.elementwise.vector_math.floats import (
     FRACTION_BITS,
     INFINITY,
@@ -40,6 +40,11 @@ _LOG_ERFC_RATE = {  # log(erfc(x)) / x, for 0 <= x <= 4
     Precision.COARSE: (-1.1282213, -0.64035125, -0.091210941, 0.010455414),
     Precision.FINE: (-1.1283794, -0.63660372, -0.10294758, 0.019816576, -0.0010403316,
                      -0.00056034968, 0.00010827603),
+}
+LOG_ERFC_EXCESS = {  # log(erfc(x) / t) + x * x, in t = 2 / (2 + x), for 0 <= x <= 9.4
+    Precision.COARSE: (-1.257335, 0.91148737, 0.69425629, -0.34816508),
+    Precision.FINE: (-1.2651622, 0.99247368, 0.44271814, -0.24889421, 0.88025428, -1.8187404,
+                     1.504188, -0.56775385, 0.080916411),
 }
 # fmt: on
 
@@ -101,6 +106,16 @@ def erf(x: Floats, precision: Precision) -> Floats:
     rate = polynomial(size, _LOG_ERFC_RATE[precision], 1.0, _STEP_ERROR[precision] / 2)
     erfc = _natural(multiply_add(size, rate, None, precision), precision)
     return replace(_signed_complement(erfc, x, precision), bound=2.0)
+
+
+def erfc(x: Floats, precision: Precision) -> Floats:
+    """It keeps the tiny values that 1 - erf(x) would lose. Results under 2 ** -124 may be 0."""
+    size = minimum(abs(x), 9.4)
+    t = divide_ordinary(x.like(2.0), size + 2.0, precision)
+    excess = polynomial(t, LOG_ERFC_EXCESS[precision], 1.0, _STEP_ERROR[precision] / 2)
+    exponent = maximum(multiply_add(-size, size, excess, precision), -87.0)
+    upper = multiply_add(t, _natural(exponent, precision, 2).value(), None, precision)
+    return replace(upper.where(x.is_negative, 2.0 - upper), bound=3.0)
 
 
 def log(x: Floats, precision: Precision) -> Floats:
