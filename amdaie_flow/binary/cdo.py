@@ -1,4 +1,4 @@
-"""The configuration data object (CDO): the register writes that configure the array."""
+"""A configuration data object (CDO) holds the register writes that configure the array."""
 
 from collections.abc import Iterable, Sequence
 
@@ -17,13 +17,19 @@ _MASKED_WRITE_64 = 0x107
 _WRITE_64 = 0x108
 _NO_OP = 0x111
 
+_MODULE = 0x100
+"""A packed command leaves this part of its opcode out."""
+_PACKED_WORDS = {_MASKED_WRITE: 3, _WRITE: 2, _BLOCK_WRITE: 4, _MASKED_WRITE_64: 4, _WRITE_64: 3}
+_PACKED_ZEROS = 1 << 16
+"""This flag in a packed block's length says that its data are all zero."""
+
 _LONG = 255
-"""In a command's length field: the true length is the next word."""
+"""A command with this length has its true length in the next word."""
 _BLOCK_ALIGNMENT_WORDS = 4
 
 
 def encode(writes: Iterable[RegisterWrite]) -> bytes:
-    """One CDO in the form that bootgen puts into a PDI."""
+    """Writes one CDO in the form that bootgen puts into a PDI."""
     body: list[int] = []
     for write in writes:
         match write:
@@ -48,7 +54,7 @@ def _command(opcode: int, payload: Sequence[int]) -> list[int]:
 
 
 def decode(data: bytes) -> list[RegisterWrite]:
-    """Read a CDO, as aie-rt or bootgen writes it."""
+    """Reads a CDO, as aie-rt or bootgen writes it."""
     stream = words.unpack(data, _WHAT)
     header = stream[:_HEADER_WORDS]
     if len(header) < _HEADER_WORDS or header[:3] != _IDENTITY or not words.checksum_holds(header):
@@ -67,6 +73,31 @@ def decode(data: bytes) -> list[RegisterWrite]:
         if opcode != _NO_OP:
             writes.append(_decode(opcode, stream[start : start + length], position))
         position = start + length
+    return writes
+
+
+def decode_packed(data: bytes, command_bytes: int) -> list[RegisterWrite]:
+    """Reads what XRT's `aie-pdi-transform` makes of a CDO: runs of like commands, then all data."""
+    stream = words.unpack(data, _WHAT)
+    position, end = _HEADER_WORDS, _HEADER_WORDS + command_bytes // 4
+    writes: list[RegisterWrite] = []
+    while position < end:
+        opcode, count, *_ = (*stream[position : position + 2], 0, 0)
+        opcode |= _MODULE
+        size, start = _PACKED_WORDS.get(opcode, 0), position + 2
+        if not size or start + count * size > min(end, len(stream)):
+            raise Error(f"{_WHAT} has a malformed run of packed commands at byte {4 * position}")
+        position = start + count * size
+        for at in range(start, position, size):
+            payload = stream[at : at + size]
+            if opcode == _BLOCK_WRITE:
+                high, low, offset, length = payload
+                first, length = end + offset // 4, length & ~_PACKED_ZEROS
+                # The tool forgets the header when it cuts the file, so the last words are lost.
+                if first + length > len(stream) + _HEADER_WORDS:
+                    raise Error(f"{_WHAT} ends inside the data of the command at byte {4 * at}")
+                payload = (high, low, *stream[first : first + length])
+            writes.append(_decode(opcode, payload, at))
     return writes
 
 

@@ -1,4 +1,4 @@
-"""A core's linked program, as the register writes that load it."""
+"""A core's linked program becomes the register writes that load it."""
 
 import io
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from amdaie_passes.target import Direction, Target, Tile, TileKind, registers
 
 class _Segment(NamedTuple):
     address: int
-    """As the core sees it."""
+    """The core sees the segment at this address."""
     size: int
     contents: bytes
     """Zeros make up the rest of `size`."""
@@ -23,7 +23,7 @@ class _Segment(NamedTuple):
 
 
 def program_writes(target: Target, tile: Tile, elf: bytes) -> list[RegisterWrite]:
-    """Stop the core and its DMAs, fill its memories, and let the DMAs go, in aie-rt's order."""
+    """Stops the core and its DMAs, fills its memories, and lets the DMAs go, in aie-rt's order."""
     controls = [
         registers.channel_control_address(tile, direction, channel)
         for direction in (Direction.MM2S, Direction.S2MM)

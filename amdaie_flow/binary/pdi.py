@@ -1,4 +1,4 @@
-"""The programmable device image (PDI): one CDO behind the headers that the firmware expects.
+"""A programmable device image (PDI) is one CDO behind the headers that the firmware expects.
 
 The headers are bootgen's for a Versal image with a single partition.
 """
@@ -12,7 +12,7 @@ from amdaie_passes.errors import Error
 _WHAT = "the PDI"
 _PREAMBLE = (0xDD, 0x11223344, 0x55667788, 0x99AABBCC)
 
-# Where each part starts, in words.
+# Each part starts at this word.
 _TABLE = 0x04
 _IMAGE = 0x24
 _PARTITION = 0x34
@@ -38,6 +38,8 @@ _IMAGE_FIELDS = {
 }
 _CDO_WORDS_FIELD = 1
 _CDO_START_FIELD = 8
+_PACKING = slice(28, 31)
+_PACKED_MARK = 0x8966
 
 
 def encode(writes: Iterable[RegisterWrite]) -> bytes:
@@ -75,11 +77,18 @@ def decode(data: bytes) -> list[RegisterWrite]:
         headers[_IMAGE:_PARTITION],
         headers[_PARTITION:],
     )
+    # Packing adds three words to the partition's header, and leaves its checksum and length stale.
+    _, packed_bytes, mark = partition[_PACKING]
+    is_packed = mark == (packed_bytes << 16 | _PACKED_MARK) & 0xFFFF_FFFF
+    if is_packed:
+        partition = (*partition[: _PACKING.start], 0, 0, 0, *partition[_PACKING.stop :])
     if not all(words.checksum_holds(header) for header in (table, image, partition)):
         raise Error(f"{_WHAT} is corrupted: a header's checksum is wrong")
     if table[1:5] != (1, _IMAGE, 1, _PARTITION):
         raise Error(f"{_WHAT} does not hold exactly one image with one partition")
     start = 4 * partition[_CDO_START_FIELD]
+    if is_packed:
+        return cdo.decode_packed(data[start:], packed_bytes)
     end = start + 4 * partition[_CDO_WORDS_FIELD]
     if end > len(data):
         raise Error(f"{_WHAT} is truncated: it has {len(data)} of {end} bytes")

@@ -1,4 +1,4 @@
-"""Little-endian 32-bit words, which TXN, CDO and PDI are made of."""
+"""TXN, CDO and PDI are made of little-endian 32-bit words."""
 
 import struct
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ def unpack(data: bytes, what: str) -> tuple[int, ...]:
 
 
 def with_checksum(header: Sequence[int]) -> list[int]:
-    """Append the word that makes a CDO or PDI header sum to all ones."""
+    """Appends the word that makes a CDO or PDI header sum to all ones."""
     return [*header, ~sum(header) & 0xFFFF_FFFF]
 
 

@@ -1,4 +1,4 @@
-"""The xclbin container, in which XRT takes a PDI. The structures are those of XRT's `xclbin.h`."""
+"""XRT takes PDIs in an xclbin container. The structures are those of XRT's `xclbin.h`."""
 
 import hashlib
 import struct
@@ -14,7 +14,9 @@ from amdaie_passes.target import Target
 
 KERNEL_NAME = "MLIR_AIE"
 _INSTANCE_NAME = "MLIRAIE"
-_KERNEL_ID = 0x901
+_FIRST_KERNEL_ID = 0x901
+MOST_PDIS = 32
+"""The driver takes no more kernels for one context, and each PDI has its own."""
 
 _MAGIC = b"xclbin2\0"
 _UNSIGNED = b"\xff" * 0x120
@@ -58,15 +60,37 @@ class _Argument(NamedTuple):
 class Xclbin:
     uuid: UUID
     columns: int
-    pdi: bytes
+    pdis: Sequence[bytes]
     sections: Mapping[int, bytes]
-    """By kind."""
+    """The key is the section's kind."""
+
+    @property
+    def pdi(self) -> bytes:
+        if len(self.pdis) != 1:
+            raise Error(f"the xclbin holds {len(self.pdis)} PDIs, not one")
+        return self.pdis[0]
 
 
-def encode(pdi: bytes, target: Target) -> bytes:
+def kernel_name(index: int) -> str:
+    """A run of this kernel makes the firmware load the PDI of that index, unless it is loaded."""
+    return f"{KERNEL_NAME}_{index}" if index else KERNEL_NAME
+
+
+def _instance_name(index: int) -> str:
+    return f"{_INSTANCE_NAME}{index or ''}"
+
+
+def _digest(pdis: Sequence[bytes], target: Target) -> bytes:
+    return hashlib.sha256(target.name.encode() + b"".join(pdis)).digest()
+
+
+def encode(pdi: bytes | Sequence[bytes], target: Target) -> bytes:
     """The ids come from the contents: XRT tells designs apart by them, and builds repeat."""
-    digest = hashlib.sha256(target.name.encode() + pdi).digest()
-    uuid, pdi_uuid = (UUID(bytes=half, version=4).bytes for half in (digest[:16], digest[16:]))
+    pdis = [pdi] if isinstance(pdi, bytes) else pdi
+    if not 1 <= len(pdis) <= MOST_PDIS:
+        raise Error(f"an xclbin holds 1 to {MOST_PDIS} PDIs, not {len(pdis)}")
+    digest = _digest(pdis, target)
+    uuid = UUID(bytes=digest[:16], version=4).bytes
     arguments = [
         _Argument("opcode", "uint64_t", 8),
         _Argument("instr", "char *", 8, _Memory.SRAM),
@@ -74,15 +98,16 @@ def encode(pdi: bytes, target: Target) -> bytes:
         *(_Argument(f"bo{i}", "void*", 8, _Memory.HOST) for i in range(target.max_buffers)),
     ]
     connections = [
-        struct.pack("<3I", index, 0, argument.memory)
+        struct.pack("<3I", index, kernel, argument.memory)
+        for kernel in range(len(pdis))
         for index, argument in enumerate(arguments)
         if argument.memory is not None
     ]
     sections = [
         (Section.MEM_TOPOLOGY, b"mem_topology", _memories()),
-        (Section.AIE_PARTITION, b"aie_partition", _partition(pdi, pdi_uuid, target)),
-        (Section.EMBEDDED_METADATA, b"", _kernel_xml(arguments)),
-        (Section.IP_LAYOUT, b"", _ip_layout()),
+        (Section.AIE_PARTITION, b"aie_partition", _partition(pdis, target)),
+        (Section.EMBEDDED_METADATA, b"", _kernel_xml(arguments, len(pdis))),
+        (Section.IP_LAYOUT, b"", _ip_layout(len(pdis))),
         (Section.CONNECTIVITY, b"", _counted("<I", connections)),
         # xclbinutil lists each connection once for its memory and once for that memory's group.
         (Section.GROUP_CONNECTIVITY, b"", _counted("<I", connections * 2)),
@@ -98,7 +123,7 @@ def encode(pdi: bytes, target: Target) -> bytes:
 
 
 def _append(heap: bytearray, item: bytes) -> int:
-    """Add an item on the next 8-byte boundary, and return its offset."""
+    """Adds an item on the next 8-byte boundary, and returns its offset."""
     heap += bytes(-len(heap) % 8)
     heap += item
     return len(heap) - len(item)
@@ -118,13 +143,17 @@ def _memories() -> bytes:
     return _counted("<I4x", memories)
 
 
-def _ip_layout() -> bytes:
+def _ip_layout(kernels: int) -> bytes:
     ps_kernel, dpu, no_address = 7, 1, -1
-    name = f"{KERNEL_NAME}:{_INSTANCE_NAME}".encode()
-    return _counted("<I4x", [struct.pack("<I2Hq64s", ps_kernel, dpu, _KERNEL_ID, no_address, name)])
+    names = (f"{kernel_name(index)}:{_instance_name(index)}" for index in range(kernels))
+    entries = [
+        struct.pack("<I2Hq64s", ps_kernel, dpu, kernel_id, no_address, name.encode())
+        for kernel_id, name in enumerate(names, _FIRST_KERNEL_ID)
+    ]
+    return _counted("<I4x", entries)
 
 
-def _partition(pdi: bytes, pdi_uuid: bytes, target: Target) -> bytes:
+def _partition(pdis: Sequence[bytes], target: Target) -> bytes:
     """The numbers that are not derived here are those of mlir-aie's driver, `aiecc`."""
     primary, pdi_id, pre_group = 1, 1, 0xC1
     operations_per_cycle, fingerprints, start_column = 2048, (23423, 12345), 0
@@ -133,25 +162,37 @@ def _partition(pdi: bytes, pdi_uuid: bytes, target: Target) -> bytes:
     name = _append(heap, b"\0")
     commit_id = _append(heap, b"\0")
     start_columns = _append(heap, struct.pack("<H", start_column))
-    image = _append(heap, pdi)
-    group_name = _append(heap, b"DPU\0")
-    kernel_ids = _append(heap, struct.pack("<Q", _KERNEL_ID))
-    pre_groups = _append(heap, struct.pack("<Q", pre_group))
-    group = _CDO_GROUP.pack(group_name, primary, pdi_id, 1, kernel_ids, 1, pre_groups)
-    pdis = _append(heap, _PDI.pack(pdi_uuid, len(pdi), image, 1, _append(heap, group)))
+    entries = []
+    for kernel_id, pdi in enumerate(pdis, _FIRST_KERNEL_ID):
+        image = _append(heap, pdi)
+        group_name = _append(heap, b"DPU\0")
+        kernel_ids = _append(heap, struct.pack("<Q", kernel_id))
+        pre_groups = _append(heap, struct.pack("<Q", pre_group))
+        group = _CDO_GROUP.pack(group_name, primary, pdi_id, 1, kernel_ids, 1, pre_groups)
+        uuid = UUID(bytes=_digest([pdi], target)[16:], version=4).bytes
+        entries.append(_PDI.pack(uuid, len(pdi), image, 1, _append(heap, group)))
+    table = len(entries), _append(heap, b"".join(entries))
     placement = (target.columns, 1, start_columns)
-    fields = (name, operations_per_cycle, *fingerprints, *placement, 1, pdis, commit_id)
+    fields = (name, operations_per_cycle, *fingerprints, *placement, *table, commit_id)
     _PARTITION.pack_into(heap, 0, *fields)
     return bytes(heap)
 
 
-def _kernel_xml(arguments: Sequence[_Argument]) -> bytes:
+def _kernel_xml(arguments: Sequence[_Argument], kernels: int) -> bytes:
     parent = project = ElementTree.Element("project")
     for tag in ("platform", "device", "core"):
         parent = ElementTree.SubElement(parent, tag)
-    kernel = ElementTree.SubElement(parent, "kernel", name=KERNEL_NAME, language="c", type="dpu")
+    parent.extend(_kernel_element(arguments, index) for index in range(kernels))
+    ElementTree.indent(project)
+    text = ElementTree.tostring(project, encoding="unicode").replace(" />", "/>")
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()
+
+
+def _kernel_element(arguments: Sequence[_Argument], number: int) -> ElementTree.Element:
+    kernel = ElementTree.Element("kernel", name=kernel_name(number), language="c", type="dpu")
+    kernel_id = hex(_FIRST_KERNEL_ID + number)
     ElementTree.SubElement(
-        kernel, "extended-data", subtype="1", functional="0", dpu_kernel_id=hex(_KERNEL_ID)
+        kernel, "extended-data", subtype="1", functional="0", dpu_kernel_id=kernel_id
     )
     offset = 0
     for index, argument in enumerate(arguments):
@@ -168,14 +209,11 @@ def _kernel_xml(arguments: Sequence[_Argument]) -> bytes:
             type=argument.type,
         )
         offset += argument.size
-    ElementTree.SubElement(kernel, "instance", name=_INSTANCE_NAME)
-    ElementTree.indent(project)
-    text = ElementTree.tostring(project, encoding="unicode").replace(" />", "/>")
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()
+    ElementTree.SubElement(kernel, "instance", name=_instance_name(number))
+    return kernel
 
 
 def decode(data: bytes) -> Xclbin:
-    """Read an xclbin that holds one PDI."""
     if not data.startswith(_MAGIC):
         raise Error("this is not an xclbin")
     _, _, _, length, _, _, uuid, count = _read(_HEADER, data, 0)
@@ -188,11 +226,10 @@ def decode(data: bytes) -> Xclbin:
     partition = sections.get(Section.AIE_PARTITION)
     if partition is None:
         raise Error("the xclbin has no AIE partition")
-    *_, columns, _, _, pdi_count, pdis, _ = _read(_PARTITION, partition, 0)
-    if pdi_count != 1:
-        raise Error(f"the xclbin holds {pdi_count} PDIs, not one")
-    _, size, offset, _, _ = _read(_PDI, partition, pdis)
-    return Xclbin(UUID(bytes=uuid), columns, _slice(partition, offset, size), sections)
+    *_, columns, _, _, pdi_count, table, _ = _read(_PARTITION, partition, 0)
+    entries = _PDI.iter_unpack(_slice(partition, table, pdi_count * _PDI.size))
+    pdis = tuple(_slice(partition, offset, size) for _, size, offset, _, _ in entries)
+    return Xclbin(UUID(bytes=uuid), columns, pdis, sections)
 
 
 def _read(layout: struct.Struct, data: bytes, offset: int) -> tuple[Any, ...]:

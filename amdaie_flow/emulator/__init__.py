@@ -1,4 +1,4 @@
-"""Runs the bytes that an NPU would get, and fails where the hardware would."""
+"""The emulator runs the bytes that an NPU would get, and fails where the hardware would."""
 
 from amdaie_flow.emulator.emulator import Emulator
 from amdaie_flow.emulator.fault import HardwareFault

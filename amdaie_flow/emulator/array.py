@@ -1,4 +1,4 @@
-"""The whole array behind its registers: decodes an address, and hands the write to its owner."""
+"""The array lies behind its registers: it decodes an address, and hands the write to its owner."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
@@ -20,7 +20,7 @@ from amdaie_flow.emulator.sender import Sender
 from amdaie_flow.emulator.simulation import Simulation
 from amdaie_flow.emulator.storage import Storage
 from amdaie_flow.emulator.switches import Switches
-from amdaie_flow.emulator.tokens import Mailbox, TokenSink, TokenSource
+from amdaie_flow.emulator.tokens import TokenQueue, TokenSink, TokenSource
 from amdaie_passes.control.instructions import BlockWrite, MaskedWrite, RegisterWrite, Write
 from amdaie_passes.target import Direction, Tile, TileKind, registers, switch
 from amdaie_passes.target.channel import Channel
@@ -33,7 +33,7 @@ class Array:
     def __init__(self, simulation: Simulation, programs: Mapping[Tile, CoreProgram]) -> None:
         self.simulation = simulation
         self.host = Host(simulation.timing)
-        self.mailbox = Mailbox(simulation.scheduler)
+        self.token_queue = TokenQueue(simulation.scheduler)
         self.channels: dict[Channel, DmaChannel] = {}
         self.processors: dict[Tile, Processor] = {}
         self.token_sources: dict[Tile, TokenSource] = {}
@@ -47,7 +47,7 @@ class Array:
         for tile in self._target.all_tiles():
             self._add_dma(tile)
             if tile.kind is TileKind.SHIM:
-                self._switches.inlets[tile, switch.TOKEN_SINK] = TokenSink(self.mailbox, tile)
+                self._switches.inlets[tile, switch.TOKEN_SINK] = TokenSink(self.token_queue, tile)
             elif tile.kind is TileKind.CORE:
                 program = programs.get(tile)
                 self.processors[tile] = Processor(simulation, self._storage, tile, program, cascade)
@@ -65,7 +65,7 @@ class Array:
         self.channels.update((channel.id, channel) for channel in channels)
 
     def agents(self) -> list[Agent]:
-        """All of them. Routes are otherwise traced on first use, so this traces the rest."""
+        """Gives every agent. Routes are otherwise traced on first use, so this traces the rest."""
         for channel in self.channels.values():
             if isinstance(channel, Sender):
                 channel.route.claim()
@@ -148,6 +148,8 @@ class Array:
             case Role.CASCADE_CONTROL:
                 self._stored[address] = word
                 self.processors[tile].steer_cascades(word)
+            case Role.INERT:
+                self._stored[address] = word
 
     def _check_not_live(self, tile: Tile, index: int) -> None:
         for channel in self._channels_of[tile]:

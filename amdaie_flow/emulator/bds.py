@@ -1,4 +1,4 @@
-"""A tile's buffer descriptors: their words, what those decode to, and their iteration counters."""
+"""A tile's BD table keeps each BD's words, what they decode to, and its iteration counter."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ class Bd:
     iteration: int
 
     def next_address(self) -> int:
-        """The address for this use of the BD. Each use counts as an iteration."""
+        """Gives the address for this use of the BD. Each use counts as an iteration."""
         fields, iteration = self.fields, self.iteration
         self.iteration = (iteration + 1) % fields.iterations
         return fields.address + iteration * fields.iteration_stride * WORD_BYTES
@@ -38,7 +38,7 @@ class BdTable:
         return bd
 
     def chain(self, first: int) -> Iterator[Bd]:
-        """Each BD that a task starting at `first` would load, once."""
+        """Yields each BD that a task starting at `first` would load, once."""
         seen = set()
         index: int | None = first
         while index is not None and index not in seen and index < len(self._words):

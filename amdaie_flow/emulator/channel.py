@@ -1,4 +1,4 @@
-"""What DMA channels of both directions do: take tasks, walk chains of BDs, and use locks."""
+"""DMA channels of both directions take tasks, walk chains of BDs, and use locks."""
 
 from abc import abstractmethod
 from collections import deque
@@ -24,7 +24,7 @@ from amdaie_passes.target.registers import Task
 
 @dataclass(frozen=True)
 class Dma:
-    """What the channels of one tile are wired to."""
+    """The channels of one tile are wired to these."""
 
     simulation: Simulation
     storage: Storage
@@ -63,7 +63,7 @@ class DmaChannel(Agent):
         self._awaited: Lock | None = None
         self._clock: Time = 0j
         self._first_word: Time | None = None
-        """When the current BD began to move words, if it has."""
+        """The current BD began to move words at this time, if it has."""
 
     def __str__(self) -> str:
         return str(self.id) if self._bd is None else f"{self.id}, at BD {self._bd.index},"
@@ -81,7 +81,7 @@ class DmaChannel(Agent):
         return self._task is not None
 
     def live_bds(self) -> Iterator[Bd]:
-        """Those that it runs now, or is still to load."""
+        """Yields the BDs that the channel runs now, or is still to load."""
         if self._task is None:
             return
         if self._bd is not None:
@@ -180,7 +180,7 @@ class DmaChannel(Agent):
 
     @abstractmethod
     def _is_moving(self) -> bool:
-        """Whether hardware would have moved some of the current BD's words."""
+        """Says whether hardware would have moved some of the current BD's words."""
 
     @abstractmethod
     def _stream_wait(self) -> Wait: ...

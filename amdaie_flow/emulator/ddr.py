@@ -1,4 +1,4 @@
-"""The bandwidth of host memory, which all shim channels share."""
+"""All shim channels share the bandwidth of host memory."""
 
 from amdaie_flow.emulator.scheduler import Time
 from amdaie_passes.target.description import WORD_BYTES
@@ -16,7 +16,7 @@ class Ddr:
         self._derated = _Bookings()
 
     def move(self, words: int, run_words: int, start: Time, *, writing: bool = False) -> Time:
-        """When one channel, starting then, has moved that many words."""
+        """Says when one channel, starting then, has moved that many words."""
         size = words * WORD_BYTES
         self.bytes_moved += size
         cost = size * self._timing.ddr_cycles_per_byte(run_words * WORD_BYTES, writing=writing)
@@ -28,7 +28,7 @@ class Ddr:
 
 
 class _Bookings:
-    """The busy cycles in each slot of time. Unlike a queue, it takes requests out of order."""
+    """Each slot of time has its busy cycles, so that requests may come out of order."""
 
     def __init__(self) -> None:
         self._busy: dict[int, float] = {}

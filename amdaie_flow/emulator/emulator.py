@@ -1,4 +1,4 @@
-"""An emulated NPU: configure it once, then execute instruction streams on it."""
+"""An emulated NPU is configured once, and then executes instruction streams."""
 
 import math
 import os
@@ -28,7 +28,7 @@ _TAKING_TURNS = threading.Lock()
 
 
 class Emulator:
-    """An `npu1` or an `npu2`.
+    """The emulator models an `npu1` or an `npu2`.
 
     Seed 0 follows the timing model's own schedule. Any other delays agents at random, and starts
     memories as noise. `hardware_floats` rounds float MACs as the hardware does, which is slower
@@ -92,7 +92,7 @@ class Emulator:
         array, simulation = self._array, self._simulation
         if array is None:
             raise Error("the emulator needs configure() before execute(), and after a fault")
-        decoded = txn.decode(instructions, simulation.target)
+        decoded = txn.decode_any(instructions, simulation.target)
         launched = self._clock + simulation.timing.launch_cycles * CYCLE
         start = complex(math.ceil(launched.real), math.ceil(launched.imag))
         array.host.attach(buffers, start)

@@ -1,4 +1,4 @@
-"""What the emulator raises where hardware would hang or go wrong without a word."""
+"""The emulator raises a fault where hardware would hang or go wrong without a word."""
 
 from amdaie_passes.errors import Error
 

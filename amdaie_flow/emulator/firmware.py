@@ -1,8 +1,9 @@
-"""The NPU's controller: executes one instruction stream against the array."""
+"""The NPU's controller executes one instruction stream against the array."""
 
 from collections import deque
 from collections.abc import Sequence
 
+from amdaie_flow.binary.txn import OtherOperation
 from amdaie_flow.emulator.array import Array
 from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_flow.emulator.hang import Agent, Wait, explain_hang
@@ -23,7 +24,9 @@ _HIGH_ADDRESS_MASK = 0xFFFF
 
 
 class Firmware(Agent):
-    def __init__(self, array: Array, instructions: Sequence[Instruction], start: Time) -> None:
+    def __init__(
+        self, array: Array, instructions: Sequence[Instruction | OtherOperation], start: Time
+    ) -> None:
         self._array = array
         self._target = array.simulation.target
         self._timing = array.simulation.timing
@@ -86,6 +89,9 @@ class Firmware(Agent):
                 return
             case AddressPatch():
                 self._patch(instruction)
+            case OtherOperation():
+                if not instruction.does_nothing:
+                    raise HardwareFault(f"{self} is a {instruction.name}, which is not modelled")
             case _:
                 self._array.apply(instruction, self._clock)
         self._retire()
@@ -111,7 +117,7 @@ class Firmware(Agent):
 
     def _take_tokens(self) -> None:
         while self._awaited:
-            arrival = self._array.mailbox.take(self._awaited[0], self._take_tokens)
+            arrival = self._array.token_queue.take(self._awaited[0], self._take_tokens)
             if arrival is None:
                 return
             arrival += self._timing.token_latency_cycles * CYCLE

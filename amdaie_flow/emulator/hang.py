@@ -1,4 +1,4 @@
-"""Explains a hang, by following who waits for whom."""
+"""A hang is explained by following who waits for whom."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -10,21 +10,21 @@ _MOST_LINES = 40
 
 
 class Wait(NamedTuple):
-    """Why an agent does not move."""
+    """A wait says why an agent does not move."""
 
     reason: str
     agents: Sequence["Agent"] = ()
-    """Those who could end the wait."""
+    """These could end the wait."""
     lock: Lock | None = None
     """Whoever may release this could end it too."""
 
 
 class Agent(ABC):
-    """A part of the array that acts, and may get stuck. Its `str` opens a sentence about it."""
+    """An agent is a part of the array that may get stuck. Its `str` opens a sentence about it."""
 
     @property
     def name(self) -> str:
-        """For the end of a sentence."""
+        """This form suits the end of a sentence."""
         return str(self)
 
     @abstractmethod
@@ -35,7 +35,7 @@ class Agent(ABC):
 
 
 def explain_hang(first: Agent, agents: Sequence[Agent]) -> str:
-    """A line for `first`, then for each agent that it depends on, the nearest first."""
+    """Gives a line for `first`, then for each agent that it depends on, the nearest first."""
     involved = [first]
     lines = []
     for agent in involved:

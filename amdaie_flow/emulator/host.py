@@ -1,4 +1,4 @@
-"""The host buffers of a run, as the shims' DMAs see them."""
+"""The shims' DMAs reach the host buffers of a run through this module."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from amdaie_passes.errors import Error
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.timing import Timing
 
-# A shim's 48-bit address is made of a tag of the run, a buffer's index and an offset. So no stray
+# A shim's 48-bit address is made of a tag of the run, a buffer's index and an offset. So no wrong
 # access lands in another buffer, and no address outlives its run.
 _OFFSET_BITS = 36
 _INDEX_BITS = 3
@@ -89,7 +89,7 @@ class Host:
 
 
 class _OrderedWrite:
-    """A region that refuses a write whose result would depend on the order of writes."""
+    """This region refuses a write whose result would depend on the order of writes."""
 
     def __init__(
         self, host: Host, data: Region, epochs: Region, may_overlap: bool, user: object, index: int

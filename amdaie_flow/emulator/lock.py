@@ -1,4 +1,4 @@
-"""Counting semaphores: the tiles' locks, and whatever else agents must take turns on."""
+"""The tiles' locks are counting semaphores, as is whatever else agents must take turns on."""
 
 from collections import deque
 
@@ -24,7 +24,7 @@ class Lock:
         return len(self._credits)
 
     def acquire(self, operand: int, retry: Action) -> Time | None:
-        """Since when it could be had; or None, and `retry` runs after the next change.
+        """Says since when the lock could be had. If it gives None, `retry` runs after a change.
 
         `-n` takes `n`. An operand that is not negative waits for that value and takes nothing.
         """

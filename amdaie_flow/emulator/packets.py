@@ -1,4 +1,4 @@
-"""A switch's input in packet mode: it reads headers, and holds an arbiter until a packet ends."""
+"""A switch's input in packet mode reads headers, and holds an arbiter until a packet ends."""
 
 from collections.abc import Callable
 
@@ -25,7 +25,7 @@ class PacketPort(Inlet, Feeder):
         self._scheduler = simulation.scheduler
         self._word_time = simulation.word_cycles * CYCLE
         self._clock: Time = 0j
-        self._way: tuple[Lock, Route] | None = None
+        self._path: tuple[Lock, Route] | None = None
         self._packet_id = 0
         self._granted = False
         self._at_header = True
@@ -39,10 +39,10 @@ class PacketPort(Inlet, Feeder):
         return self._granted
 
     def _outputs(self) -> Fanout | None:
-        """Where the next word goes, if it may go."""
-        if self._way is None or not self._granted or self._closing:
+        """Says where the next word goes, if it may go."""
+        if self._path is None or not self._granted or self._closing:
             return None
-        route = self._way[1]
+        route = self._path[1]
         return route.header if self._at_header else route.body
 
     def demand(self) -> tuple[int, int]:
@@ -69,10 +69,10 @@ class PacketPort(Inlet, Feeder):
         self.fifo.refill()
 
     def _forward(self) -> None:
-        if self._way is None and self.fifo.words and not self._closing:
+        if self._path is None and self.fifo.words and not self._closing:
             header = PacketHeader.decode(self.fifo.first_word())
             self._packet_id = header.id
-            self._way = self._steer(header)
+            self._path = self._steer(header)
             self._request_arbiter()
         while self.fifo.words and (outputs := self._outputs()):
             room = outputs.demand()[1]
@@ -87,8 +87,8 @@ class PacketPort(Inlet, Feeder):
                 self._scheduler.at(self._clock, self._release_arbiter, punctual=True)
 
     def _request_arbiter(self) -> None:
-        assert self._way is not None
-        arbiter, route = self._way
+        assert self._path is not None
+        arbiter, route = self._path
         granted = arbiter.acquire(-1, self._request_again)
         if granted is not None:
             self._clock = later(self._clock, granted)
@@ -100,9 +100,9 @@ class PacketPort(Inlet, Feeder):
         self.resume()
 
     def _release_arbiter(self) -> None:
-        assert self._way is not None
-        self._way[0].release(1, self._clock, self)
-        self._way = None
+        assert self._path is not None
+        self._path[0].release(1, self._clock, self)
+        self._path = None
         self._granted = False
         # The next packet goes behind those that already wait for the arbiter.
         self._scheduler.at(self._clock, self._reopen)
@@ -112,12 +112,12 @@ class PacketPort(Inlet, Feeder):
         self.resume()
 
     def may_release(self, lock: Lock) -> bool:
-        return self._granted and self._way is not None and self._way[0] is lock
+        return self._granted and self._path is not None and self._path[0] is lock
 
     def wait(self) -> Wait:
-        if self._way is None:
+        if self._path is None:
             return self.fifo.starved("waits for a packet")
-        arbiter, outputs = self._way[0], self._outputs()
+        arbiter, outputs = self._path[0], self._outputs()
         if outputs is None:
             return Wait(f"waits with packet {self._packet_id} for {arbiter.name}", lock=arbiter)
         holding = f"holds {arbiter.name} for packet {self._packet_id}, and waits"

@@ -1,4 +1,4 @@
-"""The words that a BD visits, as NumPy views where they are regular and as indices where not."""
+"""The words that a BD visits are a NumPy view where they are regular, and indices where not."""
 
 import math
 from functools import cached_property, lru_cache
@@ -16,16 +16,16 @@ _NO_PADDING = Padding(0, 0)
 
 
 class Region(Protocol):
-    """The words of a pattern at some place in a memory, in the order of the stream."""
+    """A region is a pattern's words at some place in a memory, in the order of the stream."""
 
     def read(self) -> Words:
-        """A copy, which later writes leave alone."""
+        """Gives a copy, which later writes leave alone."""
 
     def write(self, words: Words) -> None: ...
 
 
 class Pattern:
-    """Offsets in words from a BD's address. Dimensions run from the innermost out."""
+    """A pattern gives offsets in words from a BD's address, innermost dimension first."""
 
     def __init__(
         self,
@@ -44,14 +44,14 @@ class Pattern:
 
     @cached_property
     def extent(self) -> int:
-        """One past the greatest offset."""
+        """This is one past the greatest offset."""
         if self._dimensions is None:
             return int(self._offsets.max(initial=-1)) + 1
         return 1 + sum((size - 1) * stride for size, stride in self._dimensions)
 
     @cached_property
     def run_words(self) -> int:
-        """The length of its contiguous runs."""
+        """Each contiguous run has this many words."""
         run = 1
         for size, stride in zip((*self._wraps, self.length), self._strides, strict=True):
             if size > 1 and stride != run:
@@ -82,7 +82,7 @@ class Pattern:
 
     @cached_property
     def _dimensions(self) -> list[tuple[int, int]] | None:
-        """The size and stride of each dimension that moves, if the pattern fills a whole box."""
+        """Gives the size and stride of each dimension that moves, if the pattern fills a box."""
         if self.is_padded or not self.length:
             return None
         sizes: list[int] = []
@@ -94,7 +94,7 @@ class Pattern:
 
     @cached_property
     def _offsets(self) -> NDArray[np.int64]:
-        """Of every word; -1 for padding."""
+        """Gives the offset of every word, with -1 for padding."""
         outer = np.arange(self.length, dtype=np.int64)
         offsets = np.zeros_like(outer)
         is_padding = np.zeros(self.length, np.bool_)

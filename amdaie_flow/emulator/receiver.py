@@ -1,4 +1,4 @@
-"""An S2MM channel: from a stream to memory."""
+"""An S2MM channel moves words from a stream to memory."""
 
 import numpy as np
 

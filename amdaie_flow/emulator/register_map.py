@@ -1,4 +1,4 @@
-"""What an address means."""
+"""The register map says what an address means."""
 
 from enum import Enum, auto
 from functools import cache
@@ -7,6 +7,9 @@ from typing import NamedTuple
 from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_passes.target import Direction, Target, Tile, TileKind, registers, switch
 from amdaie_passes.target.description import WORD_BYTES
+
+_SHIM_WIDTH_CONVERTERS = (0x33000, 0x3300C)
+"""AMD's own streams set the width of the token port here, which the emulator ignores."""
 
 
 class Role(Enum):
@@ -19,18 +22,19 @@ class Role(Enum):
     SWITCH = auto()
     CORE_CONTROL = auto()
     CASCADE_CONTROL = auto()
+    INERT = auto()
 
 
 class Register(NamedTuple):
     role: Role
     number: int = 0
-    """Of the BD, the lock, the channel, or the word of data memory."""
+    """This numbers the BD, the lock, the channel, or the word of data memory."""
     words: int = 1
-    """How many, from here on, belong to the same BD or memory."""
+    """This many words, from here on, belong to the same BD or memory."""
     word: int = 0
-    """Within a BD."""
+    """This is the word's place in its BD."""
     direction: Direction = Direction.S2MM
-    """Of a channel."""
+    """Only a channel's register has a direction."""
 
 
 def decode_address(target: Target, address: int) -> tuple[Tile, Register]:
@@ -57,7 +61,7 @@ def decode_address(target: Target, address: int) -> tuple[Tile, Register]:
 
 @cache
 def _registers(target: Target, kind: TileKind) -> dict[int, Register]:
-    """By offset."""
+    """Maps each offset to its register."""
     spec = target.tiles[kind]
     table = dict.fromkeys(_switch_offsets(kind), Register(Role.SWITCH))
     for bd in range(spec.dma.bds):
@@ -76,6 +80,8 @@ def _registers(target: Target, kind: TileKind) -> dict[int, Register]:
     if kind is TileKind.CORE:
         table[registers.CORE_CONTROL] = Register(Role.CORE_CONTROL)
         table[registers.CASCADE_CONTROL] = Register(Role.CASCADE_CONTROL)
+    elif kind is TileKind.SHIM:
+        table.update(dict.fromkeys(_SHIM_WIDTH_CONVERTERS, Register(Role.INERT)))
     return table
 
 

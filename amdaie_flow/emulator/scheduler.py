@@ -1,4 +1,4 @@
-"""Modelled time, and the order in which things happen.
+"""The scheduler keeps modelled time, and decides the order in which things happen.
 
 One run yields two figures, so a time is a pair of cycle counts: with ideally scheduled cores, and
 with derated ones. It is held as a complex number, which adds both at machine speed.
@@ -13,7 +13,7 @@ import random
 from collections.abc import Callable
 
 Time = complex
-"""Ideal cycles in the real part, derated cycles in the imaginary part."""
+"""The real part holds ideal cycles, and the imaginary part derated ones."""
 
 CYCLE: Time = 1 + 1j
 
@@ -23,14 +23,14 @@ _LONGEST_DELAY_BITS = 15
 
 
 def later(a: Time, b: Time) -> Time:
-    """The later of two times, on each clock."""
+    """Gives the later of two times, on each clock."""
     if a.real >= b.real:
         return a if a.imag >= b.imag else complex(a.real, b.imag)
     return b if b.imag >= a.imag else complex(b.real, a.imag)
 
 
 class Scheduler:
-    """Runs actions in the order of their ideal times or, given a seed, after random delays."""
+    """Actions run in the order of their ideal times or, given a seed, after random delays."""
 
     def __init__(self, seed: int) -> None:
         self._events: list[tuple[float, int, Time, Action]] = []

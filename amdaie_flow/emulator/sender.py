@@ -1,4 +1,4 @@
-"""An MM2S channel: from memory to a stream."""
+"""An MM2S channel moves words from memory to a stream."""
 
 from functools import cached_property
 
@@ -75,7 +75,7 @@ class Sender(DmaChannel, Feeder):
             self._scheduler.at(self._clock, self._sent, punctual=True)
 
     def _fetch(self, bd: Bd, count: int, start: Time) -> tuple[Words, Time]:
-        """The BD's next words, and when the last has been read."""
+        """Gives the BD's next words, and when the last has been read."""
         if self._words is None:
             assert self._region is not None
             self._words = self._region.read()

@@ -1,4 +1,4 @@
-"""What every part of an emulated array shares."""
+"""Every part of an emulated array shares one simulation."""
 
 from dataclasses import dataclass
 
@@ -16,10 +16,10 @@ class Simulation:
     scheduler: Scheduler
     timeline: Timeline | None
     macs_per_cycle: float | None
-    """Forces the cores' rate, to restate a design whose kernel was timed on silicon."""
+    """This forces the cores' rate, to restate a design whose kernel was timed on silicon."""
     hardware_floats: bool
 
     @property
     def word_cycles(self) -> float:
-        """How long a word takes on a stream."""
+        """A word takes this long on a stream."""
         return WORD_BYTES / self.timing.stream_bytes_per_cycle

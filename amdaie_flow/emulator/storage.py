@@ -1,4 +1,4 @@
-"""The tiles' memories and locks, and which of them a DMA channel or a core can reach."""
+"""Each tile has a memory and locks, of which a DMA channel or a core reaches only some."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,7 @@ class Storage:
     def visible(
         self, viewer: Tile, windows: tuple[registers.Window, ...]
     ) -> list[registers.Window]:
-        """Those of `windows` that open onto a tile."""
+        """Gives those of `windows` that open onto a tile."""
         return [
             window
             for window in windows
@@ -45,7 +45,7 @@ class Storage:
         ]
 
     def locks_through(self, viewer: Tile, windows: list[registers.Window]) -> dict[int, Lock]:
-        """By the ids that `viewer` uses."""
+        """Maps the ids that `viewer` uses to their locks."""
         return {
             lock_id: lock
             for window in windows
@@ -54,7 +54,7 @@ class Storage:
 
 
 class ChannelView:
-    """The memory and the locks that one DMA channel reaches."""
+    """One DMA channel reaches this memory and these locks."""
 
     def __init__(self, storage: Storage, tile: Tile, channel: int) -> None:
         windows = storage.visible(tile, registers.dma_windows(tile.kind))

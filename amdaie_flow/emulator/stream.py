@@ -1,4 +1,4 @@
-"""Streams with back-pressure, moved many words at a time.
+"""Streams have back-pressure, and move many words at a time.
 
 A circuit is collapsed into the inlets where it ends, each behind one FIFO that stands for all those
 on the way. Words move only when that lets a sender or a receiver finish a BD: no one can tell this
@@ -22,13 +22,13 @@ UNLIMITED = sys.maxsize
 class Chunk(NamedTuple):
     words: Words
     ends_packet: bool
-    """TLAST, on its last word."""
+    """Its last word carries TLAST."""
     arrival: Time
-    """Of its last word."""
+    """Its last word arrives at this time."""
 
 
 class Feeder(Agent):
-    """Where a route starts."""
+    """A route starts at a feeder."""
 
     @property
     @abstractmethod
@@ -44,9 +44,9 @@ class Fifo:
         self.depth = 0
         self.words = 0
         self.feeder: Feeder | None = None
-        """The one that fills it now."""
+        """This feeder fills it now."""
         self.routes: list[Route] = []
-        """All that are known to end here."""
+        """These routes are known to end here."""
         self._chunks: deque[Chunk] = deque()
 
     def put(self, chunk: Chunk) -> None:
@@ -57,7 +57,7 @@ class Fifo:
         return int(self._chunks[0].words[0])
 
     def take(self, limit: int) -> Chunk:
-        """The oldest chunk, or its first `limit` words."""
+        """Takes the oldest chunk, or its first `limit` words."""
         chunk = self._chunks.popleft()
         if len(chunk.words) > limit:
             self._chunks.appendleft(chunk._replace(words=chunk.words[limit:]))
@@ -77,17 +77,17 @@ class Fifo:
 
 
 class Inlet(Agent):
-    """Where a route ends."""
+    """A route ends at an inlet."""
 
     fifo: Fifo
 
     @abstractmethod
     def demand(self) -> tuple[int, int]:
-        """How many words would let it finish something, if any, and how many it can take."""
+        """Says how many words would let it finish something, if any, and how many it can take."""
 
     @abstractmethod
     def ready(self) -> Time:
-        """Since when it can take them."""
+        """Says since when it can take them."""
 
     @abstractmethod
     def accept(self, chunk: Chunk) -> Time:
@@ -95,7 +95,7 @@ class Inlet(Agent):
 
 
 class DeadEnd(Inlet):
-    """Where a route leads nowhere. It stalls the whole route."""
+    """A dead end leads nowhere, and stalls the whole route."""
 
     def __init__(self, place: str, cause: str) -> None:
         self.fifo = Fifo()
@@ -119,13 +119,13 @@ class DeadEnd(Inlet):
 
 
 class Fanout:
-    """Inlets that advance together."""
+    """These inlets advance together."""
 
     def __init__(self, inlets: Sequence[Inlet]) -> None:
         self.inlets = inlets
 
     def demand(self) -> tuple[int, int]:
-        """The fewest words that any inlet wants (`UNLIMITED` if none), and that all can take."""
+        """Gives the fewest words that an inlet wants, or `UNLIMITED`, and what all can take."""
         fewest = room = UNLIMITED
         for inlet in self.inlets:
             wanted, capacity = inlet.demand()
@@ -136,7 +136,7 @@ class Fanout:
         return fewest, room
 
     def ready(self, time: Time) -> Time:
-        """The later of `time` and when all are ready."""
+        """Gives the later of `time` and when all are ready."""
         for inlet in self.inlets:
             time = later(time, inlet.ready())
         return time
@@ -164,7 +164,7 @@ class Branch(NamedTuple):
 
 
 class Route:
-    """What a feeder reaches through the switches, as they are set now."""
+    """A route is what a feeder reaches through the switches, as they are set now."""
 
     def __init__(self, feeder: Feeder, trace: Callable[["Route"], list[Branch]]) -> None:
         self.feeder = feeder

@@ -1,4 +1,4 @@
-"""The stream switches' registers, and the routes that they make."""
+"""The stream switches' registers make the routes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,7 @@ class Switches:
 
     def __init__(self, simulation: Simulation, stored: Mapping[int, int]) -> None:
         self.inlets: dict[tuple[Tile, Port], Inlet] = {}
-        """What lies behind the master ports that lead to no other switch."""
+        """These lie behind the master ports that lead to no other switch."""
         self.packet_ports: dict[tuple[Tile, Port], PacketPort] = {}
         self._simulation = simulation
         self._stored = stored
@@ -40,7 +40,7 @@ class Switches:
         self._crossing: defaultdict[Tile, dict[Route, None]] = defaultdict(dict)
 
     def route(self, feeder: Feeder, tile: Tile, slave: Port) -> Route:
-        """From something that feeds a slave port."""
+        """Traces the route of something that feeds a slave port."""
         route = Route(feeder, partial(self._from_source, tile, slave))
         route.claim()
         self._circuits.add(route)
@@ -74,7 +74,7 @@ class Switches:
         ]
 
     def _is_muxed_off(self, tile: Tile, direction: Direction, port: Port) -> bool:
-        """Whether this is the port of a shim's DMA channel, with its multiplexer set elsewhere."""
+        """Says whether this is a shim DMA channel's port, with its multiplexer set elsewhere."""
         entry = _SHIM_DMA_PORTS.get((direction, port)) if tile.kind is TileKind.SHIM else None
         if entry is None:
             return False

@@ -1,4 +1,4 @@
-"""When each core and DMA channel was busy, as a trace that Perfetto opens."""
+"""A timeline says when each core and DMA channel was busy, as a trace that Perfetto opens."""
 
 import json
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ class _Span:
 
 
 class Timeline:
-    """Spans in modelled cycles, with ideally scheduled cores. Emulators may take turns on one."""
+    """Spans are in modelled cycles, with ideally scheduled cores. Emulators may share one."""
 
     def __init__(self) -> None:
         self.end = 0.0

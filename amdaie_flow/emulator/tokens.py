@@ -1,4 +1,4 @@
-"""Completion tokens: packets from a tile's control port, through the switches, to the firmware."""
+"""A completion token is a packet from a tile's control port to the firmware."""
 
 from collections import defaultdict, deque
 from functools import cached_property
@@ -50,8 +50,8 @@ class TokenSource(Feeder):
         return Wait("has no token to send")
 
 
-class Mailbox:
-    """The tokens that have reached the firmware. Those that it does not take stay."""
+class TokenQueue:
+    """These tokens have reached the firmware. Those that it does not take stay."""
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
@@ -64,7 +64,7 @@ class Mailbox:
             self._scheduler.at(time, retry)
 
     def take(self, sender: Channel, retry: Action) -> Time | None:
-        """When the token arrived; or None, and `retry` runs once it has."""
+        """Says when the token arrived. If it gives None, `retry` runs once it has."""
         if self._arrivals[sender]:
             return self._arrivals[sender].popleft()
         self._waiting[sender] = retry
@@ -72,11 +72,11 @@ class Mailbox:
 
 
 class TokenSink(Inlet):
-    """The port of a shim where the tokens of its column leave the array."""
+    """The tokens of a column leave the array at this port of its shim."""
 
-    def __init__(self, mailbox: Mailbox, tile: Tile) -> None:
+    def __init__(self, token_queue: TokenQueue, tile: Tile) -> None:
         self.fifo = Fifo()
-        self._mailbox = mailbox
+        self._token_queue = token_queue
         self._tile = tile
         self._packet: list[int] = []
 
@@ -92,7 +92,7 @@ class TokenSink(Inlet):
     def accept(self, chunk: Chunk) -> Time:
         self._packet += chunk.words[:3].tolist()
         if chunk.ends_packet:
-            self._mailbox.put(self._sender(), chunk.arrival)
+            self._token_queue.put(self._sender(), chunk.arrival)
             self._packet = []
         return chunk.arrival
 

@@ -7,6 +7,7 @@ import zlib
 from amdaie_flow.binary import cdo, elf, pdi, txn, xclbin
 from amdaie_flow.runtime import container, stored
 from amdaie_passes.target import Tile, target_named
+from tests.binary import samples
 from tests.binary.samples import CODE, DATA, INSTRUCTIONS, WRITES, elf_file
 from tests.runtime.models import MODEL
 
@@ -28,9 +29,12 @@ def _read_document(text):
 
 READERS = {
     "txn": (txn.decode, txn.encode(INSTRUCTIONS, _NPU1)),
+    "aie-rt's txn": (txn.decode_any, samples.AIE_RT_STREAM),
+    "compact txn": (txn.decode_any, samples.COMPACT_STREAM),
+    "packed pdi": (pdi.decode, samples.PACKED_PDI),
     "cdo": (cdo.decode, cdo.encode(WRITES[:3])),
     "pdi": (pdi.decode, pdi.encode(WRITES[:3])),
-    "xclbin": (xclbin.decode, xclbin.encode(pdi.encode([]), _NPU1)),
+    "xclbin": (xclbin.decode, xclbin.encode([pdi.encode([])] * 2, _NPU1)),
     "elf": (
         lambda file: elf.program_writes(_NPU1, Tile(0, 2), file),
         elf_file((CODE, 0, bytes(8), 8), (DATA, 0x70400, bytes(4), 8)),

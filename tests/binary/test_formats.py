@@ -6,11 +6,20 @@ import pytest
 
 from amdaie_flow import Error
 from amdaie_flow.binary import cdo, elf, pdi, txn, xclbin
-from amdaie_passes.control.instructions import BlockWrite, TokenWait, Write
+from amdaie_passes.control.instructions import AddressPatch, BlockWrite, TokenWait, Write
 from amdaie_passes.target import Direction, Tile, target_named
 from tests.binary.damage import damage_outcomes
 from tests.binary.readers import READERS
-from tests.binary.samples import CODE, DATA, INSTRUCTIONS, WRITES, elf_file
+from tests.binary.samples import (
+    AIE_RT_STREAM,
+    CODE,
+    COMPACT_STREAM,
+    DATA,
+    INSTRUCTIONS,
+    PACKED_PDI,
+    WRITES,
+    elf_file,
+)
 
 NPU1, NPU2 = target_named("npu1"), target_named("npu2")
 
@@ -58,6 +67,40 @@ def test_xclbin_round_trip():
     image = pdi.encode(WRITES)
     read = xclbin.decode(xclbin.encode(image, NPU2))
     assert (read.pdi, read.columns) == (image, 8)
+
+
+def test_xclbin_with_several_pdis():
+    images = [pdi.encode(WRITES[:count]) for count in range(3)]
+    read = xclbin.decode(xclbin.encode(images, NPU1))
+    assert list(read.pdis) == images
+    with pytest.raises(Error, match="holds 3 PDIs, not one"):
+        pdi.decode(read.pdi)
+    with pytest.raises(Error, match="1 to 32 PDIs, not 33"):
+        xclbin.encode(images * 11, NPU1)
+
+
+def test_joined_streams_are_one_stream():
+    parts = [txn.encode(each, NPU1) for each in (INSTRUCTIONS[:2], [], INSTRUCTIONS[2:])]
+    assert txn.join(parts, NPU1) == txn.encode(INSTRUCTIONS, NPU1)
+    with pytest.raises(Error, match="states its size"):
+        txn.join([parts[0][:-4]], NPU1)
+
+
+def test_txn_as_aie_rt_writes_it():
+    operations = txn.decode_any(AIE_RT_STREAM, NPU2)
+    assert operations[:4] == [*WRITES[:3], AddressPatch(0x1D044, buffer=2, offset=12)]
+    assert [other.name for other in operations[4:]] == ["no-op", "poll", "register read"]
+    with pytest.raises(Error, match="has a no-op operation"):
+        txn.decode(AIE_RT_STREAM)
+
+
+def test_compact_txn():
+    *instructions, last = txn.decode_any(COMPACT_STREAM, NPU2)
+    assert (instructions, last.name) == (INSTRUCTIONS, "preemption point")
+
+
+def test_packed_pdi():
+    assert pdi.decode(PACKED_PDI) == [*WRITES[:3], BlockWrite(0x0020_0400, (0, 0))]
 
 
 def test_xclbin_ids_follow_the_contents():

@@ -8,6 +8,7 @@ from amdaie_flow.emulator import HardwareFault
 from amdaie_passes.control.instructions import BlockWrite, TokenWait, Write
 from amdaie_passes.target import registers, switch
 from amdaie_passes.target.descriptor import Packet
+from tests.binary.samples import stream
 from tests.emulator import designs as d
 from tests.emulator.designs import CORE, MEMORY, MM2S, S2MM, SHIM, UPPER_CORE, Npu, counting
 
@@ -168,3 +169,10 @@ def test_a_route_cannot_change_under_words_in_flight(words):
     run = [*d.read(0, words), *d.set_lock(SHIM, 0, 0) * 10, *reroute_to_upper_core()]
     with pytest.raises(HardwareFault, match=r"tile \(0, 2\) is rewritten while words from MM2S"):
         Npu(d.round_trip(CORE)).execute(run, counting(words))
+
+
+def test_operations_that_only_amd_s_tools_emit():
+    npu = Npu([], target="npu2").emulator
+    assert npu.execute(stream(0x100, (5,), (0x106,), (0, 0, 0x3300C, 0, 1, 24)), []).cycles == 300
+    with pytest.raises(HardwareFault, match="instruction 0 is a poll, which is not modelled"):
+        npu.execute(stream(0x001, (4, 0x1D220, 0, 1)), [])

@@ -7,7 +7,7 @@ import numpy as np
 
 from amdaie_passes.target import TARGETS
 from amdaie_passes.target.timing import Timing, timing_of
-from tests.codegen.products import Product
+from tests.codegen.matmuls import Matmul
 from tools.benchmark import table
 from tools.benchmark.gemm import Array
 from tools.benchmark.published import MACHINES, PEANO_KERNELS, Machine
@@ -88,8 +88,8 @@ def _report_derating() -> None:
     table.heading("Calibration: the cores' derating", *columns)
     ratios: dict[str, list[float]] = {target.name: [] for target in TARGETS}
     for name, target, kind, rate in PEANO_KERNELS:
-        product = Product(target, kind, _PEANO_TILE)
-        ideal = np.prod(_PEANO_TILE) / product.run(*product.random_operands())[1].cycles
+        matmul = Matmul(target, kind, _PEANO_TILE)
+        ideal = np.prod(_PEANO_TILE) / matmul.run(*matmul.random_operands())[1].cycles
         ratios[target].append(ideal / rate)
         table.row(name, target, kind, f"{rate:.0f}", f"{ideal:.0f}", f"{ideal / rate:.2f}")
     print()

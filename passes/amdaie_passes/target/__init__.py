@@ -1,4 +1,4 @@
-"""npu1 and npu2 as data. Passes ask a `Target`; none tests a device's name."""
+"""npu1 and npu2 are data. Passes ask a `Target`; none tests a device's name."""
 
 from amdaie_passes.target.description import (
     Direction,

@@ -1,4 +1,4 @@
-"""The questions that a compiler and an emulator ask about an array."""
+"""A target answers the questions that a compiler and an emulator ask about an array."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ WORD_BYTES = 4
 """DMAs move aligned words: every address, stride and length is a multiple of this."""
 
 BUFFER_ALIGNMENT = 64
-"""Of each buffer on a tile, since a vector access drops the low bits of its address."""
+"""Buffers on a tile are aligned to this, since a vector access drops its address's low bits."""
 
 
 class TileKind(Enum):
@@ -19,7 +19,7 @@ class TileKind(Enum):
 
 
 class Direction(IntEnum):
-    """Of a DMA channel, numbered as in a token wait."""
+    """A DMA channel's direction is numbered as in a token wait."""
 
     S2MM = 0
     MM2S = 1
@@ -39,17 +39,17 @@ class Tile(NamedTuple):
 
 @dataclass(frozen=True)
 class DmaLimits:
-    """What a tile's buffer descriptors (BDs) can say. Lengths and strides count words."""
+    """These limit a tile's buffer descriptors (BDs). Lengths and strides count words."""
 
     channels: int
-    """In each direction."""
+    """Each direction has this many."""
     bds: int
     bd_pools: int
     """Channel `c` may use only pool `c % bd_pools`."""
     dimensions: int
     max_length: int
     max_size: int
-    """Of every dimension but the outermost, which the length ends."""
+    """This limits every dimension but the outermost, which the length ends."""
     max_stride: int
     max_iterations: int = 64
     max_repeats: int = 256
@@ -71,15 +71,15 @@ class TileSpec:
 
 @dataclass(frozen=True)
 class MacShape:
-    """The block in which a core multiplies matrices of one type: `m` x `k` times `k` x `n`."""
+    """A core multiplies matrices of one type in this block: `m` x `k` times `k` x `n`."""
 
     m: int
     k: int
     n: int
     macs_per_cycle: int
-    """The peak, counting every instruction that an emulated block needs."""
+    """This is the peak, counting every instruction that an emulated block needs."""
     stack_bytes: int = 2048
-    """What a core needs to reach that peak, with room for a tail's spills."""
+    """A core needs this to reach that peak, with room for an epilogue's spills."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,19 +90,19 @@ class Target:
     core_rows: int
     tiles: Mapping[TileKind, TileSpec]
     isa: str
-    """Peano's name for the cores: the triple, and the prefix of their intrinsics."""
+    """This is Peano's name for the cores: the triple, and the prefix of their intrinsics."""
     mac_shapes: Mapping[str, MacShape]
-    """By operand type; `bfp16` is bf16 converted to block floating point on the way in."""
+    """The key is the operand type. `bfp16` is bf16 converted to block floating point."""
     vector_alignment: int
     clock_hz: int
     stream_bytes_per_cycle: int
     txn_generation: int
     shim_burst_bytes: int
     reprograms_memory_tiles: bool
-    """Whether the instruction stream may safely program a memory tile's DMAs."""
+    """This says whether the instruction stream may safely program a memory tile's DMAs."""
     program_bytes: int = 16 * 1024
     max_buffers: int = 5
-    """Host buffers whose addresses the firmware translates."""
+    """The firmware translates the addresses of this many host buffers."""
     max_lock_value: int = 63
     first_core_row: int = 2
 

@@ -1,4 +1,4 @@
-"""The devices. Limits are from mlir-aie's target model and aie-rt's register headers."""
+"""The devices' limits are from mlir-aie's target model and aie-rt's register headers."""
 
 from amdaie_passes.errors import Error
 from amdaie_passes.target.description import DmaLimits, MacShape, Target, TileKind, TileSpec

@@ -1,4 +1,4 @@
-"""Where a tile's registers and memories are, and what the DMA control words say.
+"""This module says where a tile's registers and memories are, and what the DMA control words say.
 
 npu1 and npu2 share this map. It follows mlir-aie's `aie_registers_aie2.json`. Functions that take
 a tile give absolute addresses; constants are offsets within a tile.
@@ -21,15 +21,15 @@ CORE_RESET = 1 << 1
 
 CASCADE_CONTROL = 0x36060
 CASCADE_FROM_WEST = 1 << 0
-"""Clear: from the north."""
+"""Without this bit, the input comes from the north."""
 CASCADE_TO_EAST = 1 << 1
-"""Clear: to the south."""
+"""Without this bit, the output goes to the south."""
 
 BD_BASE = {TileKind.SHIM: 0x1D000, TileKind.MEMORY: 0xA0000, TileKind.CORE: 0x1D000}
 BD_SPACING = 0x20
 BD_WORDS = {TileKind.SHIM: 8, TileKind.MEMORY: 8, TileKind.CORE: 6}
 BD_HOST_ADDRESS = 4
-"""The offset, in a shim BD, that an address patch names."""
+"""An address patch names this offset in a shim BD."""
 
 LOCK_BASE = {TileKind.SHIM: 0x14000, TileKind.MEMORY: 0xC0000, TileKind.CORE: 0x1F000}
 LOCK_SPACING = 0x10
@@ -41,9 +41,9 @@ CHANNEL_BASE = {
 }
 CHANNEL_SPACING = 8
 CHANNEL_QUEUE = 4
-"""The offset of a channel's task queue from its control register."""
+"""A channel's task queue lies this far from its control register."""
 CHANNEL_RESET = 1 << 1
-"""On core and memory tiles only."""
+"""Only core and memory tiles have this bit."""
 CHANNEL_OUT_OF_ORDER = 1 << 3
 CONTROLLER_ID_SHIFT = 8
 CONTROLLER_ID_MASK = 0xFF << CONTROLLER_ID_SHIFT
@@ -56,7 +56,7 @@ def address(tile: Tile, offset: int) -> int:
 
 
 def locate(address: int) -> tuple[Tile, int]:
-    """Split an absolute address into its tile and the offset there."""
+    """Splits an absolute address into its tile and the offset there."""
     tile = Tile(address >> _COLUMN_SHIFT, address >> _ROW_SHIFT & 0x1F)
     return tile, address & (1 << _ROW_SHIFT) - 1
 
@@ -78,12 +78,12 @@ def channel_queue_address(tile: Tile, direction: Direction, channel: int) -> int
 
 
 def controller_id(tile: Tile) -> int:
-    """The packet id that mlir-aie gives to a tile's completion tokens."""
+    """Gives the packet id that mlir-aie gives to a tile's completion tokens."""
     return _CONTROLLER_IDS[tile.row]
 
 
 def checked(name: str, value: int, low: int, high: int) -> int:
-    """Return `value`, or refuse it: the hardware would drop the bits that do not fit."""
+    """Returns `value`, or refuses it: the hardware would drop the bits that do not fit."""
     if not low <= value <= high:
         raise Error(f"{name} is {value}; the hardware takes {low} to {high}")
     return value
@@ -93,7 +93,7 @@ _START_BD_MASK = {TileKind.SHIM: 0xF, TileKind.MEMORY: 0x3F, TileKind.CORE: 0xF}
 
 
 class Task(NamedTuple):
-    """A word pushed on a channel's queue: run the chain that starts at `bd`, `runs` times."""
+    """A task on a channel's queue runs the chain that starts at `bd`, `runs` times."""
 
     bd: int
     runs: int = 1
@@ -110,7 +110,7 @@ class Task(NamedTuple):
 
 
 class Window(NamedTuple):
-    """Where a tile's memory and locks appear to itself or to a neighbour."""
+    """A window says where a tile's memory and locks appear to itself or to a neighbour."""
 
     columns: int
     rows: int
@@ -128,7 +128,7 @@ CORE_WINDOWS = (
     Window(0, 1, memory_base=0x60000, lock_base=32),
     Window(0, 0, memory_base=0x70000, lock_base=48),
 )
-"""What a core's program sees. The DMA of a core tile sees its own tile alone, from 0."""
+"""A core's program sees these. The DMA of a core tile sees its own tile alone, from 0."""
 
 MEMORY_TILE_WINDOWS = (
     Window(-1, 0, memory_base=0x00000, lock_base=0),
@@ -146,12 +146,12 @@ def dma_windows(kind: TileKind) -> tuple[Window, ...]:
 
 
 def dma_window(viewer: Tile, owner: Tile) -> Window | None:
-    """How the DMA of `viewer` sees `owner`, if it does."""
+    """Says how the DMA of `viewer` sees `owner`, if it does."""
     return _window_onto(dma_windows(viewer.kind), viewer, owner)
 
 
 def core_window(viewer: Tile, owner: Tile) -> Window | None:
-    """How the core of `viewer` sees `owner`, if it does."""
+    """Says how the core of `viewer` sees `owner`, if it does."""
     return _window_onto(CORE_WINDOWS, viewer, owner) if owner.kind is TileKind.CORE else None
 
 

@@ -1,4 +1,4 @@
-"""How long things take: the one table that the planner and the emulator both read.
+"""This one table says how long things take, to both the planner and the emulator.
 
 Every figure was measured on silicon by others, or is fitted to such measurements. docs/timing.md
 gives the source of each, and `python -m tools.benchmark calibration` holds the table against them.
@@ -35,7 +35,7 @@ class Timing:
     configuration_change_seconds: float
     """Planners assume this for a change of the whole array inside one context."""
     core_derating: float
-    """A core compiled by Peano takes this many cycles for each cycle of an ideal schedule."""
+    """Core code that no rule of Peano's scheduler covers takes this many times its ideal cycles."""
     watchdog_seconds: float = 2.0
     """The driver (amd/xdna-driver) may kill a run that takes longer."""
 
@@ -67,7 +67,7 @@ class Timing:
     """Each word of a block write adds this to `instruction_cycles`."""
 
     def ddr_cycles_per_byte(self, run_bytes: float, *, writing: bool = False) -> float:
-        """How long a byte occupies DDR, which all channels share, in runs of this length."""
+        """Says how long a byte occupies DDR, which all channels share, in runs of this length."""
         # There is no branch on the length, since the planner passes an array of them.
         is_ragged = (run_bytes < self.ddr_burst_bytes) & (run_bytes % _DDR_ALIGNMENT_BYTES != 0)
         overhead = self.ddr_run_overhead_bytes + is_ragged * self.ddr_ragged_overhead_bytes
@@ -114,7 +114,7 @@ class Timing:
 
 
 def _npu1(target: Target) -> Timing:
-    """Taka et al.'s Ryzen 9 7940HS. Nobody timed its writes apart from its reads."""
+    """This is Taka et al.'s Ryzen 9 7940HS. Nobody timed its writes apart from its reads."""
     return Timing(
         machine="npu1-1ghz",
         clock_hz=target.clock_hz,
@@ -132,7 +132,7 @@ def _npu1(target: Target) -> Timing:
 
 
 def _fast_npu1(slow: Timing) -> Timing:
-    """ignite-xdna's Ryzen 7 8700G. A write takes it 73 ns, and other instructions scale alike."""
+    """This is ignite-xdna's Ryzen 7 8700G. A write takes it 73 ns, and the rest scale alike."""
     return replace(
         slow,
         machine="npu1-1.8ghz",
@@ -170,7 +170,7 @@ _OTHER_MACHINES = {"npu1": (_fast_npu1,)}
 
 
 def timings_of(target: Target) -> tuple[Timing, ...]:
-    """Every measured machine with this NPU, the default first."""
+    """Gives every measured machine with this NPU, the default first."""
     default = _TIMINGS[target.name](target)
     return default, *(other(default) for other in _OTHER_MACHINES.get(target.name, ()))
 
