@@ -1,4 +1,4 @@
-"""The three ways past two input channels, and the choice among them."""
+"""The three strategies past two input channels, and the choice among them."""
 
 import subprocess
 import sys
@@ -21,13 +21,13 @@ pytestmark = [
     pytest.mark.filterwarnings("error:.*uses combine instead of"),
 ]
 
-WAYS = ["combine", "packet", "reprogram"]
+STRATEGIES = ["combine", "packet", "reprogram"]
 MATMUL_ADD = CORPUS / "matmul_add_i32.mlir"
 ADD = matmul(128, 256, 128, "i32", Step("add", "mn"))
 """What `MATMUL_ADD` computes."""
 
 
-def ways_of(result):
+def strategies_of(result):
     return [row["connections"] for row in npu_rows(result.report)]
 
 
@@ -38,22 +38,28 @@ def run_checked(bench, product, model=None, seeds=(1, 2, 3), **options):
     return result
 
 
+BIAS_SILU = matmul(192, 128, 128, "bf16", Step("add", "n", "bf16"), Step("silu"), result="bf16")
+BIAS_RELU = matmul(192, 256, 128, "i8", Step("add", "n"), Step("relu"), spec="mk,nk->mn")
+
+
 @pytest.mark.parametrize(
-    ("product", "model"),
+    ("product", "model", "target"),
     [
-        (ADD, MATMUL_ADD),
-        (
-            matmul(192, 128, 128, "bf16", Step("add", "n", "bf16"), Step("silu"), result="bf16"),
-            None,
-        ),
-        (matmul(192, 256, 128, "i8", Step("add", "n"), Step("relu"), spec="mk,nk->mn"), None),
+        pytest.param(ADD, MATMUL_ADD, "npu1", id="npu1-matmul_add_i32"),
+        pytest.param(ADD, MATMUL_ADD, "npu2", id="npu2-matmul_add_i32", marks=pytest.mark.slow),
+        pytest.param(BIAS_SILU, None, "npu1", id="npu1-bf16", marks=pytest.mark.slow),
+        pytest.param(BIAS_SILU, None, "npu2", id="npu2-bf16"),
+        pytest.param(BIAS_RELU, None, "npu1", id="npu1-i8", marks=pytest.mark.slow),
+        pytest.param(BIAS_RELU, None, "npu2", id="npu2-i8", marks=pytest.mark.slow),
     ],
-    ids=["matmul_add_i32", "bf16", "i8"],
 )
-def test_all_ways_give_identical_results(bench, target, product, model):
+def test_all_strategies_give_identical_results(bench, target, product, model):
     options = {"target": target, "array": None if model else "3x2"}
-    results = [run_checked(bench, product, model, connections=way, **options) for way in WAYS]
-    assert [ways_of(result) for result in results] == [[way] for way in WAYS]
+    results = [
+        run_checked(bench, product, model, connections=strategy, **options)
+        for strategy in STRATEGIES
+    ]
+    assert [strategies_of(result) for result in results] == [[strategy] for strategy in STRATEGIES]
     assert len({result.outputs[0].tobytes() for result in results}) == 1
 
 
@@ -65,11 +71,11 @@ FOUR_EXTRAS = (
 )
 
 
-@pytest.mark.parametrize("way", WAYS[1:])
+@pytest.mark.parametrize("strategy", STRATEGIES[1:])
 @pytest.mark.parametrize(
     ("product", "target", "array", "plan"),
     [
-        # Several passes each. Three K runs make the ring of two buffers hold two passes.
+        # Several waves each. Three K runs make the ring of two buffers hold two waves.
         (matmul(96, 96, 70, "i8", *FOUR_EXTRAS), "npu1", "3x2", "m=16 n=16 k=16 k_run=32"),
         (matmul(16, 64, 192, "i8", *FOUR_EXTRAS), "npu2", "2x2", "n=16 rows_along_m=1"),
         (matmul(33, 5, 17, "i16", Step("add", "")), "npu1", "1x1", None),
@@ -82,9 +88,9 @@ FOUR_EXTRAS = (
     ],
     ids=["odd runs", "split fifo", "one core", "batches"],
 )
-def test_any_extras_on_any_array(bench, way, product, target, array, plan):
-    options = {"target": target, "array": array, "plan": plan, "connections": way}
-    assert ways_of(run_checked(bench, product, seeds=[1], **options)) == [way]
+def test_any_extras_on_any_array(bench, strategy, product, target, array, plan):
+    options = {"target": target, "array": array, "plan": plan, "connections": strategy}
+    assert strategies_of(run_checked(bench, product, seeds=[1], **options)) == [strategy]
 
 
 def test_a_bias_comes_in_packets_along_the_rows_while_b_stays_in_the_memory_tiles(bench):
@@ -92,35 +98,37 @@ def test_a_bias_comes_in_packets_along_the_rows_while_b_stays_in_the_memory_tile
     product = matmul(128, 64, 128, "i8", Step("add", "n"), Step("scale", "m"))
     plan = "m=16 k=32 n=32 k_run=32 resident=2 rows=1 columns=4"
     options = {"target": "npu2", "array": "1x4", "plan": plan, "connections": "packet"}
-    assert ways_of(run_checked(bench, product, **options)) == ["packet"]
+    assert strategies_of(run_checked(bench, product, **options)) == ["packet"]
 
 
 def test_packets_spare_the_filler(bench):
     product = matmul(128, 256, 64, "bf16", Step("add", "n"))
     options = {"array": "2x2", "plan": "m=64 n=32 k=32 k_run=128", "seeds": ()}
     combine, packet = (
-        npu_rows(run_checked(bench, product, connections=way, **options).report)[0]
-        for way in WAYS[:2]
+        npu_rows(run_checked(bench, product, connections=strategy, **options).report)[0]
+        for strategy in STRATEGIES[:2]
     )
-    factors_and_result = 2 * (128 + 64) * 256 + 4 * 128 * 64
-    # On npu1 a vector of sums spans four rows, so the bias comes four times.
-    assert bench.counted(packet, "ddr_bytes") == factors_and_result + 4 * 4 * 64
-    assert combine["ddr_bytes"] == factors_and_result + 2 * 128 * 64
+    operands_and_result = 2 * (128 + 64) * 256 + 4 * 128 * 64
+    # On npu1 a vector of the accumulator spans four rows, so the bias comes four times.
+    assert bench.counted(packet, "ddr_bytes") == operands_and_result + 4 * 4 * 64
+    assert combine["ddr_bytes"] == operands_and_result + 2 * 128 * 64
 
 
-@pytest.mark.parametrize("way", WAYS[1:])
-def test_a_dynamic_shape_takes_combine_and_says_so(bench, way):
+@pytest.mark.parametrize("strategy", STRATEGIES[1:])
+def test_a_dynamic_shape_takes_combine_and_says_so(bench, strategy):
     product = matmul(40, 32, 48, "bf16", Step("add", "n"), dynamic="m")
-    with pytest.warns(ConnectionsWarning, match=f"combine instead of {way}: its shape is dynamic"):
-        result = run_checked(bench, product, seeds=(), array="1x2", connections=way)
-    assert ways_of(result) == ["combine"]
+    with pytest.warns(
+        ConnectionsWarning, match=f"combine instead of {strategy}: its shape is dynamic"
+    ):
+        result = run_checked(bench, product, seeds=(), array="1x2", connections=strategy)
+    assert strategies_of(result) == ["combine"]
 
 
-def test_a_pass_too_long_for_the_bds_takes_combine_and_says_so(bench):
+def test_a_wave_too_long_for_the_bds_takes_combine_and_says_so(bench):
     product = matmul(16, 512, 16, "bf16", Step("add", "n"))
     options = {"array": "1x1", "plan": "k=16 k_run=16", "connections": "packet"}
     with pytest.warns(ConnectionsWarning, match="combine instead of packet: no plan has K runs"):
-        assert ways_of(run_checked(bench, product, seeds=(), **options)) == ["combine"]
+        assert strategies_of(run_checked(bench, product, seeds=(), **options)) == ["combine"]
 
 
 def test_ir_whose_other_fifos_leave_too_few_bds_takes_combine_and_says_so(bench, tmp_path):
@@ -132,7 +140,7 @@ def test_ir_whose_other_fifos_leave_too_few_bds_takes_combine_and_says_so(bench,
     text = compiler.build_to(model, "distribute", options)
     text = text.replace('connections = "combine"', 'connections = "packet"')
     with pytest.warns(ConnectionsWarning, match="combine instead of packet"):
-        assert ways_of(run_checked(bench, product, text, seeds=())) == ["combine"]
+        assert strategies_of(run_checked(bench, product, text, seeds=())) == ["combine"]
 
 
 def test_reprogram_warns_in_one_line_where_it_is_reported_to_hang(tmp_path):
@@ -156,7 +164,7 @@ def layers(*depths):
 
 
 @pytest.mark.parametrize(
-    ("way", "depths", "configurations"),
+    ("strategy", "depths", "configurations"),
     [
         ("auto", (64, 128), 1),
         ("packet", (64, 64), 1),
@@ -164,15 +172,15 @@ def layers(*depths):
         ("reprogram", (64, 64), 1),
     ],
 )
-def test_kernels_share_a_configuration_only_if_they_agree(bench, way, depths, configurations):
-    program = bench.compile(layers(*depths), array="2x1", connections=way)
+def test_kernels_share_a_configuration_only_if_they_agree(bench, strategy, depths, configurations):
+    program = bench.compile(layers(*depths), array="2x1", connections=strategy)
     hashes = set()
     for number, k in [*enumerate(depths), (0, depths[0])]:
         product = matmul(64, k, 32 * (1 + number), "bf16", Step("add", "n"))
         inputs = product.inputs()
         result = bench.run(program, inputs, f"layer{number}", seeds=[1])
         product.check(inputs, result.outputs)
-        assert ways_of(result) == ["combine" if way == "auto" else way]
+        assert strategies_of(result) == ["combine" if strategy == "auto" else strategy]
         hashes.add(npu_rows(result.report)[0]["configuration"])
     assert len(hashes) == configurations
 
@@ -180,16 +188,17 @@ def test_kernels_share_a_configuration_only_if_they_agree(bench, way, depths, co
 def test_auto_takes_packets_where_combine_would_have_the_host_repack_an_addend(bench):
     product = matmul(512, 64, 512, "bf16", Step("add", "mn"), spec="km,kn->mn")
     auto, combine = (
-        npu_rows(run_checked(bench, product, seeds=(), array="2x2", connections=way).report)[0]
-        for way in ("auto", "combine")
+        npu_rows(run_checked(bench, product, seeds=(), array="2x2", connections=strategy).report)[0]
+        for strategy in ("auto", "combine")
     )
     assert (auto["connections"], auto["staged_bytes"]) == ("packet", 0)
     assert combine["staged_bytes"] >= 4 * 512 * 512
 
 
-@pytest.mark.parametrize("way", WAYS[1:])
-def test_each_stages_text_and_the_artifacts_give_the_same_bytes(tmp_path, way):
-    options = Options("npu1", connections=way, array="2x1", artifacts=tmp_path / "artifacts")
+@pytest.mark.slow
+@pytest.mark.parametrize("strategy", STRATEGIES[1:])
+def test_each_stages_text_and_the_artifacts_give_the_same_bytes(tmp_path, strategy):
+    options = Options("npu1", connections=strategy, array="2x1", artifacts=tmp_path / "artifacts")
     compiler.build(MATMUL_ADD, options).save(straight := tmp_path / "straight.vmfb")
     for stage in ["connect", "allocate", "aie"]:
         text = tmp_path / f"{stage}.mlir"

@@ -10,7 +10,6 @@ from amdaie_flow import compiler
 from amdaie_flow.emulator import Emulator
 from amdaie_flow.options import Options
 from amdaie_passes import pipeline
-from amdaie_passes.connect.combine import CombineObjectFifos
 from e2e.harness import CORPUS
 from e2e.products import Step, matmul
 
@@ -23,7 +22,9 @@ def saved(program, path):
     return path.read_bytes()
 
 
-@pytest.mark.parametrize("name", ["matmul_add_i32", "linear_silu_dynamic_m_bf16"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("matmul_add_i32", marks=pytest.mark.slow), "linear_silu_dynamic_m_bf16"]
+)
 def test_each_stages_text_compiles_to_the_same_bytes(tmp_path, name):
     source, options = CORPUS / f"{name}.mlir", Options(target="npu1", array="2x2")
     straight = saved(compiler.build(source, options), tmp_path / "straight.vmfb")
@@ -33,16 +34,8 @@ def test_each_stages_text_compiles_to_the_same_bytes(tmp_path, name):
         assert saved(amdaie_flow.compile(text), tmp_path / "staged.vmfb") == straight, stage
 
 
-def test_without_the_combine_pass_a_core_has_too_many_inputs(monkeypatch):
-    passes = [each for each in pipeline.STAGES["connect"] if each is not CombineObjectFifos]
-    monkeypatch.setitem(pipeline.STAGES, "connect", passes)
-    message = r"core \(0, 2\) has 2 input channels but 3 inputs: %lhs .*, %rhs .*, %extra "
-    with pytest.raises(amdaie_flow.Error, match=message):
-        amdaie_flow.compile(MATMUL_ADD, target="npu1")
-
-
 def test_the_artifacts_alone_run_on_the_emulator_and_compile_again(tmp_path):
-    amdaie_flow.compile(MATMUL_ADD, target="npu1", artifacts=tmp_path / "first")
+    amdaie_flow.compile(MATMUL_ADD, target="npu1", array="2x2", artifacts=tmp_path / "first")
     (folder,) = (tmp_path / "first").iterdir()
     product = matmul(128, 256, 128, "i32", Step("add", "mn"))
     inputs, result = product.inputs(), np.zeros((128, 128), np.int32)
@@ -52,7 +45,7 @@ def test_the_artifacts_alone_run_on_the_emulator_and_compile_again(tmp_path):
     product.check(inputs, [result])
 
     amdaie_flow.compile(folder / "aie.mlir", artifacts=tmp_path / "second")
-    for name in ["insts.bin", "design.pdi", "symbols.json", "core_3_5.ll"]:
+    for name in ["insts.bin", "design.pdi", "symbols.json", "core_1_3.ll"]:
         again = tmp_path / "second" / folder.name / name
         assert again.read_bytes() == (folder / name).read_bytes(), name
 

@@ -1,4 +1,4 @@
-"""Print the modelled cycles of the three ways past two input channels.
+"""Print the modelled cycles of the three strategies past two input channels.
 
 python -m tools.compare_connections
 """
@@ -25,24 +25,26 @@ _PRODUCTS = {
 
 
 def main() -> None:
-    ways = [way.value for way in ReuseStrategy]
-    heading("Modelled cycles (and KB staged)", "Product", "Target", *ways, "auto picks")
+    strategies = [strategy.value for strategy in ReuseStrategy]
+    heading("Modelled cycles (and KB staged)", "Product", "Target", *strategies, "auto picks")
     for (name, product), target in combinations(_PRODUCTS.items(), TARGETS):
-        results = {way: _run(product, target.name, way) for way in (*ways, "auto")}
+        results = {
+            strategy: _run(product, target.name, strategy) for strategy in (*strategies, "auto")
+        }
         if len({result.outputs[0].tobytes() for result in results.values()}) > 1:
-            raise AssertionError(f"the ways disagree on {name}")
+            raise AssertionError(f"the strategies disagree on {name}")
         *asked, auto = (result.report["dispatches"][0] for result in results.values())
         cells = (f"{each['cycles']:,} ({each['staged_bytes'] // 1024})" for each in asked)
         row(name, target.name, *cells, auto["connections"])
 
 
-def _run(product: Product, target: str, way: str) -> amdaie_flow.Result:
+def _run(product: Product, target: str, strategy: str) -> amdaie_flow.Result:
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-        # A column must show its own way, not combine in its place.
+        # A column must show its own strategy, not combine in its place.
         warnings.filterwarnings("error", ".* instead of ", ConnectionsWarning)
         warnings.filterwarnings("ignore", ".* reported to hang ", ConnectionsWarning)
         (model := Path(folder, "model.mlir")).write_text(product.mlir())
-        program = amdaie_flow.compile(model, target=target, connections=way)
+        program = amdaie_flow.compile(model, target=target, connections=strategy)
     return program.run("main", product.inputs(), device="emulator")
 
 

@@ -3,12 +3,12 @@
 // CHECK-LABEL: @broadcast
 // CHECK-NOT:  aie.flow
 // CHECK:      aie.switchbox(%shim) {
-// CHECK-NEXT:   aie.connect<South : 7, North : [[LANE:[0-5]]]>
+// CHECK-NEXT:   aie.connect<South : 7, North : [[CHANNEL:[0-5]]]>
 // CHECK:      aie.switchbox(%{{.*}}) {
-// CHECK-NEXT:   aie.connect<South : [[LANE]], North : [[LANE]]>
+// CHECK-NEXT:   aie.connect<South : [[CHANNEL]], North : [[CHANNEL]]>
 // CHECK:      aie.switchbox(%low) {
-// CHECK-NEXT:   aie.connect<South : [[LANE]], DMA : 0>
-// CHECK-NEXT:   aie.connect<South : [[LANE]], North : [[UP:[0-5]]]>
+// CHECK-NEXT:   aie.connect<South : [[CHANNEL]], DMA : 0>
+// CHECK-NEXT:   aie.connect<South : [[CHANNEL]], North : [[UP:[0-5]]]>
 // CHECK:      aie.switchbox(%high) {
 // CHECK-NEXT:   aie.connect<South : [[UP]], DMA : 1>
 // CHECK:      aie.shim_mux(%shim) {

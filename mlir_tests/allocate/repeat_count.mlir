@@ -1,6 +1,6 @@
 // RUN: amdaie-opt %s --amdaie-assign-buffers --split-input-file --verify-diagnostics | FileCheck %s
 
-// A fifo that makes laps has a pair of locks for each buffer, which count its readings.
+// A fifo that makes repeat_count has a pair of locks for each buffer, which count its readings.
 
 // CHECK-COUNT-2: amdaie.buffer(%memory_tile)
 // CHECK-NEXT:    amdaie.lock(%memory_tile(0), 5)
@@ -36,5 +36,5 @@ module attributes {hal.executable.target = #target} {
 
 // -----
 
-// expected-error @+1 {{makes one lap, or more in a memory tile}}
+// expected-error @+1 {{repeat_count is 1, or more in a memory tile}}
 func.func private @on_a_core(!amdaie.logicalobjectfifo<memref<64xi32, 2>, 2, repeat_count = 5>)

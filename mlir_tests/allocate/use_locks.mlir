@@ -2,9 +2,9 @@
 
 // A discard takes its turn in the ring, and frees its buffer, without choosing one.
 
-// CHECK:      %turn = memref.alloca()
+// CHECK:      %ring_index = memref.alloca()
 // CHECK:      amdaie.use_lock(%full, AcquireGreaterOrEqual(1))
-// CHECK:      memref.store %{{.+}}, %turn[]
+// CHECK:      memref.store %{{.+}}, %ring_index[]
 // CHECK-NEXT: amdaie.use_lock(%free, Release(1))
 // CHECK-NEXT: amdaie.use_lock(%full, AcquireGreaterOrEqual(1))
 // CHECK:      %[[OBJECT:.+]] = arith.select %{{.+}}, %pong, %ping

@@ -31,3 +31,20 @@ func.func @returned(%buffer: memref<4x8xi32, 2>) -> !l1 {
   %l1 = amdaie.logicalobjectfifo.from_memref %buffer, {} : memref<4x8xi32, 2> -> !l1
   return %l1 : !l1
 }
+
+// Tiles of two other shapes share the fifo, one of them from the middle of an object.
+
+// CHECK-LABEL: @shared
+// CHECK:       %[[FIRST:.+]] = amdaie.logicalobjectfifo.access(%l1, Read) {{.+}} -> memref<32xi32, 2>
+// CHECK-NEXT:  memref.reinterpret_cast %[[FIRST]] to offset: [0], sizes: [2, 16], strides: [16, 1]
+// CHECK:       %[[SECOND:.+]] = amdaie.logicalobjectfifo.access(%l1, Read) {{.+}} -> memref<32xi32, 2>
+// CHECK-NEXT:  memref.reinterpret_cast %[[SECOND]] to offset: [16], sizes: [8], strides: [1]
+!row = memref<8xi32, strided<[1], offset: 16>, 2>
+func.func @shared(%buffer: memref<4x8xi32, 2>, %zero: i32) {
+  %l1 = amdaie.logicalobjectfifo.from_memref %buffer, {} : memref<4x8xi32, 2> -> !l1
+  %wide = amdaie.logicalobjectfifo.access(%l1, Read) : !l1 -> memref<2x16xi32, 2>
+  linalg.fill ins(%zero : i32) outs(%wide : memref<2x16xi32, 2>)
+  %row = amdaie.logicalobjectfifo.access(%l1, Read) : !l1 -> !row
+  linalg.fill ins(%zero : i32) outs(%row : !row)
+  return
+}

@@ -9,8 +9,8 @@
 // CHECK:       %[[C1:.*]] = amdaie.dma_cpy_nd(%{{.*}}[0, 0, 0] [4, 2, 8] [8, 32, 1], %c_host[64] [64] [1])
 // CHECK:       amdaie.core(%upper, in : [%b_in, %a_in, %[[C0]]], out : [])
 // CHECK-NEXT:    amdaie.logicalobjectfifo.access(%[[UPPER]], Read)
-// CHECK:       amdaie.borrow %[[C0]] from %b_in after 4
-// CHECK-NEXT:  amdaie.borrow %[[C1]] from %b_in after 4
+// CHECK:       amdaie.reuse_channel %[[C0]] from %b_in after 4
+// CHECK-NEXT:  amdaie.reuse_channel %[[C1]] from %b_in after 4
 !host = memref<32x16xi32>
 !host_fifo = !amdaie.logicalobjectfifo<!host>
 !l2_fifo = !amdaie.logicalobjectfifo<memref<4x16xi32, 1>, 2>
@@ -112,7 +112,7 @@ module attributes {hal.executable.target = #target} {
 !l1_fifo = !amdaie.logicalobjectfifo<!l1, 2>
 #target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu2", connections = "reprogram"}>
 module attributes {hal.executable.target = #target} {
-  // expected-warning @+1 {{kernel uses combine instead of reprogram: a core takes 3 objects in a pass}}
+  // expected-warning @+1 {{kernel uses combine instead of reprogram: a core takes 3 objects in a wave}}
   func.func @kernel(%x: !host, %c: !host, %a_l2: !l2_fifo, %b_l2: !l2_fifo, %c0_l2: !l2_fifo, %c1_l2: !l2_fifo,
                     %a: !l1_fifo, %b: !l1_fifo, %c0_l1: !l1_fifo, %c1_l1: !l1_fifo, %zero: i32) {
     %i0 = arith.constant 0 : index

@@ -5,13 +5,13 @@
 // CHECK-LABEL: @kernel
 // CHECK-SAME:  amdaie.connections = "packet"
 // CHECK:       scf.for
-// CHECK:       amdaie.dma_cpy_nd(%cargo_fifo[0] [512] [1], %c_host[0] [128] [1])
+// CHECK:       amdaie.dma_cpy_nd(%secondary_fifo[0] [512] [1], %c_host[0] [128] [1])
 // CHECK-NOT:   %c_host
 // CHECK:       amdaie.core(%upper, in : [%b_in, %a_in], out : [])
 // CHECK-NOT:     discarded
 // CHECK:         memref.copy
 // CHECK-NOT:     discarded
-// CHECK:       amdaie.interleave(%b_in, %cargo_fifo) after 2 of 2 arriving 512 {
+// CHECK:       amdaie.interleave(%b_in, %secondary_fifo) after 2 of 2 arriving 512 {
 // CHECK-NEXT:    amdaie.packet from 0 sizes [2, 4, 32] strides [32, 64, 1] to {%upper}
 // CHECK-NEXT:    amdaie.packet from 256 sizes [2, 4, 32] strides [32, 64, 1] to {%lower}
 !host = memref<32x16xi32>
@@ -60,9 +60,9 @@ module attributes {hal.executable.target = #target} {
 // An operand that the host sends first, as attention does its queries, comes first in the ring.
 
 // CHECK-LABEL: @kernel
-// CHECK:       amdaie.dma_cpy_nd(%cargo_fifo
+// CHECK:       amdaie.dma_cpy_nd(%secondary_fifo
 // CHECK:       scf.for
-// CHECK:       amdaie.interleave(%b_in, %cargo_fifo) after 0 of 5
+// CHECK:       amdaie.interleave(%b_in, %secondary_fifo) after 0 of 5
 !host = memref<32x16xi32>
 !host_fifo = !amdaie.logicalobjectfifo<!host>
 !l2_fifo = !amdaie.logicalobjectfifo<memref<4x16xi32, 1>, 2>
@@ -116,7 +116,7 @@ module attributes {hal.executable.target = #target} {
 !l1_fifo = !amdaie.logicalobjectfifo<!l1, 2>
 #target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu2", connections = "packet"}>
 module attributes {hal.executable.target = #target} {
-  // expected-warning @+1 {{kernel uses combine instead of packet: a pass needs a chain of 26 BDs, and a memory tile's channel has 24}}
+  // expected-warning @+1 {{kernel uses combine instead of packet: a wave needs a chain of 26 BDs, and a memory tile's channel has 24}}
   func.func @kernel(%x: !host, %c: !host, %a_l2: !l2_fifo, %b_l2: !l2_fifo, %c0_l2: !l2_fifo, %c1_l2: !l2_fifo,
                     %a: !l1_fifo, %b: !l1_fifo, %c0_l1: !l1_fifo, %c1_l1: !l1_fifo, %zero: i32) {
     %i0 = arith.constant 0 : index

@@ -56,3 +56,31 @@ func.func @left_alone(%host: !host, %second: !l1, %third: !l1, %a: index, %at: i
   amdaie.core(%tile, in : [%a, %b, %c], out : []) { amdaie.end }
   return
 }
+
+// -----
+
+// The tiles are overlapping columns, which no equal parts of the buffer hold. The second is read
+// down its columns, and is still fetched along its rows.
+
+// CHECK-LABEL: @columns
+// CHECK:       amdaie.dma_cpy_nd(%[[LEFT:.+]][] [] [], %host[0, 64] [4, 6] [16, 1])
+// CHECK-NEXT:  amdaie.dma_cpy_nd(%[[RIGHT:.+]][] [] [], %host[0, 66] [4, 6] [16, 1])
+// CHECK-NEXT:  %to_left = amdaie.dma_cpy_nd(%left[] [] [], %[[LEFT]][0, 0] [4, 6] [6, 1])
+// CHECK-NEXT:  %to_right = amdaie.dma_cpy_nd(%right[] [] [], %[[RIGHT]][0, 0] [6, 4] [1, 6])
+!host = !amdaie.logicalobjectfifo<memref<8x16xi32>>
+!l2 = !amdaie.logicalobjectfifo<memref<4x8xi32, 1>>
+!l1 = !amdaie.logicalobjectfifo<memref<24xi32, 2>>
+func.func @columns(%host: !host, %left: !l1, %right: !l1, %a: index, %b: index) {
+  %c2 = arith.constant 2 : index
+  %c3 = arith.constant 3 : index
+  %tile = amdaie.tile(%c2, %c2)
+  %other_tile = amdaie.tile(%c3, %c3)
+  %buffer = memref.alloc() : memref<4x8xi32, 1>
+  %l2 = amdaie.logicalobjectfifo.from_memref %buffer, {} : memref<4x8xi32, 1> -> !l2
+  amdaie.dma_cpy_nd(%l2[] [] [], %host[4, 0] [4, 8] [16, 1]) : (!l2, !host)
+  %to_left = amdaie.dma_cpy_nd(%left[] [] [], %l2[0, 0] [4, 6] [8, 1]) : (!l1, !l2)
+  %to_right = amdaie.dma_cpy_nd(%right[] [] [], %l2[2, 0] [6, 4] [1, 8]) : (!l1, !l2)
+  amdaie.core(%tile, in : [%a, %b, %to_left], out : []) { amdaie.end }
+  amdaie.core(%other_tile, in : [%a, %b, %to_right], out : []) { amdaie.end }
+  return
+}

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from xdsl.dialects import arith, memref
-from xdsl.dialects.builtin import IndexType, IntegerAttr
+from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp
 from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import GreedyRewritePatternApplier, PatternRewriteWalker, RewritePattern
 from xdsl.rewriter import Rewriter
 from xdsl.traits import is_side_effect_free
 
@@ -32,6 +33,12 @@ def ops_in(root: Operation, kind: type[_Op]) -> list[_Op]:
 
     visit(root, is_alone=True)
     return found
+
+
+def rewrite_once(module: ModuleOp, *patterns: RewritePattern) -> None:
+    """Offer each op to `patterns` in order, but none of the ops that they make."""
+    applier = GreedyRewritePatternApplier(list(patterns), dce_enabled=False)
+    PatternRewriteWalker(applier, apply_recursively=False).rewrite_module(module)
 
 
 def users(value: SSAValue, kind: type[_Op]) -> list[_Op]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from xdsl.builder import Builder
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import SSAValue
@@ -16,6 +17,17 @@ def reshaped(writer: Writer, whole: SSAValue, shape: Sequence[int]) -> SSAValue:
     view = MemRefType(flat.element_type, shape, memory_space=flat.memory_space)
     cast = memref.ReinterpretCastOp.from_dynamic(whole, [0], shape, row_major_strides(shape), view)
     return writer.value(cast, whole.name_hint)
+
+
+def view_of(whole: SSAValue, run: MemRefType, builder: Builder) -> SSAValue:
+    """View `whole` as the contiguous `run`, whose type holds its offset."""
+    if whole.type == run:
+        return whole
+    shape, offsets = run.get_shape(), [run.get_offset() or 0]
+    cast = memref.ReinterpretCastOp.from_dynamic(
+        whole, offsets, shape, row_major_strides(shape), run
+    )
+    return SSAValue.get(builder.insert(cast))
 
 
 def window_type(part: MemRefType) -> MemRefType:

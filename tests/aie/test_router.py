@@ -96,7 +96,7 @@ def test_whole_array_routes_in_any_order(target, design):
 
 
 def test_congestion_is_negotiated():
-    """All streams want the lanes down column 0; those from the right edge must go round."""
+    """All streams want the channels down column 0; those from the right edge must go round."""
     sources = [(column, row, channel) for column in (0, 1) for row in (4, 5) for channel in (0, 1)]
     dests = [(0, 1, channel) for channel in range(6)] + [(0, 0, 0), (0, 0, 1)]
     check(target_named("npu1"), [(s, [d]) for s, d in zip(sources, dests, strict=True)])
@@ -117,7 +117,7 @@ def test_too_many_streams_name_the_link():
     sources = [(column, row, 0) for column in range(4) for row in range(2, 6)]
     dests = [(column, 1, channel) for column in range(4) for channel in range(4)]
     circuits = [(s, [d]) for s, d in zip(sources, dests, strict=True)]
-    with pytest.raises(OpError, match=r"the 4 free lanes from tile \(\d, 2\) to tile \(\d, 1\)"):
+    with pytest.raises(OpError, match=r"the 4 free channels from tile \(\d, 2\) to tile \(\d, 1\)"):
         route(target_named("npu1"), [*circuits, ((0, 2, 1), [(0, 1, 4)])])
 
 
@@ -160,7 +160,7 @@ def test_an_id_for_each_core_of_a_broadcast(target):
     assert all(len(group) == 1 for group in sharers.values())
 
 
-def test_many_sources_merge_over_few_lanes():
+def test_many_sources_merge_over_few_channels():
     cores = [(column, row, 0) for column in range(4) for row in range(2, 6)]
     check(target_named("npu1"), [], [(n, core, [(1, 1, 0)]) for n, core in enumerate(cores)])
 

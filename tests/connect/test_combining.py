@@ -30,6 +30,8 @@ class Design:
     tile_strip: int
     shared: str
     """Which cores want the same tile."""
+    row_major: bool
+    """The memory tile holds the tiles side by side in rows, and not one after the other."""
 
     @property
     def host_shape(self):
@@ -84,16 +86,19 @@ class Design:
 
         l1, w = f"memref<{m * n}x{self.element}, 2>", self.tile_strip
         grid = [(0, self.columns, self.rows * m * n), (0, self.rows, m * n)]
+        pitch = width if self.row_major else n
+        if self.row_major:
+            grid = [(0, self.columns, n), (0, self.rows, m * width)]
         fifo("cl2", f"memref<{self.columns}x{self.rows}x{m}x{n}x{self.element}, 1>")
         across, down = n * (self.shared != "row"), m * width * (self.shared != "column")
         tiles = [(0, self.columns, across), (0, self.rows, down), (0, m, width), (0, n, 1)]
-        copy("cl2", [*grid, (0, m, n), (0, n, 1)], "ch", tiles)
+        copy("cl2", [*grid, (0, m, pitch), (0, n, 1)], "ch", tiles)
         for number, (column, row) in enumerate(cores):
             name, mine = f"{column}{row}", [(column, 1, grid[0][2]), (row, 1, grid[1][2])]
             fifo(f"c{name}", l1, [(column, row)])
             fifo(f"y{name}", l1, [(column, row)])
             fifo(f"y{name}l2", l1.replace(", 2>", ", 1>"))
-            extra = copy(f"c{name}", [], "cl2", [*mine, (0, n // w, w), (0, m, n), (0, w, 1)])
+            extra = copy(f"c{name}", [], "cl2", [*mine, (0, n // w, w), (0, m, pitch), (0, w, 1)])
             out = copy(f"y{name}l2", [], f"y{name}", [])
             (a, a_copy), (b, b_copy) = inputs[column, row]
             lines += [
@@ -136,6 +141,7 @@ designs = st.builds(
     tile=st.sampled_from([(4, 16), (4, 48), (8, 8), (12, 16)]),
     tile_strip=st.sampled_from([4, 8]),
     shared=st.sampled_from(["none", "none", "row", "column"]),
+    row_major=st.booleans(),
 )
 
 

@@ -2,7 +2,7 @@
 
     aie.dma_bd(%ping : ...)  ->  aie.dma_bd(%ping : ...) {bd_id = 24, next_bd_id = 25}
 
-A tile's DMA program keeps its BDs for ever. A runtime sequence's task borrows from the rest, until
+A tile's DMA program keeps its BDs for ever. A runtime sequence's task takes from the rest, until
 it is awaited or freed.
 """
 
@@ -54,16 +54,16 @@ def _assign_in_sequence(target: Target, sequence: RuntimeSequenceOp, taken: _Tak
     taken |= {
         (channel_of(op).tile, op.id.value.data) for op in ops if isinstance(op, aiex.DmaMemcpyNdOp)
     }
-    borrowed: dict[aiex.DmaTaskBase, _Taken] = {}
+    held: dict[aiex.DmaTaskBase, _Taken] = {}
     for op in ops:
         if isinstance(op, aiex.DmaTaskBase):
             channel, chain = channel_of(op), bd_chain(op.body.blocks[0])
             # The sequence may name a BD that is in use, to rewrite it. The verifier judges that.
             taken -= {(channel.tile, bd_id_of(bd)) for bd in chain if bd.bd_id is not None}
             _assign(target, dict.fromkeys(chain, channel), taken)
-            borrowed[op] = {(channel.tile, bd_id_of(bd)) for bd in chain}
+            held[op] = {(channel.tile, bd_id_of(bd)) for bd in chain}
         elif isinstance(op, aiex.DmaAwaitTaskOp | aiex.DmaFreeTaskOp):
-            taken -= borrowed.pop(op.configured, set())
+            taken -= held.pop(op.configured, set())
 
 
 def _assign(target: Target, bds: dict[DmaBdOp, Channel], taken: _Taken) -> None:

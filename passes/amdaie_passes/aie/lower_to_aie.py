@@ -18,18 +18,18 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from amdaie_passes.aie.lowering.chains import End, PacketIds, chain, receivers
-from amdaie_passes.aie.lowering.loans import Loans
+from amdaie_passes.aie.lowering.channel_reprogramming import ChannelReprogramming
 from amdaie_passes.aie.lowering.sequence import lower_control_code
 from amdaie_passes.aie.router.ids import ANY_ID
 from amdaie_passes.building import Writer, type_of
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import aie, amdaie
 from amdaie_passes.dialects.amdaie import tile_of
-from amdaie_passes.dialects.amdaie.queries import cargoes_beside, loan_to, tiles_of
+from amdaie_passes.dialects.amdaie.queries import channel_reuse_of, interleaves_of, tiles_of
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import Importer, made_by, ops_in, users
-from amdaie_passes.strays import refuse_strays
 from amdaie_passes.target import Direction, Tile, TileKind
+from amdaie_passes.unhandled_ops import check_no_unhandled_ops
 
 _LOWERED = (
     amdaie.WorkgroupOp
@@ -43,7 +43,7 @@ _LOWERED = (
     | amdaie.CascadeFlowOp
     | amdaie.InterleaveOp
     | amdaie.PacketOp
-    | amdaie.BorrowOp
+    | amdaie.ReuseChannelOp
 )
 
 _ACTIONS = {
@@ -84,7 +84,7 @@ class _Lowering:
         if len(workgroups) > 1:
             raise OpError(workgroups[1], "a function holds one workgroup")
         if workgroups:
-            refuse_strays(self._kernel, _LOWERED)
+            check_no_unhandled_ops(self._kernel, _LOWERED)
             self._lower(workgroups[0])
         elif ops := list(self._kernel.body.ops)[:-1]:
             problem = "is neither part of a kernel that can be distributed nor a workgroup"
@@ -108,7 +108,7 @@ class _Lowering:
         for core in workgroup.cores:
             self._core(core)
         for code in workgroup.control_codes:
-            Loans(self._tiles, self._lowered).write_steps(code)
+            ChannelReprogramming(self._tiles, self._lowered).write_steps(code)
             self._add(
                 lower_control_code(code, self._kernel, self._lowered, self._shim_channels), code
             )
@@ -143,7 +143,7 @@ class _Lowering:
     def _connection(self, connection: amdaie.ConnectionOp) -> None:
         if connection.flow is None or len(connection.source_channels) != 1:
             raise OpError(connection, "needs a flow and its channels; run amdaie-assign-channels")
-        if loan_to(connection.result):
+        if channel_reuse_of(connection.result):
             return
         if not connection.target_channels:
             raise OpError(connection, "needs a channel at its target")
@@ -165,7 +165,7 @@ class _Lowering:
         position, number = tile_of(op.tile), op.number.value.data
         if op.direction.data.value != end.direction.name:
             raise OpError(op, f"this end of the connection needs an {end.direction.name} channel")
-        if position.kind is TileKind.CORE and users(end.connection.result, amdaie.BorrowOp):
+        if position.kind is TileKind.CORE and users(end.connection.result, amdaie.ReuseChannelOp):
             pass  # The control code gives it its tasks.
         elif position.kind is not TileKind.SHIM:
             bds = list(chain(end, position, self._lowered, packet_ids))
@@ -173,8 +173,8 @@ class _Lowering:
         elif packet_ids:
             raise OpError(end.connection, "a connection from the host is a circuit")
         else:
-            way = "in" if end.direction is Direction.MM2S else "out"
-            name = self._shim_channels[channel] = f"{way}{number}_{position.column}"
+            side = "in" if end.direction is Direction.MM2S else "out"
+            name = self._shim_channels[channel] = f"{side}{number}_{position.column}"
             self._add(
                 aie.ShimDmaAllocationOp(name, self._tiles[position], end.direction, number), op
             )
@@ -203,9 +203,11 @@ class _Lowering:
 def _packet_ids(connection: amdaie.ConnectionOp) -> PacketIds:
     """Numbers that tie the sender's BDs to its flows, until the router chooses the ids."""
     everyone = receivers(tiles_of(connection.target))
-    cargoes = (op for op in cargoes_beside(connection.source) if op.carrier is connection.result)
+    interleaves = (
+        op for op in interleaves_of(connection.source) if op.carrier is connection.result
+    )
     groups = []
-    for packet in (packet for cargo in cargoes for packet in cargo.packets):
+    for packet in (packet for op in interleaves for packet in op.packets):
         groups.append(receivers(packet.tiles))
         if not groups[-1] <= everyone:
             raise OpError(packet, "goes to a tile that its carrier does not reach")

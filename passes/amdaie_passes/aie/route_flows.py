@@ -14,9 +14,9 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from amdaie_passes.aie.resources import controller_id_of
-from amdaie_passes.aie.router.detours import Detours, is_switched
+from amdaie_passes.aie.router.channels import Hop, hops_by_tile
+from amdaie_passes.aie.router.dynamic_routes import DynamicRoutes, is_switched
 from amdaie_passes.aie.router.ids import assign_ids
-from amdaie_passes.aie.router.lanes import Hop, hops_by_tile
 from amdaie_passes.aie.router.links import Links
 from amdaie_passes.aie.router.nets import Stream, nets_of, streams_of
 from amdaie_passes.aie.router.packets import packet_settings
@@ -48,14 +48,14 @@ def _route(device: aie.DeviceOp) -> None:
     outputs = {Terminal(box.position, port) for box in boxes for port in box.outputs}
     streams = list(_unrouted(device, flows, inputs, outputs))
     links = Links(device.target, inputs, outputs)
-    detours = Detours(device)
-    hops = hops_by_tile(links, find_paths(links, [*nets_of(streams), *detours.nets]))
+    dynamic = DynamicRoutes(device)
+    hops = hops_by_tile(links, find_paths(links, [*nets_of(streams), *dynamic.nets]))
     token_ids = {controller_id_of(tile) for tile in device.ops_of(aie.TileOp)}
     assign_ids(device, hops, token_ids)
     for tile in sorted(hops):
         configured = [hop for hop in hops[tile] if not is_switched(hop, tile)]
         _set_switch(_box_at(device, aie.SwitchboxOp, tile), configured, token_ids)
-    detours.write_switching(hops)
+    dynamic.write_switching(hops)
     for flow in flows:
         _select_shim_dmas(device, flow.sources, Direction.MM2S)
         _select_shim_dmas(device, flow.dests, Direction.S2MM)

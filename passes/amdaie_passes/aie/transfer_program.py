@@ -139,8 +139,10 @@ class _Reader:
                 subject, indices = op.subject.data, self._all(op.indices)
                 return program.Check(value, low, high, subject, indices, op.reason.data)
             case amdaie.StartOp():
-                mailboxes = (_mailbox(*pair, op) for pair in zip(op.buffers, op.locks, strict=True))
-                return program.Start(self._all(op.values), tuple(mailboxes))
+                rtp_buffers = (
+                    _rtp_buffer(*pair, op) for pair in zip(op.buffers, op.locks, strict=True)
+                )
+                return program.Start(self._all(op.values), tuple(rtp_buffers))
             case amdaie.SubmissionsOp():
                 counts, cycles = self._all(op.counts), self._expression(op.wave_cycles)
                 variables = tuple(map(self._define, op.body.block.args))
@@ -240,7 +242,7 @@ class _Reader:
         return combine(_AFFINE[expression.kind], left, right)
 
 
-def _mailbox(buffer: SSAValue, lock: SSAValue, start: Operation) -> tuple[int, int]:
+def _rtp_buffer(buffer: SSAValue, lock: SSAValue, start: Operation) -> tuple[int, int]:
     memory, guard = made_by(buffer, aie.BufferOp, start), made_by(lock, aie.LockOp, start)
     if memory.address is None or guard.lock_id is None:
         raise OpError(start, "its buffers need addresses and its locks need ids")

@@ -13,8 +13,8 @@ After, where %connection is the one of the core's that ends at %input:
     release(%connection, Consume)
 
 Each Read takes the next object. So does each Write, together with the None and Any accesses of the
-same fifo that lead up to it, as when a core sums into the object that it then sends. A core never
-waits while it holds an object that it has finished with.
+same fifo that lead up to it, as when a core accumulates in the object that it then sends. A core
+never waits while it holds an object that it has finished with.
 """
 
 from collections.abc import Iterator, Sequence
@@ -79,7 +79,7 @@ class _Hold:
     def insert_acquire(self) -> None:
         kind = self.access.access.data
         acquire = AcquireOp(self.connection, _PORTS[kind], fifo_type(self.access.fifo))
-        access = AccessOp(acquire.result, kind)
+        access = AccessOp(acquire.result, kind, self.access.result.type)
         access.attributes.update(self.access.attributes)
         acquire.location = access.location = self.access.location
         Rewriter.insert_op([acquire, access], InsertPoint.before(self.start))
@@ -110,6 +110,7 @@ def _holds_of_fifo(core: CoreOp, accesses: Sequence[AccessOp]) -> Iterator[_Hold
         if (
             start is None
             or (earlier and access.access.data is Access.READ)
+            or any(each.result.type != access.result.type for each in earlier)
             or any(map(start.is_ancestor, taken_before))
         ):
             raise OpError(earlier[0], "it is unclear which of the fifo's objects this one means")

@@ -7,7 +7,7 @@
                                                       from_buffers({%ping, %pong}, {%free}, {%full})
 
 A fifo that is split among several channels, or joined from them, gets a pair of locks for each:
-on one pair, a fast channel would take a slow one's turn. One that makes several laps gets them for
+on one pair, a fast channel would take a slow one's turn. One with a repeat count gets them for
 each buffer too, and they count that buffer's readings. A private fifo is just a buffer.
 """
 
@@ -21,7 +21,12 @@ from amdaie_passes.building import Writer
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import Level, fifo_type
-from amdaie_passes.dialects.amdaie.queries import core_around, describe_fifo, is_private
+from amdaie_passes.dialects.amdaie.queries import (
+    core_around,
+    describe_fifo,
+    is_private,
+    whole_object,
+)
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import erase_with_operands, ops_in, users
 
@@ -49,16 +54,22 @@ def _make_ring(writer: Writer, fifo: amdaie.FromMemrefOp, locks: LockPool) -> No
     kind, name = fifo_type(fifo.result), fifo.memref.name_hint
     connections = users(fifo.result, amdaie.ConnectionOp)
     inputs = sum(connection.target is fifo.result for connection in connections)
-    depth, laps = kind.depth.data, kind.repeat_count.data
-    if laps > (most := target_of(fifo).max_lock_value):
-        raise OpError(fifo, f"{describe_fifo(fifo.result)} makes more laps than a lock's {most}")
-    pairs = max(1, inputs, len(connections) - inputs) * (depth if laps > 1 else 1)
+    depth, repeat_count = kind.depth.data, kind.repeat_count.data
+    if repeat_count > (most := target_of(fifo).max_lock_value):
+        raise OpError(
+            fifo, f"{describe_fifo(fifo.result)} has a repeat count above a lock's {most}"
+        )
+    pairs = max(1, inputs, len(connections) - inputs) * (depth if repeat_count > 1 else 1)
     buffers, free, full = [], [], []
     for tile in fifo.tiles:
         for _ in range(depth):
             buffers.append(writer.value(amdaie.BufferOp(tile, kind.memref), name))
         for _ in range(pairs):
-            free.append(writer.value(locks.take(tile, laps if laps > 1 else depth, fifo), "free"))
+            free.append(
+                writer.value(
+                    locks.take(tile, repeat_count if repeat_count > 1 else depth, fifo), "free"
+                )
+            )
             full.append(writer.value(locks.take(tile, 0, fifo), "full"))
     ring = writer.value(amdaie.FromBuffersOp(buffers, free, full, kind), fifo.result.name_hint)
     fifo.result.replace_all_uses_with(ring)
@@ -74,4 +85,5 @@ def _make_private(writer: Writer, fifo: amdaie.FromMemrefOp) -> None:
         tile = amdaie.tile_of(core_around(access).tile)
         if tile not in buffers:
             raise OpError(access, f"{describe_fifo(fifo.result)} is not on this core's tile {tile}")
-        Rewriter.replace_op(access, [], [buffers[tile]])
+        whole_object(access).replace_all_uses_with(buffers[tile])
+        Rewriter.erase_op(access)

@@ -19,12 +19,16 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from amdaie_passes.allocate.bd_pools import spread
-from amdaie_passes.allocate.turns import turns
+from amdaie_passes.allocate.bd_pools import Demand, Interleaved, fifo_demands, spread
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
-from amdaie_passes.dialects.amdaie import ChannelDirection, ConnectionOp, tile_of
-from amdaie_passes.dialects.amdaie.queries import describe_fifo, loan_to, tiles_of
+from amdaie_passes.dialects.amdaie import ChannelDirection, ConnectionOp, fifo_type, tile_of
+from amdaie_passes.dialects.amdaie.queries import (
+    channel_reuse_of,
+    describe_fifo,
+    interleaves_of,
+    tiles_of,
+)
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import made_by, ops_in, users
 from amdaie_passes.target import Direction, Tile, TileKind
@@ -42,19 +46,17 @@ class _End:
         return self.connection.target if is_input else self.connection.source
 
     @property
-    def bds(self) -> int:
-        """One for each part of a buffer that the fifo's other side moves, or for each packet."""
-        parts = max(1, len(users(self.fifo, ConnectionOp)) - len(self._siblings))
+    def demand(self) -> Demand:
+        connections = users(self.fifo, ConnectionOp)
+        outputs: list[SSAValue] = [each.result for each in connections if each.source is self.fifo]
+        interleaved = [
+            Interleaved(op.period.value.data, len(op.packets), outputs.index(op.carrier))
+            for op in interleaves_of(self.fifo)
+        ]
+        depth, inputs = fifo_type(self.fifo).depth.data, len(connections) - len(outputs)
+        demands = fifo_demands(depth, inputs, len(outputs), interleaved)
         is_input = self.direction is ChannelDirection.S2MM
-        return sum(
-            parts if isinstance(turn, int) else 1 if is_input else len(turn.packets)
-            for turn in turns(self.connection, is_input=is_input)
-        )
-
-    @property
-    def _siblings(self) -> list[ConnectionOp]:
-        is_input = self.direction is ChannelDirection.S2MM
-        return [c for c in users(self.fifo, ConnectionOp) if (c.target is self.fifo) == is_input]
+        return demands[0 if is_input else inputs + outputs.index(self.connection.result)]
 
 
 class AssignChannels(ModulePass):
@@ -63,8 +65,8 @@ class AssignChannels(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for workgroup in ops_in(op, amdaie.WorkgroupOp):
             pending = [each for each in ops_in(workgroup, ConnectionOp) if each.flow is None]
-            borrowers = [each for each in pending if loan_to(each.result)]
-            pending = [each for each in pending if each not in borrowers]
+            reusing = [each for each in pending if channel_reuse_of(each.result)]
+            pending = [each for each in pending if each not in reusing]
             by_tile: dict[Tile, list[_End]] = defaultdict(list)
             for connection in pending:
                 for end in _ends(connection):
@@ -75,8 +77,8 @@ class AssignChannels(ModulePass):
                 numbers |= _number(workgroup, tile, by_tile[tile])
             for connection in pending:
                 _wire(connection, _new_channels(connection, numbers))
-            for connection in borrowers:
-                _wire(connection, _borrowed_channels(connection))
+            for connection in reusing:
+                _wire(connection, _reused_channels(connection))
 
 
 def _ends(connection: ConnectionOp) -> list[_End]:
@@ -99,7 +101,7 @@ def _number(workgroup: amdaie.WorkgroupOp, tile: Tile, ends: Sequence[_End]) -> 
         if len(wanting := [end for end in ends if end.direction is direction]) > len(available):
             raise _too_many(workgroup, tile, wanting, len(available))
 
-    demands = [(Direction[end.direction.value], end.bds) for end in ends]
+    demands = [end.demand for end in ends]
     numbers = spread(demands, {Direction[d.value]: free[d] for d in free}, limits)
     return dict(zip(ends, numbers, strict=True))
 
@@ -129,18 +131,22 @@ def _new_channels(connection: ConnectionOp, numbers: dict[_End, int]) -> list[SS
     return [channel.result for channel in channels]
 
 
-def _borrowed_channels(connection: ConnectionOp) -> list[SSAValue]:
-    loan = loan_to(connection.result)
-    assert loan is not None
-    lender = amdaie.connection_of(loan.lender)
-    feeders = [each for each in users(lender.source, ConnectionOp) if each.target is lender.source]
-    channels = {tile_of(made_by(c, amdaie.ChannelOp, loan).tile): c for c in lender.target_channels}
+def _reused_channels(connection: ConnectionOp) -> list[SSAValue]:
+    reuse = channel_reuse_of(connection.result)
+    assert reuse is not None
+    carrier = amdaie.connection_of(reuse.carrier)
+    feeders = [
+        each for each in users(carrier.source, ConnectionOp) if each.target is carrier.source
+    ]
+    channels = {
+        tile_of(made_by(c, amdaie.ChannelOp, reuse).tile): c for c in carrier.target_channels
+    }
     tiles = [tile_of(tile) for tile in tiles_of(connection.target)]
     if len(feeders) != 1 or not channels.keys() >= set(tiles):
-        raise OpError(loan, "the lender must have one feeder, and reach all the borrower's tiles")
-    # Its channels must come before it, wherever the lender stands.
+        raise OpError(reuse, "the carrier must have one feeder, and reach all the stream's tiles")
+    # Its channels must come before it, wherever the carrier stands.
     assert connection.parent is not None
-    Rewriter.insert_op(connection.parent.detach_op(connection), InsertPoint.before(loan))
+    Rewriter.insert_op(connection.parent.detach_op(connection), InsertPoint.before(reuse))
     return [feeders[0].source_channels[0], *(channels[tile] for tile in tiles)]
 
 

@@ -14,14 +14,14 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.rewriter import Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.amdaie import Level, NpuCircularDmaCopyOp, connection_of, fifo_type
 from amdaie_passes.dialects.amdaie.queries import describe_fifo, walk_of
 from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.editing import ops_in
+from amdaie_passes.editing import rewrite_once
 from amdaie_passes.integers import largest_divisor
 from amdaie_passes.patterns.fitting import fit
 from amdaie_passes.patterns.slices import Slice
@@ -38,13 +38,18 @@ class LegalizeDma(ModulePass):
     name = "amdaie-legalize-dma"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for walk in ops_in(op, NpuCircularDmaCopyOp):
-            connection = connection_of(walk.connection)
-            target = _legal(connection.target, walk.target_slice, walk)
-            source = _legal(connection.source, walk.source_slice, walk)
-            legal = NpuCircularDmaCopyOp(walk.connection, target, source)
-            legal.location = walk.location
-            Rewriter.replace_op(walk, legal)
+        rewrite_once(op, _LegalizeWalks())
+
+
+class _LegalizeWalks(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: NpuCircularDmaCopyOp, rewriter: PatternRewriter, /) -> None:
+        connection = connection_of(op.connection)
+        target = _legal(connection.target, op.target_slice, op)
+        source = _legal(connection.source, op.source_slice, op)
+        legal = NpuCircularDmaCopyOp(op.connection, target, source)
+        legal.location = op.location
+        rewriter.replace(op, legal)
 
 
 def _legal(fifo: SSAValue, part: Slice, op: Operation) -> Slice:

@@ -5,7 +5,7 @@
     ...                                      ...
     release(%in, Consume)                    use_lock(%free, Release(1))
 
-A core counts its way round each ring in memory of its own. The count outlives the run, as does the
+A core counts its place in each ring in memory of its own. The count outlives the run, as does the
 DMA's place in its chain of BDs, so any trip count will do and nothing is unrolled.
 """
 
@@ -20,7 +20,7 @@ from amdaie_passes.building import Writer
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import LockAction, Port
-from amdaie_passes.dialects.amdaie.queries import Ring, ring_on
+from amdaie_passes.dialects.amdaie.queries import Ring, ring_on, whole_object
 from amdaie_passes.editing import ops_in, users
 
 
@@ -53,13 +53,13 @@ class _Rings:
             writer.add(amdaie.UseLockOp(lock[0], LockAction.ACQUIRE_AT_LEAST))
             buffer, *later = ring.buffers
             if later:
-                turn = self._advance(ring)
+                current = self._advance(ring)
                 is_used = any(access.result.uses for access in accesses)
                 for number, other in enumerate(later if is_used else (), start=1):
-                    is_its_turn = writer.value(arith.CmpiOp(turn, writer.index(number), "eq"))
-                    buffer = writer.value(arith.SelectOp(is_its_turn, other, buffer))
+                    is_current = writer.value(arith.CmpiOp(current, writer.index(number), "eq"))
+                    buffer = writer.value(arith.SelectOp(is_current, other, buffer))
         for access in accesses:
-            access.result.replace_all_uses_with(buffer)
+            whole_object(access).replace_all_uses_with(buffer)
             Rewriter.erase_op(access)
         Rewriter.erase_op(op)
 
@@ -79,19 +79,19 @@ class _Rings:
         return ring
 
     def _advance(self, ring: Ring) -> SSAValue:
-        """The number of the buffer whose turn it is; the next acquire gets the one after."""
+        """Return the number of the current buffer. The next acquire gets the one after."""
         writer, zero = self._writer, self._writer.index(0)
         if ring.buffers[0] not in self._counters:
             first = next(op for op in self._body.ops if not isinstance(op, arith.ConstantOp))
             with writer.at(InsertPoint.before(first)):
-                counter = writer.value(memref.AllocaOp.get(IndexType(), shape=[]), "turn")
+                counter = writer.value(memref.AllocaOp.get(IndexType(), shape=[]), "ring_index")
                 writer.add(memref.StoreOp.get(zero, counter, []))
             self._counters[ring.buffers[0]] = counter
         counter = self._counters[ring.buffers[0]]
-        turn = writer.value(memref.LoadOp.get(counter, []))
-        following = writer.value(arith.AddiOp(turn, writer.index(1)))
+        current = writer.value(memref.LoadOp.get(counter, []))
+        following = writer.value(arith.AddiOp(current, writer.index(1)))
         wraps = writer.value(arith.CmpiOp(following, writer.index(len(ring.buffers)), "eq"))
         writer.add(
             memref.StoreOp.get(writer.value(arith.SelectOp(wraps, zero, following)), counter, [])
         )
-        return turn
+        return current

@@ -9,6 +9,9 @@
     }                                                memref.copy access(%b_l1, Read), %c
                                                    }
 
+The split for connection reuse has made the fifos %c00_l2 and %c10_l2, and flattening lets the
+tiles of C share %b_l1, whatever their shape.
+
 Each operand takes the connection on which it costs least. It comes straight from where it lies if
 it fills whole objects, and is packed into them by the host if not.
 """
@@ -23,26 +26,23 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
-from amdaie_passes.building import Writer, memref_type
-from amdaie_passes.connect.reuse.cargo import Cargo, Consignment, load
-from amdaie_passes.connect.reuse.delivery import Crowd, Delivery, NotApplicable, cheapest
-from amdaie_passes.connect.reuse.unloading import Unloading
-from amdaie_passes.diagnostics import remark
-from amdaie_passes.dialects.amdaie import (
-    DmaCopyOp,
-    FromMemrefOp,
-    Level,
-    ObjectFifoType,
-    PackOp,
-    fifo_type,
+from amdaie_passes.building import Writer
+from amdaie_passes.connect.reuse.combined_fifo import CombinedFifo, CombinedSlice, combined_fifos
+from amdaie_passes.connect.reuse.core_demux import CoreDemux
+from amdaie_passes.connect.reuse.host_transfer import pack
+from amdaie_passes.connect.reuse.operand_tiles import (
+    NotApplicable,
+    Operand,
+    OversubscribedCores,
+    cheapest,
 )
-from amdaie_passes.dialects.elements import element_bytes
+from amdaie_passes.diagnostics import remark
+from amdaie_passes.dialects.amdaie import DmaCopyOp, fifo_type
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import ops_in
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.slices import Slice
-from amdaie_passes.patterns.strided import Pattern, contiguous, stacked
-from amdaie_passes.patterns.units import in_units
+from amdaie_passes.patterns.strided import Pattern, contiguous
 from amdaie_passes.settings import ReuseStrategy
 from amdaie_passes.target.timing import timing_of
 
@@ -52,82 +52,68 @@ class CombineObjectFifos(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in ops_in(op, func.FuncOp):
-            if (crowd := Crowd.of(kernel)) is None:
-                continue
-            try:
-                operands = crowd.operands()
-                ways = [_cheapest(crowd, operand) for operand in operands]
-            except NotApplicable as reason:
-                remark(crowd.cores[0], f"not combined: {reason}")
-                continue
-            _rewrite(crowd, operands, ways)
+            if cores := OversubscribedCores.of(kernel):
+                try:
+                    _combine(cores)
+                except NotApplicable as reason:
+                    remark(cores.cores[0], f"not combined: {reason}")
 
 
-def _cheapest(crowd: Crowd, operand: Sequence[Delivery]) -> list[Cargo]:
-    timing = timing_of(target_of(crowd.kernel))
-
-    def cost(way: Sequence[Cargo]) -> tuple[bool, float, int]:
-        ddr, streams = zip(*(cargo.cycles(timing) for cargo in way), strict=True)
-        consignments = [(cargo, each) for cargo in way for each in cargo.consignments]
-        needs_packing = any(cargo.direct(each) is None for cargo, each in consignments)
-        return needs_packing, sum(ddr) + max(streams), max(len(c.tiles) for _, c in consignments)
-
-    return cheapest(reversed(range(crowd.channels)), partial(load, operand), cost)
-
-
-def _rewrite(crowd: Crowd, operands: Sequence[list[Delivery]], ways: Sequence[list[Cargo]]) -> None:
-    unloading = Unloading(crowd, operands)
-    for operand, way in zip(operands, ways, strict=True):
-        last_fetch = crowd.last_fetch(operand)
-        for cargo in way:
-            with unloading.writer.at(InsertPoint.before(last_fetch)):
-                _send(unloading.writer, cargo)
-            for consignment in cargo.consignments:
-                _receive(unloading, cargo, consignment)
-    unloading.finish(ReuseStrategy.COMBINE)
+def _combine(cores: OversubscribedCores) -> None:
+    operands = cores.operands()
+    plans = [_cheapest(cores, operand) for operand in operands]
+    demux = CoreDemux(cores, operands)
+    for operand, fifos in zip(operands, plans, strict=True):
+        last_fetch = cores.last_fetch(operand)
+        for combined in fifos:
+            with demux.writer.at(InsertPoint.before(last_fetch)):
+                _send(demux.writer, combined)
+            for part in combined.slices:
+                _receive(demux, combined, part)
+    demux.finish(ReuseStrategy.COMBINE)
 
 
-def _send(writer: Writer, cargo: Cargo) -> None:
-    sources = [_source(writer, cargo, consignment) for consignment in cargo.consignments]
-    # Each object of the fifo takes a part from each of its connections in turn.
-    turns = cargo.objects if len(sources) > 1 else 1
-    for turn in range(turns):
+def _cheapest(cores: OversubscribedCores, operand: Operand) -> list[CombinedFifo]:
+    timing = timing_of(target_of(cores.kernel))
+
+    def cost(fifos: Sequence[CombinedFifo]) -> tuple[bool, float, int]:
+        ddr, streams = zip(*(fifo.cycles(timing) for fifo in fifos), strict=True)
+        slices = [(fifo, part) for fifo in fifos for part in fifo.slices]
+        needs_packing = any(fifo.direct(part) is None for fifo, part in slices)
+        return needs_packing, sum(ddr) + max(streams), max(len(part.tiles) for _, part in slices)
+
+    return cheapest(reversed(range(cores.channels)), partial(combined_fifos, operand), cost)
+
+
+def _send(writer: Writer, combined: CombinedFifo) -> None:
+    sources = [_source(writer, combined, part) for part in combined.slices]
+    # Each object of the fifo takes a slice from each of its connections.
+    rounds = combined.objects if len(sources) > 1 else 1
+    for number in range(rounds):
         for host, pattern in sources:
-            length = pattern.length // turns
-            part = pattern.reordered(contiguous(length, turn * length))
-            assert part is not None, "an object's part is a run of the pattern's inner dimensions"
+            length = pattern.length // rounds
+            part = pattern.reordered(contiguous(length, number * length))
+            assert part is not None, "an object's slice is a run of the pattern's inner dimensions"
             writer.add(
-                DmaCopyOp(cargo.fifo, Slice(), host, Slice.materialize(part, writer.builder))
+                DmaCopyOp(combined.fifo, Slice(), host, Slice.materialize(part, writer.builder))
             )
 
 
 def _source(
-    writer: Writer, cargo: Cargo, consignment: Consignment
+    writer: Writer, combined: CombinedFifo, part: CombinedSlice
 ) -> tuple[SSAValue, Pattern[Polynomial]]:
-    """A fifo in the host's memory, and the elements of it to send."""
-    host = consignment.deliveries[0].fetch.source
-    if direct := cargo.direct(consignment):
-        return host, direct
-
-    unit = element_bytes(fifo_type(host).memref)
-    tiles = stacked([tile for each in consignment.tiles if (tile := in_units(each, unit))])
-    objects = fifo_type(cargo.fifo).memref
-    order = consignment.order.repeated(cargo.objects, consignment.order.length)
-    in_elements = in_units(order, element_bytes(objects))
-    assert tiles is not None and in_elements is not None and isinstance(host.owner, FromMemrefOp)
-    packed = memref_type(objects.element_type, [in_elements.length], Level.L3)
-    gathered = Slice.materialize(tiles, writer.builder)
-    pack = PackOp(
-        host.owner.memref, gathered, consignment.tile_bytes, Slice.of(in_elements), packed
-    )
-    fifo = FromMemrefOp(writer.value(pack, "packed"), [], ObjectFifoType(packed))
-    whole = Pattern.of(Polynomial.of(0), (in_elements.length, Polynomial.of(1)))
-    return writer.value(fifo, "host"), whole
+    """Return a fifo in the host's memory, and the elements of it to send."""
+    if direct := combined.direct(part):
+        return part.operand[0].fetch.source, direct
+    order = part.order.repeated(combined.objects, part.order.length)
+    packed = pack(writer, part.operand, part.tile_bytes, order, fifo_type(combined.fifo).memref)
+    length = fifo_type(packed).memref.element_count()
+    return packed, Pattern.of(Polynomial.of(0), (length, Polynomial.of(1)))
 
 
-def _receive(unloading: Unloading, cargo: Cargo, consignment: Consignment) -> None:
-    arriving = cargo.objects * consignment.order.length // consignment.object_bytes
-    for each in consignment.deliveries:
-        before = consignment.tiles.index(each.tile) * consignment.objects_per_tile
-        after = arriving - before - consignment.objects_per_tile
-        unloading.receive(each, consignment.carrier.target, before=before, after=after)
+def _receive(demux: CoreDemux, combined: CombinedFifo, part: CombinedSlice) -> None:
+    arriving = combined.objects * part.order.length // part.object_bytes
+    for each in part.operand:
+        before = part.tiles.index(each.tile) * part.objects_per_tile
+        after = arriving - before - part.objects_per_tile
+        demux.receive(each, part.carrier.target, before=before, after=after)

@@ -11,7 +11,7 @@
                                                    for %i { npu.dma_cpy_nd ... }
                                              } } }
 
-Cores persist. Each start tells them which program to run (word 0), which passes (two words for each
+Cores persist. Each start tells them which program to run (word 0), which waves (two words for each
 loop of the `scf.forall`), and the kernel's own parameters, so no size is in the configuration.
 """
 
@@ -34,8 +34,8 @@ from amdaie_passes.dialects.scf import ForallOp
 from amdaie_passes.editing import Importer, ops_in
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.settings import CONNECTIONS
-from amdaie_passes.strays import refuse_strays
 from amdaie_passes.target import Tile
+from amdaie_passes.unhandled_ops import check_no_unhandled_ops
 
 _SORTED = (
     amdaie.CopyOp
@@ -46,7 +46,7 @@ _SORTED = (
     | amdaie.CascadeFlowOp
     | amdaie.InterleaveOp
     | amdaie.PacketOp
-    | amdaie.BorrowOp
+    | amdaie.ReuseChannelOp
     | amdaie.WaveCyclesOp
 )
 
@@ -56,8 +56,9 @@ class CreateWorkgroup(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in ops_in(op, func.FuncOp):
-            if ops_in(kernel, amdaie.ConnectionOp) and not ops_in(kernel, amdaie.WorkgroupOp):
-                refuse_strays(kernel, _SORTED)
+            moves_data = any(ops_in(kernel, op) for op in (amdaie.ConnectionOp, amdaie.DmaCopyOp))
+            if moves_data and not ops_in(kernel, amdaie.WorkgroupOp):
+                check_no_unhandled_ops(kernel, _SORTED)
                 workgroup = _Sorter(kernel).workgroup()
                 body = Region(Block([workgroup, func.ReturnOp()]))
                 wrapper = func.FuncOp(kernel.sym_name.data, ((), ()), body)
@@ -72,7 +73,7 @@ class _Sorter:
     def __init__(self, kernel: func.FuncOp) -> None:
         self._kernel = kernel
         self._cores = ops_in(kernel, amdaie.CoreOp)
-        self._passes = _loop_over_passes(kernel)
+        self._waves = _loop_over_waves(kernel)
         self._parameters = ops_in(kernel, amdaie.ParameterOp)
         self._workgroup = amdaie.WorkgroupOp()
         self._array = Importer(Writer(self._workgroup.body.block), outside=self._declare)
@@ -86,7 +87,7 @@ class _Sorter:
             elif isinstance(op, amdaie.CascadeFlowOp):
                 self._array.copy(op)
         for op in self._kernel.walk():
-            if isinstance(op, amdaie.InterleaveOp | amdaie.BorrowOp):
+            if isinstance(op, amdaie.InterleaveOp | amdaie.ReuseChannelOp):
                 self._array.copy(op)
         by_tile: dict[Tile, list[amdaie.CoreOp]] = {}
         for core in self._cores:
@@ -120,8 +121,6 @@ class _Sorter:
             self._walks.append((connection, copy.target_slice, copy.source_slice))
             return
         ends = [(copy.target, copy.target_slice), (copy.source, copy.source_slice)]
-        if any(fifo_type(fifo).level is Level.L3 for fifo, _ in ends):
-            raise OpError(copy, "a copy to or from the host needs amdaie-insert-placeholders first")
         target, source = (self._array.value(fifo, copy) for fifo, _ in ends)
         into, out_of = (Slice.of(walk_of(fifo, part, copy)) for fifo, part in ends)
         op = amdaie.ConnectionOp(target, source)
@@ -141,16 +140,16 @@ class _Sorter:
     # What runs.
 
     @contextmanager
-    def _passes_between(self, importer: Importer, bounds: Sequence[SSAValue]) -> Iterator[None]:
+    def _waves_between(self, importer: Importer, bounds: Sequence[SSAValue]) -> Iterator[None]:
         with ExitStack() as loops:
-            for axis, variable in enumerate(self._pass_variables):
-                loop = importer.writer.loop(bounds[2 * axis], bounds[2 * axis + 1], "pass")
+            for axis, variable in enumerate(self._wave_variables):
+                loop = importer.writer.loop(bounds[2 * axis], bounds[2 * axis + 1], "wave")
                 importer.known[variable] = loops.enter_context(loop)
             yield
 
     @property
-    def _pass_variables(self) -> Sequence[SSAValue]:
-        return self._passes.induction_variables if self._passes else ()
+    def _wave_variables(self) -> Sequence[SSAValue]:
+        return self._waves.induction_variables if self._waves else ()
 
     def _persistent_core(self, parts: Sequence[amdaie.CoreOp]) -> amdaie.CoreOp:
         inputs, outputs = (
@@ -168,21 +167,21 @@ class _Sorter:
             assert isinstance(endless.owner, Block)
             writer = Writer(endless.owner, outer.builder.insertion_point)
         writer.add(amdaie.AwaitStartOp())
-        bounds = 2 * len(self._pass_variables)
+        bounds = 2 * len(self._wave_variables)
         count = bounds + len(self._parameters)
         words = [writer.value(amdaie.ReadParameterOp(1 + word)) for word in range(count)]
         importer = Importer(writer, outside=self._on_array)
         importer.known.update(
             zip((p.result for p in self._parameters), words[bounds:], strict=True)
         )
-        with self._passes_between(importer, words):
+        with self._waves_between(importer, words):
             for part in parts:
                 for op in list(part.body.ops)[:-1]:
                     importer.copy(op)
         return core
 
     def _control_code(self) -> amdaie.ControlCodeOp:
-        kernel, passes = self._kernel, self._passes
+        kernel, waves = self._kernel, self._waves
         body = Block(arg_types=kernel.body.block.arg_types)
         writer = Writer(body)
         importer = Importer(writer, outside=self._on_array)
@@ -199,7 +198,7 @@ class _Sorter:
         parameters = [fetch(parameter.value) for parameter in self._parameters]
         importer.known |= {p.result: v for p, v in zip(self._parameters, parameters, strict=True)}
         estimates = [estimate.cycles for estimate in ops_in(kernel, amdaie.WaveCyclesOp)]
-        counts = [fetch(bound) for bound in (passes.bounds if passes else ())]
+        counts = [fetch(bound) for bound in (waves.bounds if waves else ())]
         submissions = writer.add(
             amdaie.SubmissionsOp(counts, fetch(estimates[0] if estimates else 0))
         )
@@ -207,9 +206,9 @@ class _Sorter:
         with writer.at(InsertPoint.at_end(submissions.body.block)):
             writer.add(amdaie.StartOp([writer.index(0), *bounds, *parameters]))
             for op in kernel.body.ops:
-                if op is passes:
-                    with self._passes_between(importer, bounds):
-                        _copy_transfers(importer, passes.body.block)
+                if op is waves:
+                    with self._waves_between(importer, bounds):
+                        _copy_transfers(importer, waves.body.block)
                 elif ops_in(op, amdaie.NpuDmaCopyOp):
                     importer.copy(op)
         writer.add(amdaie.EndOp())
@@ -224,11 +223,14 @@ def _copy_transfers(importer: Importer, block: Block) -> None:
     importer.known = outside
 
 
-def _loop_over_passes(kernel: func.FuncOp) -> ForallOp | None:
+def _loop_over_waves(kernel: func.FuncOp) -> ForallOp | None:
     """The `scf.forall` that holds all the cores, unless they stand in the function itself."""
     loop = next((op for op in kernel.body.ops if isinstance(op, ForallOp)), None)
     home: Operation = loop or kernel
     for op in kernel.walk():
+        ends = (op.target, op.source) if isinstance(op, amdaie.CopyOp) else ()
+        if any(fifo_type(fifo).level is Level.L3 for fifo in ends):
+            raise OpError(op, "a copy to or from the host needs amdaie-insert-placeholders first")
         if isinstance(op, amdaie.CoreOp | amdaie.CopyOp) and op.parent_op() not in (home, kernel):
             raise OpError(op, "must stand directly in the function or in its scf.forall")
         if isinstance(op, amdaie.CoreOp) and op.parent_op() is not home:

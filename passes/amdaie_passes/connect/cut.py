@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from xdsl.dialects import scf
 from xdsl.ir import BlockArgument, SSAValue
 
@@ -15,6 +16,14 @@ from amdaie_passes.patterns.strided import Dimension, Pattern
 
 class CannotCut(Exception):
     """The message says why."""
+
+
+def column_parts(columns: Any, outermost: Any, offsets: Any) -> Any:
+    """Count the parts into which a buffer is split between the columns, for integers or arrays.
+
+    `outermost` is its first size above 1, and `offsets` the number of its tiles' distinct offsets.
+    """
+    return np.gcd(np.gcd(columns, outermost), offsets)
 
 
 class Placement(NamedTuple):
@@ -95,14 +104,14 @@ class Cut:
 
 
 def _bounds(index: Polynomial) -> tuple[int, int] | None:
-    """The least and the most that a polynomial with no negative factor can be, if that is known."""
+    """Find the least and the most that a polynomial with no negative term can be."""
     low = high = 0
-    for factor, values in index.terms:
+    for coefficient, values in index.terms:
         ranges = [steps for value in values if (steps := _range_of(value)) and steps[0] >= 0]
         if len(ranges) < len(values):
             return None
-        low += factor * prod(steps[0] for steps in ranges)
-        high += factor * prod(steps[-1] for steps in ranges)
+        low += coefficient * prod(steps[0] for steps in ranges)
+        high += coefficient * prod(steps[-1] for steps in ranges)
     return low, high
 
 

@@ -1,47 +1,62 @@
 """Make every fifo's objects one-dimensional, so that tiles of different shapes can share it.
 
-Before:
+Before, once combine has put a row of C on B's fifo:
 
     %fifo = from_memref %buffer, {%tile} : memref<8x4xi32, 2> -> !fifo<memref<8x4xi32, 2>>
-    %tile = access(%fifo, Read) : ... -> memref<8x4xi32, 2>
+    %b = access(%fifo, Read) : ... -> memref<8x4xi32, 2>
+    %c = access(%fifo, Read) : ... -> memref<16xi32, 2>
 
-After:
+After, each access takes a whole object, which is what a buffer can stand for:
 
     %fifo = from_memref %buffer, {%tile} : memref<8x4xi32, 2> -> !fifo<memref<32xi32, 2>>
-    %flat = access(%fifo, Read) : ... -> memref<32xi32, 2>
-    %tile = memref.reinterpret_cast %flat ... to memref<8x4xi32, 2>
+    %b = memref.reinterpret_cast (access(%fifo, Read) -> memref<32xi32, 2>) to memref<8x4xi32, 2>
+    %c = memref.reinterpret_cast (access(%fifo, Read) -> memref<32xi32, 2>) to memref<16xi32, 2>
 
 Copies stay as they are: their strides already count elements from the start of an object.
 """
 
 from xdsl.context import Context
-from xdsl.dialects import memref
 from xdsl.dialects.builtin import MemRefType, ModuleOp, NoneAttr
-from xdsl.ir import OpResult
+from xdsl.ir import Operation, OpResult
 from xdsl.passes import ModulePass
-from xdsl.rewriter import Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from amdaie_passes.diagnostics import remark
 from amdaie_passes.dialects.amdaie import AMDAIE, AccessOp, ObjectFifoType, fifo_type
-from amdaie_passes.editing import users
-from amdaie_passes.patterns.strided import row_major_strides
+from amdaie_passes.editing import rewrite_once
+from amdaie_passes.views import view_of
 
 
 class FlattenObjectFifos(ModulePass):
     name = "iree-amdaie-flatten-logicalobjectfifo"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        fifos = [
-            result
-            for each in op.walk()
-            for result in each.results
-            if isinstance(result.type, ObjectFifoType) and result.type.memref.get_num_dims() != 1
-        ]
-        for fifo in fifos:
+        rewrite_once(op, _FlattenFifo(), _ViewWholeObject())
+
+
+class _FlattenFifo(RewritePattern):
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        for fifo in op.results:
+            if not isinstance(fifo.type, ObjectFifoType) or fifo.type.memref.get_num_dims() == 1:
+                continue
             if obstacle := _obstacle(fifo):
-                remark(fifo.op, f"not flattened: {obstacle}")
-            else:
-                _flatten(fifo)
+                remark(op, f"not flattened: {obstacle}")
+                continue
+            shaped = fifo.type.memref
+            flat = MemRefType(
+                shaped.element_type, [shaped.element_count()], memory_space=shaped.memory_space
+            )
+            rewriter.replace_value_with_new_type(fifo, fifo.type.holding(flat))
+
+
+class _ViewWholeObject(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: AccessOp, rewriter: PatternRewriter, /) -> None:
+        if not op.is_whole:
+            whole = rewriter.insert(AccessOp(op.fifo, op.access.data))
+            whole.attributes.update(op.attributes)
+            whole.location = op.location
+            rewriter.replace(op, [], [view_of(whole.result, op.result.type, rewriter)])
 
 
 def _obstacle(fifo: OpResult) -> str | None:
@@ -52,21 +67,3 @@ def _obstacle(fifo: OpResult) -> str | None:
         if op.dialect_name() != AMDAIE.name:
             return f"it passes through {op.name}"
     return None
-
-
-def _flatten(fifo: OpResult) -> None:
-    before = fifo_type(fifo)
-    shaped = before.memref
-    shape = shaped.get_shape()
-    flat = MemRefType(
-        shaped.element_type, [shaped.element_count()], memory_space=shaped.memory_space
-    )
-    flat_fifo = Rewriter.replace_value_with_new_type(fifo, before.holding(flat))
-    for access in users(flat_fifo, AccessOp):
-        flat_access = AccessOp(flat_fifo, access.access.data)
-        flat_access.attributes.update(access.attributes)
-        view = memref.ReinterpretCastOp.from_dynamic(
-            flat_access.result, [0], shape, row_major_strides(shape), shaped
-        )
-        flat_access.location = view.location = access.location
-        Rewriter.replace_op(access, [flat_access, view])

@@ -22,7 +22,15 @@ from amdaie_passes.dialects.amdaie import (
 from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.patterns.polynomial import Index, Polynomial
 from amdaie_passes.patterns.slices import Slice
-from amdaie_passes.patterns.strided import Dimension, Pattern, row_major_strides
+from amdaie_passes.patterns.strided import (
+    Dimension,
+    Pattern,
+    by_address,
+    extent,
+    inverse,
+    row_major_strides,
+)
+from amdaie_passes.patterns.units import in_bytes, in_units
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +120,7 @@ class L2Buffer:
             raise CannotCut("the host reads a part of it that no tile writes")
         shares = {c: [self._share(c, cut, part) for part in parts] for c in self.host_copies}
 
-        fifos = {part: self._add_part(cut.parts) for part in parts}
+        fifos = {part: self._add_fifo(list(_divided(self.shape, cut.parts))) for part in parts}
         for copy, copy_shares in shares.items():
             builder = Builder(InsertPoint.before(copy.op))
             for fifo, (near, far) in zip(fifos.values(), copy_shares, strict=True):
@@ -121,6 +129,41 @@ class L2Buffer:
         for copy, (part, offset) in placements.items():
             near = _slice(offset, list(map(cut.in_part, copy.dimensions)), _offset_builder(copy))
             Rewriter.replace_op(copy.op, copy.redirected(fifos[part], near, copy.far_slice))
+        self._erase()
+
+    def separate_readers(self) -> None:
+        """Fetch each reader's elements into a fifo of its own, however the slices lie."""
+        if [c.fills for c in self.host_copies] != [True] or any(c.fills for c in self.tile_copies):
+            raise CannotCut("it is not filled by just one transfer from the host")
+        (fetch,) = self.host_copies
+        slices = {copy: self._fetch_for(copy, fetch) for copy in self.tile_copies}
+        builder = Builder(InsertPoint.before(fetch.op))
+        for copy, (sent, order) in slices.items():
+            fifo = self._add_fifo([extent(order).stop])
+            builder.insert(fetch.redirected(fifo, Slice(), Slice.materialize(sent, builder)))
+            Rewriter.replace_op(copy.op, copy.redirected(fifo, Slice.of(order), copy.far_slice))
+        Rewriter.erase_op(fetch.op)
+        self._erase()
+
+    def _fetch_for(self, copy: Copy, fetch: Copy) -> tuple[Pattern[Polynomial], Pattern[int]]:
+        """Return the host's elements that `copy` reads, and the order in which it reads them."""
+        if copy.offset.constant is None:
+            raise CannotCut("a tile reads it at an offset that is not constant")
+        host, objects = fifo_type(fetch.far_fifo).memref, fifo_type(self._fifo.result).memref
+        rows, order = by_address(Pattern.of(copy.offset.constant, *copy.dimensions))
+        sent = fetch.far_slice.pattern(host.element_count())
+        sent = sent and in_units(in_bytes(sent, element_bytes(host)), element_bytes(objects))
+        arrival = inverse(Pattern.of(0, *fetch.dimensions)) if fetch.offset == 0 else None
+        if fetch.op.result.uses or not sent or not arrival or sent.length != arrival.length:
+            raise CannotCut("the host's copy does not fill one object from its start")
+        stored = sent.reordered(arrival)
+        sent = stored and stored.reordered(rows)
+        sent = sent and in_units(in_bytes(sent, element_bytes(objects)), element_bytes(host))
+        if sent is None:
+            raise CannotCut("what a tile reads is no strided slice of the host's memory")
+        return sent, order
+
+    def _erase(self) -> None:
         for op in [*self._deallocs, self._fifo, self._alloc]:
             Rewriter.erase_op(op)
 
@@ -148,13 +191,9 @@ class L2Buffer:
         near = _slice(Polynomial.of(offset), dimensions, Builder(InsertPoint.before(copy.op)))
         return near, HostShare(far, sizes, selections)
 
-    def _add_part(self, parts: int) -> SSAValue:
+    def _add_fifo(self, shape: Sequence[int]) -> SSAValue:
         whole = fifo_type(self._fifo.result)
-        part = MemRefType(
-            whole.memref.element_type,
-            list(_divided(self.shape, parts)),
-            memory_space=whole.memref.memory_space,
-        )
+        part = MemRefType(whole.memref.element_type, shape, memory_space=whole.memref.memory_space)
         alloc = memref.AllocOp([], [], part, self._alloc.alignment)
         fifo = FromMemrefOp(alloc.memref, self._fifo.tiles, whole.holding(part))
         for new, old in ((alloc, self._alloc), (fifo, self._fifo)):
@@ -180,9 +219,9 @@ def _whole(buffer: MemRefType) -> Slice:
 
 def _divided(shape: Sequence[int], parts: int) -> Iterator[int]:
     for size in shape:
-        factor = gcd(size, parts)
-        parts //= factor
-        yield size // factor
+        divisor = gcd(size, parts)
+        parts //= divisor
+        yield size // divisor
 
 
 def _position(op: Operation) -> list[int]:

@@ -17,15 +17,16 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from amdaie_passes.building import Writer
-from amdaie_passes.dialects.amdaie import CopyOp, FromMemrefOp, Level, TileOp, fifo_type, tile_of
+from amdaie_passes.dialects.amdaie import FromMemrefOp, Level, TileOp, fifo_type, tile_of
 from amdaie_passes.dialects.amdaie.queries import (
-    cargoes_beside,
     carrier_fifo,
+    channels_of,
     columns_served,
+    interleaves_of,
 )
 from amdaie_passes.dialects.elements import total_bytes
 from amdaie_passes.dialects.hal import target_of
-from amdaie_passes.editing import made_by, ops_in, users
+from amdaie_passes.editing import made_by, ops_in
 from amdaie_passes.settings import array_of
 from amdaie_passes.target import Target, TileKind
 
@@ -63,12 +64,15 @@ class PlaceObjectFifos(ModulePass):
                 column = tile_of(fifo.tiles[0]).column if fifo.tiles else _choose(fifo, loads)
                 loads[column] = loads[column].plus(_load(fifo))
                 if not fifo.tiles:
-                    for each in _with_cargoes(fifo):
+                    for each in _with_secondary_fifos(fifo):
                         _move_to(each, column, kernel)
 
 
-def _with_cargoes(fifo: FromMemrefOp) -> list[FromMemrefOp]:
-    return [fifo, *(made_by(op.cargo, FromMemrefOp, op) for op in cargoes_beside(fifo.result))]
+def _with_secondary_fifos(fifo: FromMemrefOp) -> list[FromMemrefOp]:
+    return [
+        fifo,
+        *(made_by(op.secondary_fifo, FromMemrefOp, op) for op in interleaves_of(fifo.result)),
+    ]
 
 
 def _choose(fifo: FromMemrefOp, loads: dict[int, _Load]) -> int:
@@ -84,17 +88,13 @@ def _choose(fifo: FromMemrefOp, loads: dict[int, _Load]) -> int:
 
 
 def _load(fifo: FromMemrefOp) -> _Load:
-    copies = users(fifo.result, CopyOp)
-    kinds = [fifo_type(each.result) for each in _with_cargoes(fifo)]
-    sources = [fifo_type(copy.source).level for copy in copies if copy.target is fifo.result]
-    targets = [fifo_type(copy.target).level for copy in copies if copy.source is fifo.result]
-    # All transfers from the host share one connection, and so do all transfers to it.
-    from_host, to_host = Level.L3 in sources, Level.L3 in targets
+    inputs, outputs = channels_of(fifo.result)
+    kinds = [fifo_type(each.result) for each in _with_secondary_fifos(fifo)]
     return _Load(
-        inputs=from_host + len(sources) - sources.count(Level.L3),
-        outputs=to_host + len(targets) - targets.count(Level.L3),
-        from_host=from_host,
-        to_host=to_host,
+        inputs=len(inputs),
+        outputs=len(outputs),
+        from_host=any(fifo_type(copy.source).level is Level.L3 for copy in inputs),
+        to_host=any(fifo_type(copy.target).level is Level.L3 for copy in outputs),
         memory=sum(kind.depth.data * total_bytes(kind.memref) for kind in kinds),
     )
 

@@ -35,8 +35,8 @@ from amdaie_passes.dialects.amdaie import (
 )
 from amdaie_passes.dialects.amdaie.queries import (
     carrier_fifo,
+    channel_reuse_of,
     describe_fifo,
-    loan_to,
     tiles_of,
     walk_of,
 )
@@ -63,8 +63,8 @@ class InsertPlaceholders(ModulePass):
                 walk = walk_of(fifo, part, copy).coalesced()
                 if (fifo, to_host) not in connections:
                     owner = made_by(fifo, FromMemrefOp, copy)
-                    loan = loan_to(copy.result)
-                    tiles = tiles_of(stream_of(loan.lender).source if loan else fifo)
+                    reuse = channel_reuse_of(copy.result)
+                    tiles = tiles_of(stream_of(reuse.carrier).source if reuse else fifo)
                     connections[fifo, to_host] = _connect(kernel, owner, tiles, walk, to_host), walk
                 connection, agreed = connections[fifo, to_host]
                 if walk != agreed:

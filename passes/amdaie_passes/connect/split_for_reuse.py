@@ -11,8 +11,11 @@ another input's connection. Before:
     core(%tile_1, in : [%a1, %b, %c1], ...)
 
 After, %c0 and %c1 each read all of a memref<1x32x32xi32, 1>, which a copy of its own fills from
-%host[0, 0] or %host[32, 0]. Slices that no core reads are no longer fetched.
+%host[0, 0] or %host[32, 0]. Slices that no core reads are no longer fetched. The passes that reuse
+connections take a tile only from such a fifo.
 """
+
+from contextlib import suppress
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -26,31 +29,44 @@ from amdaie_passes.diagnostics import OpError, remark
 from amdaie_passes.dialects.amdaie import CoreOp, DmaCopyOp, FromMemrefOp, Level, fifo_type
 from amdaie_passes.editing import ops_in
 from amdaie_passes.integers import divisors
+from amdaie_passes.patterns.strided import extent
 
-_INPUT_CHANNELS = 2
+_CHANNELS = 2
 
 
 class SplitForReuse(ModulePass):
     name = "iree-amdaie-split-logical-objectfifos-for-connection-reuse"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        fifos = dict.fromkeys(
-            copy.owner.source.owner
-            for core in ops_in(op, CoreOp)
-            for copy in core.inputs[_INPUT_CHANNELS:]
-            if isinstance(copy.owner, DmaCopyOp)
-        )
-        for fifo in fifos:
-            if isinstance(fifo, FromMemrefOp) and fifo_type(fifo.result).level is Level.L2:
-                try:
-                    _split(L2Buffer(fifo))
-                except CannotCut as reason:
-                    remark(fifo, f"not split for connection reuse: {reason}")
+        # Equal parts keep the copies as they were written, which iree-amd-aie's tests expect.
+        for fifo in _shared_fifos(op):
+            with suppress(CannotCut):
+                _cut_evenly(L2Buffer(fifo))
+        for fifo in _shared_fifos(op):
+            try:
+                L2Buffer(fifo).separate_readers()
+            except CannotCut as reason:
+                remark(fifo, f"not split for connection reuse: {reason}")
 
 
-def _split(buffer: L2Buffer) -> None:
+def _shared_fifos(module: ModuleOp) -> list[FromMemrefOp]:
+    """List the L2 fifos of which a core's third or later input reads only a part."""
+    copies = (copy.owner for core in ops_in(module, CoreOp) for copy in core.inputs[_CHANNELS:])
+    fifos = []
+    for copy in copies:
+        if isinstance(copy, DmaCopyOp) and fifo_type(copy.source).level is Level.L2:
+            length = fifo_type(copy.source).memref.element_count()
+            read = copy.source_slice.static_pattern(length)
+            if isinstance(fifo := copy.source.owner, FromMemrefOp) and (
+                read is None or extent(read) != range(length)
+            ):
+                fifos.append(fifo)
+    return list(dict.fromkeys(fifos))
+
+
+def _cut_evenly(buffer: L2Buffer) -> None:
     if any(copy.offset.constant is None for copy in buffer.tile_copies):
-        raise CannotCut("a tile reads it at an offset that is not constant")
+        return
     for width in divisors(buffer.length)[:-1]:
         cut = Cut(buffer.length, width)
         if placements := buffer.place(cut):
@@ -58,7 +74,6 @@ def _split(buffer: L2Buffer) -> None:
                 _check_offsets(copy)
             buffer.split(cut, placements)
             return
-    raise CannotCut("what the tiles read does not lie in separate parts of it")
 
 
 def _check_offsets(copy: Copy) -> None:

@@ -25,7 +25,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 from xdsl.passes import ModulePass
 
-from amdaie_passes.connect.cut import CannotCut, Cut, Placement
+from amdaie_passes.connect.cut import CannotCut, Cut, Placement, column_parts
 from amdaie_passes.connect.l2_buffer import Copy, L2Buffer
 from amdaie_passes.diagnostics import OpError, remark
 from amdaie_passes.dialects.amdaie import CoreOp, FromMemrefOp, Level, fifo_type, tile_of
@@ -58,8 +58,10 @@ class SplitObjectFifos(ModulePass):
 def _split(buffer: L2Buffer, columns: int) -> None:
     outermost = next((size for size in buffer.shape if size > 1), 1)
     offsets = {copy.offset for copy in buffer.tile_copies}
-    parts = gcd(columns, outermost, len(offsets))
-    loop_steps = [factor for offset in offsets for factor, values in offset.terms if values]
+    parts = int(column_parts(columns, outermost, len(offsets)))
+    loop_steps = [
+        coefficient for offset in offsets for coefficient, values in offset.terms if values
+    ]
     for period in (gcd(buffer.length, *loop_steps), buffer.length):
         if period == buffer.length and parts == 1:
             return

@@ -2,7 +2,15 @@
 
 from amdaie_passes.integers import largest_divisor
 from amdaie_passes.patterns.strided import Dimension, Pattern
+from amdaie_passes.patterns.units import in_units
 from amdaie_passes.target import DmaLimits
+from amdaie_passes.target.description import WORD_BYTES
+
+
+def is_one_bd(walk: Pattern[int] | None, limits: DmaLimits) -> bool:
+    """Say whether one descriptor can visit these bytes."""
+    words = walk and in_units(walk, WORD_BYTES)
+    return words is not None and fit(words, limits)[0].length == 1
 
 
 def fit(pattern: Pattern[int], limits: DmaLimits) -> tuple[Pattern[int], Pattern[int]]:

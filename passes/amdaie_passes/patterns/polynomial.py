@@ -31,12 +31,12 @@ class Polynomial:
 
     def __init__(self, terms: Iterable[_Term]) -> None:
         # Terms keep the order in which they came, so that the IR made from them is reproducible.
-        sums: dict[tuple[int, ...], _Term] = {}
+        merged: dict[tuple[int, ...], _Term] = {}
         for factor, values in terms:
             key = tuple(sorted(map(id, values)))
-            earlier, values = sums.get(key, (0, values))
-            sums[key] = (earlier + factor, values)
-        self._terms = {key: term for key, term in sums.items() if term[0]}
+            earlier, values = merged.get(key, (0, values))
+            merged[key] = (earlier + factor, values)
+        self._terms = {key: term for key, term in merged.items() if term[0]}
 
     @staticmethod
     def of(index: "Index | Polynomial") -> "Polynomial":

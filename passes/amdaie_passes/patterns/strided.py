@@ -36,6 +36,18 @@ class Pattern(Generic[N]):
     def of(offset: N, *dimensions: tuple[int, N]) -> "Pattern[N]":
         return Pattern(offset, tuple(Dimension(*dimension) for dimension in dimensions))
 
+    @staticmethod
+    def strided(offset: N, sizes: Sequence[int], strides: Sequence[N]) -> "Pattern[N]":
+        return Pattern.of(offset, *zip(sizes, strides, strict=True))
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(size for size, _ in self.dimensions)
+
+    @property
+    def strides(self) -> tuple[N, ...]:
+        return tuple(stride for _, stride in self.dimensions)
+
     @property
     def length(self) -> int:
         return prod(size for size, _ in self.dimensions)
@@ -112,6 +124,10 @@ def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+def row_major(shape: Sequence[int]) -> Pattern[int]:
+    return Pattern.strided(0, shape, row_major_strides(shape))
+
+
 def stacked(patterns: Sequence[Pattern[N]]) -> Pattern[N] | None:
     """One pattern that visits `patterns` in turn, if they are evenly spaced copies."""
     first = patterns[0]
@@ -125,15 +141,23 @@ def stacked(patterns: Sequence[Pattern[N]]) -> Pattern[N] | None:
 
 def inverse(pattern: Pattern[int]) -> Pattern[int] | None:
     """For a permutation of a contiguous range: when each address of the range is visited."""
-    sizes = [size for size, _ in pattern.dimensions]
-    by_address = sorted(
-        zip(pattern.dimensions, row_major_strides(sizes), strict=True),
+    ordered = sorted(
+        zip(pattern.dimensions, row_major_strides(pattern.sizes), strict=True),
         key=lambda pair: -pair[0].stride,
     )
-    visited = Pattern(0, tuple(dimension for dimension, _ in by_address))
+    visited = Pattern(0, tuple(dimension for dimension, _ in ordered))
     if visited.coalesced() != contiguous(pattern.length).coalesced():
         return None
-    return Pattern.of(0, *((size, when) for (size, _), when in by_address)).coalesced()
+    return Pattern.of(0, *((size, when) for (size, _), when in ordered)).coalesced()
+
+
+def by_address(pattern: Pattern[int]) -> tuple[Pattern[int], Pattern[int]]:
+    """Factor `pattern` into a walk in its longest runs, and the order in which it reads that."""
+    walk = pattern.coalesced().dimensions
+    axes = sorted((a for a, each in enumerate(walk) if each.stride), key=lambda a: -walk[a].stride)
+    steps = dict(zip(axes, row_major_strides([walk[axis].size for axis in axes]), strict=True))
+    order = ((size, steps.get(axis, 0)) for axis, (size, _) in enumerate(walk))
+    return Pattern(pattern.offset, tuple(walk[axis] for axis in axes)), Pattern.of(0, *order)
 
 
 def extent(pattern: Pattern[int]) -> range:

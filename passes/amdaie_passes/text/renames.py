@@ -7,6 +7,7 @@ a row here. Passes and the printer know only the new name, and strings are never
 from collections.abc import Mapping
 
 RENAMED_OPS: Mapping[str, str] = {
+    "amdaie.borrow": "amdaie.reuse_channel",
     "amdaie.pass_cycles": "amdaie.wave_cycles",
 }
 

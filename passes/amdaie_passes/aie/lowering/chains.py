@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
+from amdaie_passes.allocate.bd_order import bd_order
 from amdaie_passes.allocate.legalize_dma import descriptors
-from amdaie_passes.allocate.turns import turns
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import aie
 from amdaie_passes.dialects.amdaie import ConnectionOp, NpuCircularDmaCopyOp, fifo_type, tile_of
@@ -54,15 +54,15 @@ class End:
 def chain(
     end: End, tile: Tile, lowered: Mapping[SSAValue, SSAValue], packet_ids: PacketIds
 ) -> Iterator[list[Operation]]:
-    """For each buffer in turn, a BD or a few for each part that this end moves."""
+    """Yield, buffer by buffer, a BD or a few for each part that this end moves."""
     ring, parts = ring_on(end.fifo, tile, end.connection), _parts(end)
-    laps = fifo_type(end.fifo).repeat_count.data
-    lock_sets = len(ring.buffers) if laps > 1 else 1
+    repeat_count = fifo_type(end.fifo).repeat_count.data
+    lock_sets = len(ring.buffers) if repeat_count > 1 else 1
     if (pairs := len(ring.free) // lock_sets) <= max(parts):
         name = describe_fifo(end.fifo)
         raise OpError(end.connection, f"{name} needs a pair of locks for each of its channels")
     is_input = end.direction is Direction.S2MM
-    amount = laps if is_input else 1
+    amount = repeat_count if is_input else 1
 
     def guarded(
         fifo: SSAValue, buffer: int, lock: int, walks: Sequence[tuple[Pattern[int], int | None]]
@@ -84,18 +84,20 @@ def chain(
         return bds
 
     own_id = packet_ids.get(receivers(tiles_of(end.connection.target)))
-    for turn in turns(end.connection, is_input=is_input):
-        if isinstance(turn, int):
+    for entry in bd_order(end.connection, is_input=is_input):
+        if isinstance(entry, int):
             for number, walk in parts.items():
-                lock = turn % lock_sets * pairs + number
-                yield from guarded(end.fifo, turn, lock, [(walk, own_id)])
-        elif fifo_type(turn.cargo).depth.data != 1:
-            raise OpError(turn, "a cargo has one buffer")
+                lock = entry % lock_sets * pairs + number
+                yield from guarded(end.fifo, entry, lock, [(walk, own_id)])
+        elif fifo_type(entry.secondary_fifo).depth.data != 1:
+            raise OpError(entry, "a secondary fifo has one buffer")
         elif is_input:
-            yield from guarded(turn.cargo, 0, 0, [(contiguous(turn.arriving.value.data), None)])
+            yield from guarded(
+                entry.secondary_fifo, 0, 0, [(contiguous(entry.arriving.value.data), None)]
+            )
         else:
-            packets = [(op.pattern, packet_ids[receivers(op.tiles)]) for op in turn.packets]
-            yield from guarded(turn.cargo, 0, 0, packets)
+            packets = [(op.pattern, packet_ids[receivers(op.tiles)]) for op in entry.packets]
+            yield from guarded(entry.secondary_fifo, 0, 0, packets)
 
 
 def receivers(tiles: Iterable[SSAValue]) -> frozenset[Tile]:

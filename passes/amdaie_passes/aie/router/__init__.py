@@ -1,1 +1,1 @@
-"""The router: flows become nets, nets get paths, paths get lanes, and packets get arbiters."""
+"""The router: flows become nets, nets get paths, paths get channels, and packets get arbiters."""

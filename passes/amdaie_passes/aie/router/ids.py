@@ -11,7 +11,7 @@ from itertools import islice
 from xdsl.dialects.builtin import IntegerAttr, i8
 
 from amdaie_passes.aie.resources import channel_of
-from amdaie_passes.aie.router.lanes import Hop
+from amdaie_passes.aie.router.channels import Hop
 from amdaie_passes.aie.router.packets import cover
 from amdaie_passes.dialects import aie
 from amdaie_passes.target import Direction, Tile, switch

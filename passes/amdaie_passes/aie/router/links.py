@@ -1,4 +1,4 @@
-"""The array as the router sees it: links between switches, each with some free lanes."""
+"""The array as the router sees it: links between switches, each with some free stream channels."""
 
 from collections.abc import Set
 from functools import cache
@@ -9,9 +9,9 @@ from amdaie_passes.target.switch import Bundle, Port, Terminal
 
 _SIDES = (Bundle.NORTH, Bundle.SOUTH, Bundle.EAST, Bundle.WEST)
 
-# What a switch can join depends on the lane only in ways that lane assignment sees to, and in
-# that some trace ports reach lane 0 alone. Any other lane stands for them all.
-_TYPICAL_LANE = 1
+# What a switch can join depends on the channel only in ways that channel assignment sees to, and in
+# that some trace ports reach channel 0 alone. Any other channel stands for them all.
+_TYPICAL_CHANNEL = 1
 
 
 class Link(NamedTuple):
@@ -19,8 +19,8 @@ class Link(NamedTuple):
 
     tail: Terminal
     head: Terminal
-    """An output of one switch and the input that it feeds, in a typical lane."""
-    lanes: tuple[int, ...]
+    """An output of one switch and the input that it feeds, in a typical channel."""
+    channels: tuple[int, ...]
 
 
 class Links:
@@ -31,18 +31,18 @@ class Links:
         self._leaving: dict[Tile, list[int]] = {tile: [] for tile in target.all_tiles()}
         for tile in target.all_tiles():
             for side in _SIDES:
-                tail = Terminal(tile, Port(side, _TYPICAL_LANE))
+                tail = Terminal(tile, Port(side, _TYPICAL_CHANNEL))
                 head = Terminal(*(switch.across(*tail) or tail))
-                lanes = tuple(
-                    lane
-                    for lane in (_lanes(tile.kind, side) if head.tile in target else ())
-                    if in_lane(tail, lane) not in taken_outputs
-                    and in_lane(head, lane) not in taken_inputs
+                channels = tuple(
+                    channel
+                    for channel in (_channels(tile.kind, side) if head.tile in target else ())
+                    if in_channel(tail, channel) not in taken_outputs
+                    and in_channel(head, channel) not in taken_inputs
                 )
-                if lanes:
+                if channels:
                     self._leaving[tile].append(len(self.all))
-                    self.all.append(Link(tail, head, lanes))
-        # Turning back would tie two lanes together, and a detour round four switches does as well.
+                    self.all.append(Link(tail, head, channels))
+        # Turning back would tie two channels together, and a path round four switches does as well.
         self.successors = [
             [n for n in self.leaving(link.head) if self.all[n].head.tile != link.tail.tile]
             for link in self.all
@@ -57,9 +57,9 @@ joins = cache(switch.can_connect)
 
 
 @cache
-def _lanes(kind: TileKind, side: Bundle) -> list[int]:
+def _channels(kind: TileKind, side: Bundle) -> list[int]:
     return [port.channel for port in switch.MASTERS[kind] if port.bundle is side]
 
 
-def in_lane(end: Terminal, lane: int) -> Terminal:
-    return Terminal(end.tile, Port(end.port.bundle, lane))
+def in_channel(end: Terminal, channel: int) -> Terminal:
+    return Terminal(end.tile, Port(end.port.bundle, channel))

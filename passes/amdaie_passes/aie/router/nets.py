@@ -1,4 +1,4 @@
-"""Flows, grouped into nets. A net has one lane to itself on each link that it crosses."""
+"""Flows, grouped into nets. A net has one channel to itself on each link that it crosses."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -63,7 +63,7 @@ def nets_of(streams: Iterable[Stream]) -> list[Net]:
     for stream in streams:
         by_source[stream.source].append(stream)
         _check_sharing(stream, by_source[stream.source][0], by_dest.setdefault(stream.dest, stream))
-    # Packets that will merge anyway may merge early, which saves lanes: a link has only four.
+    # Packets that will merge anyway may merge early, which saves channels: a link has only four.
     nets: dict[tuple[str, Terminal], list[Stream]] = defaultdict(list)
     for source, fan_out in by_source.items():
         first = fan_out[0]

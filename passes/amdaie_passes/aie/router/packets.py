@@ -10,7 +10,7 @@ from itertools import product
 
 from xdsl.ir import Operation
 
-from amdaie_passes.aie.router.lanes import Hop
+from amdaie_passes.aie.router.channels import Hop
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.aie import AmselOp, MasterSetOp, PacketRulesOp, RuleOp
 from amdaie_passes.target import Tile, switch

@@ -1,8 +1,8 @@
 """Paths for all nets, by negotiated congestion (McMurchie and Ebeling's PathFinder).
 
 Every net takes its cheapest tree, even over full links. Such links then grow dearer and their nets
-choose again, until those that have another way have taken it. Lanes are chosen afterwards, which
-keeps the graph to four nodes a tile.
+choose again, until those that have another path have taken it. Channels are chosen afterwards,
+which keeps the graph to four nodes a tile.
 """
 
 import heapq
@@ -34,12 +34,12 @@ def find_paths(links: Links, nets: Sequence[Net]) -> list[Tree]:
                 router.remove(trees[index])
                 trees[index] = router.add(net)
     for number in router.overfull():
-        tail, head, lanes = links.all[number]
+        tail, head, channels = links.all[number]
         users = [s for tree in trees for s, path in tree.items() if number in path]
         raise OpError(
             users[-1].flow,
             f"found no route from {users[-1].source} to {users[-1].dest}: too many streams need "
-            f"the {len(lanes)} free lanes from tile {tail.tile} to tile {head.tile}",
+            f"the {len(channels)} free channels from tile {tail.tile} to tile {head.tile}",
         )
     return trees
 
@@ -51,7 +51,7 @@ def links_of(tree: Tree) -> set[int]:
 class _Router:
     def __init__(self, links: Links) -> None:
         self._links = links
-        self._spare = [len(link.lanes) for link in links.all]
+        self._spare = [len(link.channels) for link in links.all]
         self._history = [1] * len(links.all)
 
     def overfull(self) -> list[int]:

@@ -1,1 +1,1 @@
-"""The parts of the three ways past two input channels: combine, send_packets and reprogram."""
+"""The passes combine, send_packets and reprogram share these parts."""

@@ -1,4 +1,4 @@
-"""The `amdaie` dialect: logical objectfifos, and their way to buffers, locks and channels.
+"""The `amdaie` dialect: logical objectfifos, and how they lower to buffers, locks and channels.
 
 Ops that iree-amd-aie has too are spelled as there.
 """
@@ -56,7 +56,7 @@ from amdaie_passes.dialects.amdaie.resources import (
     LockOp,
     UseLockOp,
 )
-from amdaie_passes.dialects.amdaie.sharing import BorrowOp, InterleaveOp, PacketOp
+from amdaie_passes.dialects.amdaie.sharing import InterleaveOp, PacketOp, ReuseChannelOp
 from amdaie_passes.dialects.amdaie.softmax import (
     SoftmaxInvertOp,
     SoftmaxMergeOp,
@@ -75,6 +75,8 @@ from amdaie_passes.dialects.amdaie.structure import (
     tile_of,
 )
 
+BorrowOp = ReuseChannelOp
+
 __all__ = [
     "AMDAIE",
     "Access",
@@ -83,7 +85,6 @@ __all__ = [
     "AcquireOp",
     "AttentionOp",
     "AwaitStartOp",
-    "BorrowOp",
     "BufferOp",
     "CascadeFlowOp",
     "ChannelDirection",
@@ -123,6 +124,7 @@ __all__ = [
     "ReadParameterOp",
     "ReleaseOp",
     "RerouteOp",
+    "ReuseChannelOp",
     "SoftmaxInvertOp",
     "SoftmaxMergeOp",
     "SoftmaxNormalizeOp",
@@ -151,7 +153,7 @@ AMDAIE = Dialect(
         AcquireOp,
         AttentionOp,
         AwaitStartOp,
-        BorrowOp,
+        ReuseChannelOp,
         BufferOp,
         CascadeFlowOp,
         ChannelOp,

@@ -44,7 +44,7 @@ class LoopRole(Enum):
 
 @irdl_op_definition
 class AttentionOp(IRDLOperation):
-    """`result = softmax(score_mod(scale * query . key, mask)) . value`, with sums in f32.
+    """`result = softmax(score_mod(scale * query . key, mask)) . value`, accumulated in f32.
 
     `indexing_maps` are projected permutations, in the order of the operands. The mask may lack any
     loop, and has no width.

@@ -70,7 +70,9 @@ class ObjectFifoType(ParametrizedAttribute, TypeAttribute):
         if self.repeat_count.data < 1 or (
             self.repeat_count.data > 1 and self.level is not Level.L2
         ):
-            raise VerifyException("a logical objectfifo makes one lap, or more in a memory tile")
+            raise VerifyException(
+                "a logical objectfifo's repeat_count is 1, or more in a memory tile"
+            )
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:

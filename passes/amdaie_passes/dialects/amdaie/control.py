@@ -34,7 +34,7 @@ from amdaie_passes.patterns.slices import Slice
 
 @irdl_op_definition
 class WaveCyclesOp(IRDLOperation):
-    """The modelled cycles of one iteration of the kernel's `scf.forall`: one pass of the array."""
+    """The modelled cycles of one iteration of the kernel's `scf.forall`: one wave of the array."""
 
     name = "amdaie.wave_cycles"
 
@@ -48,9 +48,9 @@ class WaveCyclesOp(IRDLOperation):
 
 @irdl_op_definition
 class SubmissionsOp(IRDLOperation):
-    """Cut a box of `counts` passes into boxes that each end well before the driver's watchdog.
+    """Cut a box of `counts` waves into boxes that each end well before the driver's watchdog.
 
-    The body makes one submission for each, given its first and past-the-last pass on each axis.
+    The body makes one submission for each, given its first and past-the-last wave on each axis.
     """
 
     name = "amdaie.npu.submissions"
@@ -68,7 +68,7 @@ class SubmissionsOp(IRDLOperation):
 
     def verify_(self) -> None:
         if len(self.body.block.args) != 2 * len(self.counts):
-            raise VerifyException("the body takes a first and a past-the-last pass for each count")
+            raise VerifyException("the body takes a first and a past-the-last wave for each count")
 
 
 @irdl_op_definition

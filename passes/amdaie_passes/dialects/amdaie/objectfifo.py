@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, MemRefType, i32
+from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, MemRefType, NoneAttr, i32
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -28,6 +28,7 @@ from amdaie_passes.dialects.amdaie.attributes import (
 )
 from amdaie_passes.dialects.amdaie.resources import BufferOp, LockOp, expect_results_of
 from amdaie_passes.dialects.amdaie.structure import TileOp
+from amdaie_passes.patterns.strided import row_major_strides
 
 
 @irdl_op_definition
@@ -108,7 +109,11 @@ class PlaceholderOp(IRDLOperation):
 
 @irdl_op_definition
 class AccessOp(IRDLOperation):
-    """The fifo's next object. A read whose result is unused discards one, so it is never dead."""
+    """Take the fifo's next object. A read whose result is unused discards one, so it is never dead.
+
+    Tiles of different shapes may share a fifo. So the result may be any contiguous run of an
+    object's elements, until `iree-amdaie-flatten-logicalobjectfifo` makes that a view.
+    """
 
     name = "amdaie.logicalobjectfifo.access"
 
@@ -118,16 +123,34 @@ class AccessOp(IRDLOperation):
 
     assembly_format = "`(` $fifo `,` $access `)` attr-dict `:` type($fifo) `->` type($result)"
 
-    def __init__(self, fifo: SSAValue, access: Access) -> None:
+    def __init__(self, fifo: SSAValue, access: Access, tile: MemRefType | None = None) -> None:
         super().__init__(
             operands=[fifo],
             properties={"access": AccessAttr(access)},
-            result_types=[fifo_type(fifo).memref],
+            result_types=[tile or fifo_type(fifo).memref],
         )
 
+    @property
+    def is_whole(self) -> bool:
+        """The result has the type of the fifo's objects."""
+        return self.result.type == fifo_type(self.fifo).memref
+
     def verify_(self) -> None:
-        if self.result.type != fifo_type(self.fifo).memref:
-            raise VerifyException("the result is not an object of the fifo")
+        if not self.is_whole and not _is_run_of(self.result.type, fifo_type(self.fifo).memref):
+            raise VerifyException("the result is not an object of the fifo, or a run of one")
+
+
+def _is_run_of(tile: MemRefType, whole: MemRefType) -> bool:
+    offset = tile.get_offset()
+    return (
+        (tile.element_type, tile.memory_space) == (whole.element_type, whole.memory_space)
+        and tile.has_static_shape()
+        and whole.has_static_shape()
+        and isinstance(whole.layout, NoneAttr)
+        and tuple(tile.get_strides() or ()) == row_major_strides(tile.get_shape())
+        and offset is not None
+        and 0 <= offset <= whole.element_count() - tile.element_count()
+    )
 
 
 @irdl_op_definition

@@ -8,9 +8,14 @@ from xdsl.ir import Operation, SSAValue
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.amdaie.attributes import Level, fifo_type
 from amdaie_passes.dialects.amdaie.dma import ConnectionOp, CopyOp
-from amdaie_passes.dialects.amdaie.objectfifo import FromBuffersOp, FromMemrefOp, PlaceholderOp
+from amdaie_passes.dialects.amdaie.objectfifo import (
+    AccessOp,
+    FromBuffersOp,
+    FromMemrefOp,
+    PlaceholderOp,
+)
 from amdaie_passes.dialects.amdaie.resources import BufferOp, LockOp
-from amdaie_passes.dialects.amdaie.sharing import BorrowOp, InterleaveOp, stream_of
+from amdaie_passes.dialects.amdaie.sharing import InterleaveOp, ReuseChannelOp, stream_of
 from amdaie_passes.dialects.amdaie.structure import CoreOp, tile_of
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import Pattern
@@ -37,8 +42,20 @@ def columns_served(fifo: SSAValue) -> set[int]:
     return {tile_of(tile).column for tile in cores}
 
 
-def cargoes_beside(fifo: SSAValue) -> list[InterleaveOp]:
-    """What shares the channels that fill and drain `fifo`, in the order of the ops."""
+def channels_of(fifo: SSAValue) -> tuple[list[CopyOp], list[CopyOp]]:
+    """List a copy for each channel that will fill `fifo`, and for each that will drain it.
+
+    All the host's transfers in one direction share a channel.
+    """
+    sides: tuple[dict[CopyOp | None, CopyOp], ...] = ({}, {})
+    for copy in (use.operation for use in fifo.uses if isinstance(use.operation, CopyOp)):
+        far = copy.target if (drains := copy.source is fifo) else copy.source
+        sides[drains][None if fifo_type(far).level is Level.L3 else copy] = copy
+    return list(sides[0].values()), list(sides[1].values())
+
+
+def interleaves_of(fifo: SSAValue) -> list[InterleaveOp]:
+    """List what shares the channels that fill and drain `fifo`, in the order of the ops."""
     users = (use.operation for use in fifo.uses)
     streams = (op for op in users if isinstance(op, CopyOp | ConnectionOp) and op.source is fifo)
     ops = {use.operation for stream in streams for use in stream.result.uses}
@@ -47,17 +64,19 @@ def cargoes_beside(fifo: SSAValue) -> list[InterleaveOp]:
 
 
 def carrier_fifo(fifo: SSAValue) -> SSAValue | None:
-    """For a cargo, the fifo whose channels it shares."""
+    """Find the fifo whose channels a secondary fifo shares."""
     users = (use.operation for use in fifo.uses)
     return next(
         (stream_of(op.carrier).source for op in users if isinstance(op, InterleaveOp)), None
     )
 
 
-def loan_to(stream: SSAValue) -> BorrowOp | None:
-    """For a copy or a connection that has no channels of its own."""
+def channel_reuse_of(stream: SSAValue) -> ReuseChannelOp | None:
+    """Find the op that gives a copy or a connection the channels of another, if there is one."""
     users = (use.operation for use in stream.uses)
-    return next((op for op in users if isinstance(op, BorrowOp) and op.borrower is stream), None)
+    return next(
+        (op for op in users if isinstance(op, ReuseChannelOp) and op.stream is stream), None
+    )
 
 
 def is_private(fifo: SSAValue) -> bool:
@@ -78,6 +97,17 @@ def walk_of(fifo: SSAValue, part: Slice, op: Operation) -> Pattern[int]:
     if pattern is None:
         raise OpError(op, "a tile's DMA is configured once, so its access pattern must be constant")
     return pattern
+
+
+def whole_object(access: AccessOp) -> SSAValue:
+    """Return the result, for a pass that puts one of the fifo's buffers in its place."""
+    if not access.is_whole:
+        raise OpError(
+            access,
+            f"a tile of another shape shares {describe_fifo(access.fifo)}, which takes"
+            " iree-amdaie-flatten-logicalobjectfifo",
+        )
+    return access.result
 
 
 def core_around(op: Operation) -> CoreOp:

@@ -1,4 +1,4 @@
-"""How an operand without channels of its own uses those of another, its carrier."""
+"""These ops let an operand without channels of its own use those of another, its carrier."""
 
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ def stream_of(value: SSAValue) -> CopyOp | ConnectionOp:
 
 @irdl_op_definition
 class PacketOp(IRDLOperation):
-    """A walk of the cargo, which goes to the carrier's fifo on `tiles` alone."""
+    """This walk of the secondary fifo goes to the carrier's fifo on `tiles` alone."""
 
     name = "amdaie.packet"
 
@@ -47,14 +47,14 @@ class PacketOp(IRDLOperation):
     )
 
     def __init__(self, walk: Pattern[int], tiles: Sequence[SSAValue]) -> None:
-        sizes, strides = map(integers, zip(*walk.dimensions, strict=True))
+        sizes, strides = integers(walk.sizes), integers(walk.strides)
         properties = {"offset": IntegerAttr(walk.offset, i32), "sizes": sizes, "strides": strides}
         super().__init__(operands=[tiles], properties=properties)
 
     @property
     def pattern(self) -> Pattern[int]:
-        dimensions = zip(self.sizes.get_values(), self.strides.get_values(), strict=True)
-        return Pattern.of(self.offset.value.data, *dimensions)
+        sizes, strides = self.sizes.get_values(), self.strides.get_values()
+        return Pattern.strided(self.offset.value.data, sizes, strides)
 
     def verify_(self) -> None:
         expect_results_of(TileOp, self.tiles)
@@ -64,16 +64,16 @@ class PacketOp(IRDLOperation):
 
 @irdl_op_definition
 class InterleaveOp(IRDLOperation):
-    """Give `cargo` a turn on both channels of the fifo that `carrier` drains.
+    """Give `secondary_fifo` a slot on both channels of the fifo that `carrier` drains.
 
-    The turn comes after `position` of every `period` objects. The first `arriving` elements of the
-    cargo then come from the host, and leave as the packets in the body.
+    The slot comes after `position` of every `period` objects. The first `arriving` elements of the
+    secondary fifo then come from the host, and leave as the packets in the body.
     """
 
     name = "amdaie.interleave"
 
     carrier = operand_def(IndexType)
-    cargo = operand_def(ObjectFifoType)
+    secondary_fifo = operand_def(ObjectFifoType)
     position = prop_def(IntegerAttr[I32])
     period = prop_def(IntegerAttr[I32])
     arriving = prop_def(IntegerAttr[I32])
@@ -81,14 +81,14 @@ class InterleaveOp(IRDLOperation):
 
     traits = traits_def(NoTerminator())
     assembly_format = (
-        "`(` $carrier `,` $cargo `)` `after` $position `of` $period `arriving` $arriving"
-        " $body attr-dict `:` type($cargo)"
+        "`(` $carrier `,` $secondary_fifo `)` `after` $position `of` $period `arriving` $arriving"
+        " $body attr-dict `:` type($secondary_fifo)"
     )
 
     def __init__(
         self,
         carrier: SSAValue,
-        cargo: SSAValue,
+        secondary_fifo: SSAValue,
         position: int,
         period: int,
         arriving: int,
@@ -96,19 +96,25 @@ class InterleaveOp(IRDLOperation):
     ) -> None:
         numbers = {"position": position, "period": period, "arriving": arriving}
         super().__init__(
-            operands=[carrier, cargo],
+            operands=[carrier, secondary_fifo],
             properties={name: IntegerAttr(number, i32) for name, number in numbers.items()},
             regions=[Region(Block(packets))],
         )
+
+    @property
+    def cargo(self) -> SSAValue:
+        return self.secondary_fifo
 
     @property
     def packets(self) -> list[PacketOp]:
         return [op for op in self.body.ops if isinstance(op, PacketOp)]
 
     def verify_(self) -> None:
-        fifos = (stream_of(self.carrier).source, self.cargo)
+        fifos = (stream_of(self.carrier).source, self.secondary_fifo)
         if any(fifo_type(fifo).level is not Level.L2 for fifo in fifos):
-            raise VerifyException("the cargo and the carrier's source lie in a memory tile")
+            raise VerifyException(
+                "the secondary fifo and the carrier's source lie in a memory tile"
+            )
         if (
             not 0 <= self.position.value.data <= self.period.value.data
             or not self.period.value.data
@@ -119,27 +125,37 @@ class InterleaveOp(IRDLOperation):
 
 
 @irdl_op_definition
-class BorrowOp(IRDLOperation):
-    """`borrower`, from the host to cores, has no channels. It takes those of `lender`.
+class ReuseChannelOp(IRDLOperation):
+    """`stream`, from the host to cores, has no channels. It reuses those of `carrier`.
 
-    It has the cores' channels, and the shim channel that feeds the lender, once each core has taken
-    `objects` objects from the lender. They go back after the last transfer that borrows them.
+    It has the cores' channels, and the shim channel that feeds the carrier, once each core has
+    taken `objects` objects from the carrier. They go back after the last transfer that reuses them.
     """
 
-    name = "amdaie.borrow"
+    name = "amdaie.reuse_channel"
 
-    borrower = operand_def(IndexType)
-    lender = operand_def(IndexType)
+    stream = operand_def(IndexType)
+    carrier = operand_def(IndexType)
     objects = prop_def(IntegerAttr[I32])
 
-    assembly_format = "$borrower `from` $lender `after` $objects attr-dict"
+    assembly_format = "$stream `from` $carrier `after` $objects attr-dict"
 
-    def __init__(self, borrower: SSAValue, lender: SSAValue, objects: int) -> None:
+    def __init__(self, stream: SSAValue, carrier: SSAValue, objects: int) -> None:
         properties = {"objects": IntegerAttr(objects, i32)}
-        super().__init__(operands=[borrower, lender], properties=properties)
+        super().__init__(operands=[stream, carrier], properties=properties)
+
+    @property
+    def borrower(self) -> SSAValue:
+        return self.stream
+
+    @property
+    def lender(self) -> SSAValue:
+        return self.carrier
 
     def verify_(self) -> None:
-        streams = stream_of(self.borrower), stream_of(self.lender)
+        streams = stream_of(self.stream), stream_of(self.carrier)
         levels = [fifo_type(fifo).level for op in streams for fifo in (op.source, op.target)]
         if levels != [Level.L3, Level.L1, Level.L2, Level.L1] or self.objects.value.data < 1:
-            raise VerifyException("the host's stream to cores borrows from a memory tile's")
+            raise VerifyException(
+                "the host's stream to cores reuses the channels of a memory tile's"
+            )

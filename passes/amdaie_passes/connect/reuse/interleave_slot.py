@@ -1,24 +1,28 @@
-"""When an extra operand comes, counted in objects of its carrier."""
+"""Work out when an extra operand comes, counted in objects of its carrier."""
 
 from typing import NamedTuple
 
 from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from amdaie_passes.connect.reuse.delivery import NotApplicable, bytes_of, fetches_into
-from amdaie_passes.dialects.amdaie import DmaCopyOp, fifo_type
-from amdaie_passes.dialects.elements import element_bytes
+from amdaie_passes.connect.reuse.operand_tiles import (
+    NotApplicable,
+    bytes_of,
+    fetches_into,
+    host_bytes,
+)
+from amdaie_passes.dialects.amdaie import DmaCopyOp
 from amdaie_passes.patterns.polynomial import Polynomial
 
 
-class Slot(NamedTuple):
+class InterleaveSlot(NamedTuple):
     position: int
     period: int
     """The extra operand comes after `position` of every `period` objects."""
 
 
-def slot_of(extra: DmaCopyOp, fifo: SSAValue) -> Slot:
-    """Where the host's transfer `extra` stands among those that fill `fifo`."""
+def slot_of(extra: DmaCopyOp, fifo: SSAValue) -> InterleaveSlot:
+    """Find where the host's transfer `extra` stands among those that fill `fifo`."""
     assert extra.parent is not None
     position = period = 0
     for fetch in fetches_into(fifo):
@@ -30,22 +34,20 @@ def slot_of(extra: DmaCopyOp, fifo: SSAValue) -> Slot:
         position += objects if top.is_before_in_block(extra) else 0
     if not period:
         raise NotApplicable("the connection carries nothing of its own")
-    return Slot(position, period)
+    return InterleaveSlot(position, period)
 
 
 def _objects(fetch: DmaCopyOp) -> int:
-    sent = fetch.source_slice.pattern(fifo_type(fetch.source).memref.element_count())
-    if sent is None:
+    if (sent := host_bytes(fetch)) is None:
         raise NotApplicable("the size of a transfer is known only at run time")
-    sent_bytes = sent.length * element_bytes(fifo_type(fetch.source).memref)
-    objects, rest = divmod(sent_bytes, bytes_of(fetch.target, fetch.target_slice).length)
+    objects, rest = divmod(sent.length, bytes_of(fetch.target, fetch.target_slice).length)
     if rest:
         raise NotApplicable("a transfer fills only part of an object")
     return objects
 
 
 def _executions(op: Operation, block: Block) -> int:
-    """For each execution of `block`."""
+    """Count how often `op` runs each time that `block` does."""
     count = 1
     while op.parent is not block:
         loop = op.parent_op()

@@ -1,11 +1,11 @@
-"""A lane for each net on each of its links, and so the ports that each switch must join."""
+"""Give each net a stream channel on each of its links, which fixes the ports to join."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from amdaie_passes.aie.router.links import Link, Links, in_lane, joins
+from amdaie_passes.aie.router.links import Link, Links, in_channel, joins
 from amdaie_passes.aie.router.nets import Stream
 from amdaie_passes.aie.router.paths import Tree
 from amdaie_passes.diagnostics import OpError
@@ -14,7 +14,7 @@ from amdaie_passes.target.switch import Port
 
 
 class Hop(NamedTuple):
-    """A stream's way through one switch."""
+    """A stream crosses one switch from `input` to `output`."""
 
     stream: Stream
     input: Port
@@ -22,43 +22,43 @@ class Hop(NamedTuple):
 
 
 def hops_by_tile(links: Links, trees: Sequence[Tree]) -> dict[Tile, list[Hop]]:
-    lanes = _assign_lanes(links, trees)
+    channels = _assign_channels(links, trees)
     hops: dict[Tile, list[Hop]] = defaultdict(list)
     for net, tree in enumerate(trees):
         for stream, path in tree.items():
             entry = stream.source
             for link in path:
-                tail, head = (in_lane(end, lanes[net, link]) for end in links.all[link][:2])
+                tail, head = (in_channel(end, channels[net, link]) for end in links.all[link][:2])
                 hops[entry.tile].append(Hop(stream, entry.port, tail.port))
                 entry = head
             hops[entry.tile].append(Hop(stream, entry.port, stream.dest.port))
     return hops
 
 
-def _assign_lanes(links: Links, trees: Sequence[Tree]) -> dict[tuple[int, int], int]:
-    """By net and link. Nets that cannot change lanes at a switch choose first."""
+def _assign_channels(links: Links, trees: Sequence[Tree]) -> dict[tuple[int, int], int]:
+    """By net and link. Nets that cannot change channels at a switch choose first."""
     steps = [(net, s, path) for net, tree in enumerate(trees) for s, path in tree.items()]
     tied = [
         (net, stream, pair)
         for net, stream, path in steps
         for pair in pairwise(path)
-        if not _changes_lanes(links.all[pair[0]], links.all[pair[1]])
+        if not _changes_channels(links.all[pair[0]], links.all[pair[1]])
     ]
     single = [(net, stream, (link,)) for net, stream, path in steps for link in path]
-    free = [set(link.lanes) for link in links.all]
-    lanes: dict[tuple[int, int], int] = {}
+    free = [set(link.channels) for link in links.all]
+    channels: dict[tuple[int, int], int] = {}
     for net, stream, group in (*tied, *single):
-        if (net, group[0]) not in lanes:
+        if (net, group[0]) not in channels:
             choices = set.intersection(*(free[link] for link in group))
             if not choices:
                 tile = links.all[group[0]].head.tile
-                raise OpError(stream.flow, f"no lane is free on both sides of tile {tile}")
+                raise OpError(stream.flow, f"no channel is free on both sides of tile {tile}")
             for link in group:
-                lanes[net, link] = min(choices)
+                channels[net, link] = min(choices)
                 free[link].remove(min(choices))
-    return lanes
+    return channels
 
 
-def _changes_lanes(arrival: Link, departure: Link) -> bool:
+def _changes_channels(arrival: Link, departure: Link) -> bool:
     tile, port = arrival.head
-    return joins(tile.kind, port, in_lane(departure.tail, port.channel + 1).port)
+    return joins(tile.kind, port, in_channel(departure.tail, port.channel + 1).port)

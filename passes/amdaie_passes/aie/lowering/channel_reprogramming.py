@@ -1,7 +1,7 @@
-"""The steps by which the control code lends an input's channels to others, and takes them back.
+"""Write the steps by which the control code switches an input's channels to others, and back.
 
-An endless ring of BDs sends no token. So a lender's channels in the cores get a finite task for
-each pass, whose token shows that all its words have arrived and that the route is empty.
+An endless ring of BDs sends no token. So a carrier's channels in the cores get a finite task for
+each wave, whose token shows that all its words have arrived and that the route is empty.
 """
 
 from collections import defaultdict
@@ -15,46 +15,52 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from amdaie_passes.aie.lowering.chains import End, chain
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import aie, aiex, amdaie
-from amdaie_passes.dialects.amdaie import BorrowOp, ChannelOp, ConnectionOp, connection_of, tile_of
-from amdaie_passes.dialects.amdaie.queries import loan_to
+from amdaie_passes.dialects.amdaie import (
+    ChannelOp,
+    ConnectionOp,
+    ReuseChannelOp,
+    connection_of,
+    tile_of,
+)
+from amdaie_passes.dialects.amdaie.queries import channel_reuse_of
 from amdaie_passes.editing import ops_in
 from amdaie_passes.target import Direction, Tile
 
 
 @dataclass
-class Loans:
+class ChannelReprogramming:
     tiles: Mapping[Tile, aie.TileOp]
     lowered: Mapping[SSAValue, SSAValue]
     _tasks: dict[ConnectionOp, list[aiex.DmaConfigureTaskOp]] = field(default_factory=dict)
 
     def write_steps(self, code: amdaie.ControlCodeOp) -> None:
-        """Put them around the borrowers' transfers."""
+        """Put the steps around the transfers that reuse channels."""
         transfers = {
-            transfer: borrow
+            transfer: reuse
             for transfer in ops_in(code, amdaie.NpuDmaCopyOp)
-            if (borrow := loan_to(transfer.connection))
+            if (reuse := channel_reuse_of(transfer.connection))
         }
         if not transfers:
             return
         first, last = next(iter(transfers)), next(reversed(transfers))
         if first.parent is None or any(each.parent is not first.parent for each in transfers):
-            raise OpError(first, "the transfers that borrow channels must stand in one block")
+            raise OpError(first, "the transfers that reuse channels must stand in one block")
 
-        # For each shim channel, the tasks that its words are on their way to.
+        # For each shim channel, these tasks will take its words.
         busy: dict[aie.Endpoint, list[aiex.DmaConfigureTaskOp]] = defaultdict(list)
-        for borrow in {each.lender: each for each in transfers.values()}.values():
-            tasks = self._receive(connection_of(borrow.lender), borrow.objects.value.data)
-            busy[self._shim(borrow)] += tasks
+        for reuse in {each.carrier: each for each in transfers.values()}.values():
+            tasks = self._receive(connection_of(reuse.carrier), reuse.objects.value.data)
+            busy[self._shim(reuse)] += tasks
         starts = [aiex.DmaStartTaskOp(task) for tasks in busy.values() for task in tasks]
         Rewriter.insert_op(starts, InsertPoint.at_start(first.parent))
 
-        for transfer, borrow in transfers.items():
-            shim, borrower = self._shim(borrow), connection_of(borrow.borrower)
-            steps = _turn(shim, busy[shim], list(map(self._endpoint, borrower.target_channels)))
-            busy[shim] = self._receive(borrower, 1)
+        for transfer, reuse in transfers.items():
+            shim, stream = self._shim(reuse), connection_of(reuse.stream)
+            steps = _switch(shim, busy[shim], list(map(self._endpoint, stream.target_channels)))
+            busy[shim] = self._receive(stream, 1)
             steps += map(aiex.DmaStartTaskOp, busy[shim])
             Rewriter.insert_op(steps, InsertPoint.before(transfer))
-        steps = [step for shim, tasks in busy.items() for step in _turn(shim, tasks, [])]
+        steps = [step for shim, tasks in busy.items() for step in _switch(shim, tasks, [])]
         Rewriter.insert_op(steps, InsertPoint.after(last))
 
         configured = [task for tasks in self._tasks.values() for task in tasks]
@@ -73,8 +79,8 @@ class Loans:
             ]
         return self._tasks[connection]
 
-    def _shim(self, borrow: BorrowOp) -> aie.Endpoint:
-        return self._endpoint(connection_of(borrow.borrower).source_channels[0])
+    def _shim(self, reuse: ReuseChannelOp) -> aie.Endpoint:
+        return self._endpoint(connection_of(reuse.stream).source_channels[0])
 
     def _endpoint(self, channel: SSAValue) -> aie.Endpoint:
         op = channel.owner
@@ -102,7 +108,7 @@ def _task(
     )
 
 
-def _turn(
+def _switch(
     shim: aie.Endpoint, busy: Sequence[aiex.DmaConfigureTaskOp], to: Sequence[aie.Endpoint]
 ) -> list[Operation]:
     ends = [(tile, port.channel) for tile, port in (shim, *to)]

@@ -8,12 +8,13 @@ the order that the ring's permutation turns into the order that the cores want.
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from xdsl.ir import SSAValue
 
-from amdaie_passes.connect.reuse.delivery import (
-    Delivery,
+from amdaie_passes.connect.reuse.operand_tiles import (
     NotApplicable,
+    Operand,
     by_carrier,
     bytes_of,
     check_filled_in_order,
@@ -34,19 +35,21 @@ _MOST_DIMENSIONS = 4
 
 
 @dataclass(frozen=True)
-class Consignment:
-    """What one of the carrier's connections brings to the cores that it reaches."""
+class CombinedSlice:
+    """One of the carrier's connections brings `operand` to the cores that it reaches."""
 
     carrier: DmaCopyOp
     order: Pattern[int]
-    """How the memory tile reads this connection's part of an object, in bytes."""
-    tiles: Sequence[Pattern[Polynomial]]
-    """Each different tile once."""
-    deliveries: Sequence[Delivery]
+    """The memory tile reads the bytes of this connection's slice of an object in this order."""
+    operand: Operand
+
+    @cached_property
+    def tiles(self) -> Sequence[Pattern[Polynomial]]:
+        return distinct_tiles(self.operand)
 
     @property
     def object_bytes(self) -> int:
-        """Of the carrier's objects in a core."""
+        """The carrier's objects have this size in a core."""
         return total_bytes(fifo_type(self.carrier.target).memref)
 
     @property
@@ -59,65 +62,61 @@ class Consignment:
 
 
 @dataclass(frozen=True)
-class Cargo:
-    """All that goes through one fifo of the carrier in a memory tile."""
+class CombinedFifo:
+    """These slices of an operand go through one L2 fifo of the carrier, in order of address."""
 
     fifo: SSAValue
-    consignments: Sequence[Consignment]
-    """In the order of their parts in each of the fifo's objects."""
+    slices: Sequence[CombinedSlice]
 
     @property
     def objects(self) -> int:
-        return max(ceil_div(len(c.tiles) * c.tile_bytes, c.order.length) for c in self.consignments)
+        return max(ceil_div(len(s.tiles) * s.tile_bytes, s.order.length) for s in self.slices)
 
-    def direct(self, consignment: Consignment) -> Pattern[Polynomial] | None:
-        """The host's elements in the order to send them, unless they need padding or packing."""
-        part, tiles = consignment.order.length, stacked(consignment.tiles)
-        arrival = inverse(consignment.order)
-        if tiles is None or arrival is None or tiles.length != self.objects * part:
+    def direct(self, part: CombinedSlice) -> Pattern[Polynomial] | None:
+        """Return the host's elements in the order to send them, unless they need packing."""
+        length, tiles, arrival = part.order.length, stacked(part.tiles), inverse(part.order)
+        if tiles is None or arrival is None or tiles.length != self.objects * length:
             return None
-        if consignment.tile_bytes != consignment.tiles[0].length:
+        if part.tile_bytes != part.tiles[0].length:
             return None
-        sent = tiles.reordered(arrival.repeated(self.objects, part))
+        sent = tiles.reordered(arrival.repeated(self.objects, length))
         if sent is None or len(sent.dimensions) > _MOST_DIMENSIONS or not _is_aligned(sent):
             return None
-        return in_units(
-            sent, element_bytes(fifo_type(consignment.deliveries[0].fetch.source).memref)
-        )
+        return in_units(sent, element_bytes(fifo_type(part.operand[0].fetch.source).memref))
 
     def cycles(self, timing: Timing) -> tuple[float, float]:
-        """How long it occupies DDR, and its shim channel."""
+        """Model how long it occupies DDR, and its shim channel."""
         ddr = stream = 0.0
-        for consignment in self.consignments:
-            sent, direct = self.objects * consignment.order.length, self.direct(consignment)
+        for part in self.slices:
+            sent, direct = self.objects * part.order.length, self.direct(part)
             unit = sent // direct.length if direct else 0
             ddr += sent * timing.ddr_cycles_per_byte(run_length(direct) * unit if direct else sent)
             stream += sent / timing.stream_bytes_per_cycle
         return ddr, stream
 
 
-def load(deliveries: Sequence[Delivery], channel: int) -> list[Cargo]:
-    """Put each delivery on the connection that is its core's input number `channel`."""
-    parts: dict[SSAValue, dict[int, Consignment]] = defaultdict(dict)
-    for carrier, passengers in by_carrier(deliveries, channel).items():
-        read, tiles = _reading_order(carrier), distinct_tiles(passengers)
+def combined_fifos(operand: Operand, channel: int) -> list[CombinedFifo]:
+    """Put each tile on the connection that is its core's input number `channel`."""
+    slices: dict[SSAValue, dict[int, CombinedSlice]] = defaultdict(dict)
+    for carrier, tiles in by_carrier(operand, channel).items():
+        read = _reading_order(carrier)
         order = Pattern(0, read.dimensions)
-        parts[carrier.source][read.offset] = Consignment(carrier, order, tiles, passengers)
-    return [_cargo(fifo, consignments) for fifo, consignments in parts.items()]
+        slices[carrier.source][read.offset] = CombinedSlice(carrier, order, tiles)
+    return [_combined(fifo, by_offset) for fifo, by_offset in slices.items()]
 
 
-def _cargo(fifo: SSAValue, parts: Mapping[int, Consignment]) -> Cargo:
+def _combined(fifo: SSAValue, slices: Mapping[int, CombinedSlice]) -> CombinedFifo:
     check_filled_in_order(fifo)
     size, position = total_bytes(fifo_type(fifo).memref), 0
-    for start in sorted(parts):
-        position += parts[start].order.length if start == position else size + 1
+    for start in sorted(slices):
+        position += slices[start].order.length if start == position else size + 1
     if position != size:
         raise NotApplicable("the cores do not read each byte of the connection's buffer once")
-    return Cargo(fifo, [parts[start] for start in sorted(parts)])
+    return CombinedFifo(fifo, [slices[start] for start in sorted(slices)])
 
 
 def _reading_order(carrier: DmaCopyOp) -> Pattern[int]:
-    """The bytes of the memory tile's buffer, in the order in which they lie in a core."""
+    """Return the bytes of the memory tile's buffer, in the order in which they lie in a core."""
     read = bytes_of(carrier.source, carrier.source_slice)
     written = bytes_of(carrier.target, carrier.target_slice)
     landing, objects = inverse(written), read.length // written.length

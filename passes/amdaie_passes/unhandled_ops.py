@@ -11,14 +11,14 @@ from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.amdaie import ControlCodeOp, CoreOp, Level
 
 
-def refuse_strays(root: Operation, known: UnionType) -> None:
+def check_no_unhandled_ops(root: Operation, known: UnionType) -> None:
     """Outside cores and control code, an op that has an effect must be of a `known` kind."""
     for op in (op for region in root.regions for block in region.blocks for op in block.ops):
         if isinstance(op, CoreOp | ControlCodeOp):
             continue
         if not isinstance(op, known) and not _is_harmless(op):
             raise OpError(op, f"{op.name} would run neither on a core nor in the control code")
-        refuse_strays(op, known)
+        check_no_unhandled_ops(op, known)
 
 
 def _is_harmless(op: Operation) -> bool:

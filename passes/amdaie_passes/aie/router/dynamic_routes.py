@@ -1,7 +1,7 @@
-"""Routes that the instruction stream opens for a while, as the register writes that switch them.
+"""Turn the routes that the instruction stream opens for a while into register writes.
 
-A detour has lanes of its own, joined for good between its ends. Opening it moves the source and the
-destinations over from their own routes, and shuts the branches that lead to other destinations.
+Such a route has stream channels of its own, joined for good between its ends. Opening it moves the
+source and the destinations over from their own routes, and shuts the branches to other places.
 """
 
 from collections import defaultdict
@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from xdsl.ir import Block
 from xdsl.rewriter import Rewriter
 
-from amdaie_passes.aie.router.lanes import Hop
+from amdaie_passes.aie.router.channels import Hop
 from amdaie_passes.aie.router.nets import Net, Stream, terminal
 from amdaie_passes.aie.translate.switches import circuit_writes, switch_writes
 from amdaie_passes.diagnostics import OpError
@@ -20,7 +20,7 @@ from amdaie_passes.target import Direction, Tile, switch
 from amdaie_passes.target.switch import Terminal
 
 
-class Detours:
+class DynamicRoutes:
     def __init__(self, device: aie.DeviceOp) -> None:
         self._device = device
         self._ends = {op: _ends_of(op) for op in device.walk() if isinstance(op, RerouteOp)}
@@ -73,13 +73,13 @@ def _ends_of(op: RerouteOp) -> tuple[Terminal, list[Terminal]]:
 
 def _settings(hops: Sequence[tuple[Tile, Hop]], dests: Sequence[Terminal]) -> dict[int, int]:
     """The registers that send the words of the hops' source to `dests`, and nowhere else."""
-    detours = ((tile, hop) for tile, hop in hops if isinstance(hop.stream.flow, RerouteOp))
-    way = [(tile, hop) for tile, hop in detours if hop.stream.dest in dests]
-    inputs = {(tile, hop.input) for tile, hop in way}
+    dynamic = ((tile, hop) for tile, hop in hops if isinstance(hop.stream.flow, RerouteOp))
+    route = [(tile, hop) for tile, hop in dynamic if hop.stream.dest in dests]
+    inputs = {(tile, hop.input) for tile, hop in route}
     shut = {
         switch.master_address(tile, hop.output): 0
         for tile, hop in hops
         if (tile, hop.input) in inputs and not is_switched(hop, tile)
     }
-    opened = (write for tile, hop in way for write in circuit_writes(tile, hop.input, hop.output))
+    opened = (write for tile, hop in route for write in circuit_writes(tile, hop.input, hop.output))
     return shut | {write.address: write.value for write in opened}
