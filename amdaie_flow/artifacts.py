@@ -1,6 +1,7 @@
 """`--artifacts DIR`: a folder for each kernel, with what AMD's tools and the emulator take."""
 
 import re
+import warnings
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
@@ -19,6 +20,10 @@ from amdaie_passes.text import to_text
 
 _OPTIONAL_FILES = ("design.xclbin", "insts.bin", "core_*_*.ll")
 """What an earlier compile may have left, and this one does not replace."""
+_NO_INSTRUCTIONS = (
+    "gets no insts.bin in --artifacts, and AMD's tools will not take its aie.mlir: its transfers "
+    "depend on a size, an offset or a value that is known only at run time"
+)
 
 
 def write_artifacts(module: ModuleOp, executable: Executable, root: Path) -> None:
@@ -44,4 +49,6 @@ def _artifacts(sequence: aie.RuntimeSequenceOp, executable: Executable) -> dict[
         contents["design.xclbin"] = configuration.xclbin(executable.target)
     if is_static(expanded):
         contents["insts.bin"] = txn.encode(instructions(expanded), executable.target)
+    else:
+        warnings.warn(f"@{sequence.sym_name.data} {_NO_INSTRUCTIONS}", stacklevel=1)
     return contents | core_program_files(configuration.cores)

@@ -13,15 +13,14 @@ from amdaie_flow.frontend.corrections.pipeline import Stage, correct
 from amdaie_flow.frontend.diagnostics import line_and_column
 from amdaie_flow.frontend.equal_sizes import constrain_sizes, simplify_sizes
 from amdaie_flow.frontend.error_functions import keep_error_functions
-from amdaie_flow.frontend.fallbacks import add_fallbacks
+from amdaie_flow.frontend.host.finishing import finish
 from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
-from amdaie_flow.frontend.parameters import import_flags
+from amdaie_flow.frontend.parameters import check_archives, import_flags
 from amdaie_flow.frontend.partition import cpu, placement
 from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
 from amdaie_flow.frontend.partition.paged import shield_paged_calls
-from amdaie_flow.frontend.plugin_calls import call_plugin
 from amdaie_flow.frontend.reference import widen_to_f32
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import declared_signatures, with_plain_integers
@@ -40,6 +39,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
     module = session.module
     with session.context, module.location:
         check_module(source, module)
+        check_archives(module, options.parameters)
         signatures = declared_signatures(source, module)
         types = [each for function in signatures for each in (*function.inputs, *function.outputs)]
         if any("f64" in each.element_type for each in types):
@@ -88,11 +88,8 @@ def _finished(host: HostModule, source: Source, plugin_payload: bytes | None = N
     session = Session(source, host.content)
     with session.context, session.module.location:
         correct(session.module, Stage.FLOW)
-        if plugin_payload is None:
-            add_fallbacks(session.module)
-        else:
-            call_plugin(session.module, host.dispatches, plugin_payload)
-    return replace(host, content=session.finish(_DISPATCHES), is_finished=True)
+        content = finish(session, host.dispatches, plugin_payload)
+    return replace(host, content=content, is_finished=True)
 
 
 def _answers(request: Request, name: str) -> Iterator[object]:

@@ -9,11 +9,11 @@ The host module imports two functions, whose names and types are part of the sto
 """
 
 import math
-import re
-from collections import defaultdict
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +21,13 @@ import numpy as np
 from iree import runtime as iree
 from numpy.typing import NDArray
 
+from amdaie_flow.runtime import container, forks
+from amdaie_flow.runtime.archives import Archives
 from amdaie_flow.runtime.dispatch import Dispatch
+from amdaie_flow.runtime.iree_status import failing_as
 from amdaie_flow.runtime.launch import Operand
+from amdaie_flow.runtime.linkage import SETTLE, Linkage
 from amdaie_flow.runtime.operands import operands_of
-from amdaie_flow.runtime.parameters import scoped_archives
 from amdaie_flow.runtime.resident import place_of
 from amdaie_flow.runtime.signature import Signature, ValueType
 from amdaie_passes.errors import Error
@@ -48,18 +51,35 @@ class Host:
         self, vmfb: bytes, dispatches: Sequence[Dispatch], parameters: Sequence[str | Path] = ()
     ) -> None:
         """`parameters` are weight archives, each `FILE` or `SCOPE=FILE`."""
-        with _failing_as("cannot load the host module"):
+        self._process = os.getpid()
+        tables = container.entry(vmfb, container.LINKAGE)
+        self._linkage = None if tables is None else Linkage.decode(tables)
+        archives = Archives(parameters)
+        archives.check(self._linkage.parameters if self._linkage else ())
+        forks.never_free_in_children(self)
+        with failing_as("cannot load the host module"):
             instance = iree.VmInstance()
-            self._device = iree.get_driver("local-task").create_default_device()
+            # Format version 1 has no way to wait for background work, so it gets no threads.
+            driver = _driver("local-task" if self._linkage else "local-sync", self._process)
+            self._device = driver.native.create_default_device()
             self._server = _Server(self._device, dispatches)
             self._module = iree.VmModule.copy_buffer(instance, vmfb)
             modules = [
                 self._server.module(),
-                iree.create_io_parameters_module(instance, *_providers(parameters)),
+                iree.create_io_parameters_module(instance, *archives.providers()),
                 iree.create_hal_module(instance, self._device),
                 self._module,
             ]
             self._context = iree.VmContext(instance, modules)
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether it was loaded before a fork, which left its threads behind."""
+        return self._process != os.getpid()
+
+    @property
+    def may_have_state(self) -> bool:
+        return self._linkage is None or self._linkage.has_state
 
     def call(
         self, signature: Signature, inputs: Sequence[NDArray[Any]], on_dispatch: OnDispatch
@@ -67,11 +87,20 @@ class Host:
         """Run a function on inputs that match its signature. They may have any layout."""
         arguments = iree.VmVariantList(len(inputs))
         results = iree.VmVariantList(len(signature.outputs))
-        with self._server.serving(on_dispatch), _failing_as(f"@{signature.name} failed"):
+        with self._server.serving(on_dispatch), failing_as(f"@{signature.name} failed"):
             for array, value_type in zip(inputs, signature.inputs, strict=True):
                 self._push(arguments, array, value_type)
-            self._context.invoke(self._module.lookup_function(signature.name), arguments, results)
+            try:
+                self._invoke(signature.name, arguments, results)
+            finally:
+                if self._linkage and self._linkage.has_state:
+                    self._invoke(SETTLE, iree.VmVariantList(0), iree.VmVariantList(0))
             return [_output(results, *each) for each in enumerate(signature.outputs)]
+
+    def _invoke(
+        self, function: str, arguments: iree.VmVariantList, results: iree.VmVariantList
+    ) -> None:
+        self._context.invoke(self._module.lookup_function(function), arguments, results)
 
     def _push(self, arguments: iree.VmVariantList, array: NDArray[Any], kind: ValueType) -> None:
         if kind.is_scalar and array.dtype.kind in "biu":
@@ -86,6 +115,18 @@ class Host:
                 buffer, elements = _allocate(self._device, array.size, kind.dtype)
                 elements.reshape(array.shape)[...] = array
             arguments.push_ref(iree.HalBufferView(buffer, array.shape, _hal_type(kind)).ref)
+
+
+class _Driver:
+    def __init__(self, name: str) -> None:
+        self.native = iree._binding.create_hal_driver(name)
+        forks.never_free_in_children(self)
+
+
+@cache
+def _driver(name: str, process: int) -> _Driver:
+    """A driver owns the CPU's threads, so each process needs its own."""
+    return _Driver(name)
 
 
 class _Server:
@@ -165,14 +206,6 @@ def _integers(numbers: iree.VmRef) -> list[int]:
     return [int(values.get_variant(place)) for place in range(len(values))]
 
 
-def _providers(parameters: Sequence[str | Path]) -> list[iree.ParameterProvider]:
-    indexes: dict[str, iree.ParameterIndex] = defaultdict(iree.ParameterIndex)
-    for scope, path in scoped_archives(parameters):
-        with _failing_as(f"cannot read the parameters in {path}"):
-            indexes[scope].load(str(path))
-    return [index.create_provider(scope=scope) for scope, index in indexes.items()]
-
-
 def _allocate(
     device: iree.HalDevice, count: int, dtype: np.dtype[Any]
 ) -> tuple[iree.HalBuffer, NDArray[Any]]:
@@ -204,19 +237,3 @@ def _output(results: iree.VmVariantList, place: int, kind: ValueType) -> NDArray
     view = results.get_as_object(place, iree.HalBufferView)
     elements = _mapped(view.get_buffer(), kind.dtype)
     return elements[: math.prod(view.shape)].reshape(view.shape).copy()
-
-
-@contextmanager
-def _failing_as(what: str) -> Iterator[None]:
-    try:
-        yield
-    except (IndexError, MemoryError, NotImplementedError, RuntimeError, ValueError) as error:
-        raise Error(f"{what}: {_cause(str(error))}") from None
-
-
-def _cause(status: str) -> str:
-    """IREE's message without its source position, its code and its stack."""
-    line = status.strip().partition("\n")[0]
-    cause = re.sub(r"^.*?\b[A-Z_]{6,}; ", "", line).split("; while ")[0].rstrip("; ")
-    is_about_weights = re.search(r"parameter|provider", cause)
-    return cause + ("; name the model's weights with --parameters" if is_about_weights else "")

@@ -1,12 +1,30 @@
 """Weight archives, as users name them: `FILE` or `SCOPE=FILE`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from amdaie_passes.errors import Error
 
 _DEFAULT_SCOPES = ("", "model")
 """No scope, and the one that iree-turbine and iree-import-onnx write."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A weight that the model takes from an archive."""
+
+    scope: str
+    key: str
+    type: str
+    """Its shape and element type, for messages."""
+    size: int
+    """In bytes."""
+    offset: int | None = None
+    """If the weight is only a part of the archive's entry, it starts at this byte."""
+
+    def __str__(self) -> str:
+        return repr(self.key) + (f" of scope {self.scope!r}" if self.scope else "")
 
 
 def scoped_archives(parameters: Sequence[str | Path]) -> Iterator[tuple[str, Path]]:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from amdaie_flow import files
 from amdaie_flow.emulator.timeline import Timeline
-from amdaie_flow.runtime import container, stored, xrt
+from amdaie_flow.runtime import container, forks, stored, xrt
 from amdaie_flow.runtime.arguments import checked_inputs
 from amdaie_flow.runtime.device import Device
 from amdaie_flow.runtime.dispatch import Dispatch
@@ -48,6 +48,7 @@ class Program:
         self._contents = stored.decode(container.embedded(vmfb))
         self._executable = self._contents.executable
         self._runner = KernelRunner(self._executable)
+        self._host: Host | None = None
         self._emulator: EmulatedDevice | None = None
         self._one_run_at_a_time = threading.Lock()
 
@@ -93,9 +94,10 @@ class Program:
         timeline = None if trace is None else Timeline()
         emulation = Emulation(int(seed), hardware_floats, timeline)
         recorder = Recorder(self._executable, name)
-        with self._one_run_at_a_time:
+        with forks.running(), self._one_run_at_a_time:
+            host = self._loaded_host()
             array = self._npu if name == "npu" else self._emulated(emulation)
-            outputs = self._host.call(signature, arrays, partial(self._dispatch, array, recorder))
+            outputs = host.call(signature, arrays, partial(self._dispatch, array, recorder))
         if trace is not None and timeline is not None:
             timeline.write(Path(trace))
         return Result(outputs, recorder.report())
@@ -113,12 +115,18 @@ class Program:
         else:
             recorder.add(dispatch, macs, *self._runner.run(device, dispatch.kernel, operands))
 
-    @cached_property
-    def _host(self) -> "Host":
+    def _loaded_host(self) -> "Host":
         # IREE's runtime is slow to load, and compiling does without it.
         from amdaie_flow.runtime.host import Host
 
-        return Host(self._vmfb, self._contents.dispatches, self._parameters)
+        if self._host is not None and self._host.is_inherited and self._host.may_have_state:
+            raise Error(
+                "this Program ran before the process was forked, and its state stayed with the "
+                "parent; load it again in the child"
+            )
+        if self._host is None or self._host.is_inherited:
+            self._host = Host(self._vmfb, self._contents.dispatches, self._parameters)
+        return self._host
 
     @cached_property
     def _npu(self) -> Device:

@@ -20,7 +20,7 @@ from amdaie_passes.control.program import TransferProgram
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Tile, target_named
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b"AMDAIEFL"
 _HEADER = struct.Struct("<8sI32s")
 HEADER_BYTES = _HEADER.size

@@ -117,3 +117,11 @@ def test_the_summary_keeps_names_as_text_and_does_not_round_to_all():
     assert [line[:15] for line in out.getvalue().splitlines() if "layer" in line] == [
         "layer, 12 times"
     ]
+
+
+def test_artifacts_say_when_they_leave_the_instructions_out(amdaie):
+    with pytest.warns(UserWarning, match="gets no insts.bin") as warned:
+        assert amdaie("compile", "model.mlir", *SMALL, "--artifacts=out").status == 0
+    without = [each.name for each in Path("out").iterdir() if not (each / "insts.bin").exists()]
+    assert [str(each.message).split()[0] for each in warned] == [f"@{name}" for name in without]
+    assert without == ["main_dispatch_0"]
