@@ -13,18 +13,30 @@ from amdaie_passes.errors import Error
 
 if TYPE_CHECKING:
     from amdaie_flow import ops
-    from amdaie_flow.compiler import compile
+    from amdaie_flow.generation.language_model import LanguageModel
+    from amdaie_flow.models import compile
     from amdaie_flow.runtime.device_buffer import DeviceBuffer
     from amdaie_flow.runtime.program import Program, Result, load
 
     __version__: str
 
-__all__ = ["DeviceBuffer", "Error", "Program", "Result", "__version__", "compile", "load", "ops"]
+__all__ = [
+    "DeviceBuffer",
+    "Error",
+    "LanguageModel",
+    "Program",
+    "Result",
+    "__version__",
+    "compile",
+    "load",
+    "ops",
+]
 
 # Imported on first use, so that `--help` loads no IREE and running a module loads no compiler.
 _HOMES = {
     "DeviceBuffer": "amdaie_flow.runtime.device_buffer",
-    "compile": "amdaie_flow.compiler",
+    "LanguageModel": "amdaie_flow.generation.language_model",
+    "compile": "amdaie_flow.models",
     "Program": "amdaie_flow.runtime.program",
     "Result": "amdaie_flow.runtime.program",
     "load": "amdaie_flow.runtime.program",

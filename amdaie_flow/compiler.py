@@ -8,13 +8,12 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from amdaie_flow.destinations import check_distinct
 from amdaie_flow.frontend import messages
 from amdaie_flow.frontend.process import Worker, working_on
 from amdaie_flow.frontend.source import Source, read_source
@@ -29,48 +28,15 @@ if TYPE_CHECKING:
     from amdaie_passes.runner import AfterPass
 
 _STAGE_IR = re.compile(rb'target\s*<\s*"amd-aie"|^[^/"\n]*"?\b(?:amd)?aie\.\w+"?\s*[({%]', re.M)
-_ARGUMENTS_STAY = (
+ARGUMENTS_STAY = (
     "the model writes to an argument, but a run leaves its arguments as they were; "
     "return the new value to get it"
 )
 
 
-def compile(
-    path: str | Path,
-    *,
-    target: str | None = None,
-    precision: str = "exact",
-    connections: str = "auto",
-    array: str | None = None,
-    artifacts: str | Path | None = None,
-    peano: str | Path | None = None,
-    min_macs: int = 0,
-    parameters: Sequence[str | Path] = (),
-    iree_flags: Sequence[str] = (),
-    runtime: str = "amdaie",
+def build(
+    path: str | Path | Source, options: Options, after_pass: AfterPass | None = None
 ) -> Program:
-    """Compile a model, as `amdaie-compile` does; its help describes each option.
-
-    `path` names MLIR text or bytecode, an ONNX model, or the IR of a stage. Only the last may do
-    without a `target`. A fault in any of these raises `Error`.
-    """
-    options = Options(
-        target,
-        precision,
-        connections,
-        array,
-        artifacts,
-        peano,
-        min_macs,
-        (parameters,) if isinstance(parameters, str | Path) else tuple(parameters),
-        (iree_flags,) if isinstance(iree_flags, str) else tuple(iree_flags),
-        runtime,
-    )
-    check_distinct(options, reads=[path])
-    return build(path, options)
-
-
-def build(path: str | Path, options: Options, after_pass: AfterPass | None = None) -> Program:
     source = read_source(path)
     if _is_stage_ir(source):
         return _build_stage(source, options, after_pass)
@@ -81,7 +47,7 @@ def build(path: str | Path, options: Options, after_pass: AfterPass | None = Non
 
 
 def build_to(
-    path: str | Path, stage: str, options: Options, after_pass: AfterPass | None = None
+    path: str | Path | Source, stage: str, options: Options, after_pass: AfterPass | None = None
 ) -> str:
     """The IR after `stage`. Compiling it gives the bytes that `build` gives."""
     from amdaie_flow.frontend.stage_text import read_stage, write_stage
@@ -103,7 +69,7 @@ def build_to(
     return write_stage(module, host)
 
 
-def build_for_cpu(path: str | Path, options: Options, *, widen: bool = False) -> Program:
+def build_for_cpu(path: str | Path | Source, options: Options, *, widen: bool = False) -> Program:
     """The same model with nothing on the NPU, and if `widen` in f32, to compare results with."""
     source = read_source(path)
     if _is_stage_ir(source):
@@ -129,7 +95,7 @@ def _partitioned(request: messages.Partition) -> Iterator[tuple[ModuleOp, Worker
 
         kernels = worker.receive(messages.Kernels)
         if kernels.writes_arguments and request.use_npu:
-            warnings.warn(f"{source.name}: warning: {_ARGUMENTS_STAY}", stacklevel=1)
+            warnings.warn(f"{source.name}: warning: {ARGUMENTS_STAY}", stacklevel=1)
         yield dispatch_stage(source, kernels, options), worker
 
 

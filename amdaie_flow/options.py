@@ -10,6 +10,7 @@ from amdaie_passes.target import TARGETS, Target, target_named
 PRECISIONS = ("exact", "fast")
 CONNECTIONS = ("auto", "combine", "packet", "reprogram")
 DEVICES = ("auto", "emulator", "npu")
+WEIGHTS = ("bf16", "int8", "int4")
 RUNTIMES = ("amdaie", "iree")
 
 
@@ -47,10 +48,15 @@ class Options:
         return self.runtime == "iree"
 
     def required_target(self) -> Target:
-        if self.target is None:
+        """The one that was named, or else the NPU that is present."""
+        if self.target is not None:
+            return target_named(self.target)
+        from amdaie_flow.runtime.xrt_setup import present_target
+
+        if (target := present_target()) is None:
             names = " or ".join(target.name for target in TARGETS)
-            raise Error(f"name a target with --target: {names}")
-        return target_named(self.target)
+            raise Error(f"no NPU is ready here, so name a target with --target or target=: {names}")
+        return target
 
     def cores_of(self, target: Target) -> tuple[int, int]:
         """The rows and columns of cores to use."""

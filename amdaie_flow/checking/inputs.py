@@ -93,6 +93,10 @@ def _distributions(signature: Signature) -> list[_Distribution]:
 
 def _shapes(signature: Signature) -> list[tuple[int, ...]]:
     shapes = [[*value.shape] for value in signature.inputs]
+    for rule in signature.size_rules:
+        if rule.axis is not None:
+            n = max(rule.least, min(_DYNAMIC_SIZE, rule.most or _DYNAMIC_SIZE))
+            shapes[rule.input][rule.axis] = rule.size_at(n)
     for group in signature.equal_sizes:
         known = next((size for i, axis in group if (size := shapes[i][axis]) is not None), None)
         for index, axis in group:

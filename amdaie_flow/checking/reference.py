@@ -6,6 +6,7 @@ from pathlib import Path
 
 from amdaie_flow import compiler
 from amdaie_flow.checking.comparison import BF16_BOUND, BFP16_BOUND, Array, Verdict, compare
+from amdaie_flow.frontend.source import Source
 from amdaie_flow.options import Options
 from amdaie_flow.runtime.program import Program, vmfb_of
 
@@ -13,7 +14,7 @@ from amdaie_flow.runtime.program import Program, vmfb_of
 class Reference:
     """The reference is the model widened to f32, with none of the rewrites that serve the NPU."""
 
-    def __init__(self, path: str | Path, options: Options) -> None:
+    def __init__(self, path: str | Path | Source, options: Options) -> None:
         self._build = partial(compiler.build_for_cpu, path, options)
         self._widened = self._build(widen=True)
         has_bfp16 = "bfp16" in options.required_target().mac_shapes

@@ -1,5 +1,6 @@
 """What the public functions take and return."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +11,10 @@ from amdaie_flow.frontend.diagnostics import error_at
 from amdaie_flow.frontend.plain_integers import is_plain_integer
 from amdaie_flow.frontend.reading.structured import ops_in, producer, users
 from amdaie_flow.frontend.source import Source
-from amdaie_flow.runtime.signature import DTYPES, Signature, ValueType
+from amdaie_flow.runtime.signature import DTYPES, Signature, SizeRule, ValueType
+
+INTERFACE = "amdaie.interface"
+"""A function's attribute: the fields of its `Signature` that its types do not give, as JSON."""
 
 _SCALARS = {"index": "i64", "!torch.int": "i64", "!torch.float": "f64", "!torch.bool": "i1"}
 _SCALARS |= {name: name for name in ("i1", "i8", "i16", "i32", "i64", "f32", "f64")}
@@ -27,7 +31,15 @@ def declared_signatures(source: Source, module: ir.Operation) -> list[Signature]
             tuple(each for value in side for each in _value_types(source, function, value))
             for side in sides
         )
-        signatures.append(Signature(name, inputs, outputs))
+        extra = (
+            json.loads(function.attributes[INTERFACE].value)
+            if INTERFACE in function.attributes
+            else {}
+        )
+        rules = tuple(SizeRule(**rule) for rule in extra.get("size_rules", ()))
+        signatures.append(
+            Signature(name, inputs, outputs, size_rules=rules, structure=extra.get("structure"))
+        )
     if not signatures:
         raise error_at(source, module.location, "the module has no public function to compile")
     return signatures

@@ -63,10 +63,10 @@ class Source:
         return _STRING_OR_COMMENT.sub(b"", self.outline)
 
 
-def read_source(path: str | Path) -> Source:
+def read_source(path: str | Path | Source) -> Source:
     """The path `-` is standard input."""
-    if not isinstance(path, str | Path):
-        raise Error(f"the model must be the path of a file, not a {type(path).__name__}")
+    if isinstance(path, Source):
+        return path
     name = "<stdin>" if path == "-" else str(path)
     content = _read_standard_input() if path == "-" else _read_file(Path(path))
     if content.startswith(_BYTECODE_MAGIC):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from amdaie_flow import compiler, files
+from amdaie_flow import compiler, files, models
 from amdaie_flow.destinations import check_distinct
 from amdaie_flow.options import Options
 from amdaie_flow.reporting.formats import check_report_path, write_report
@@ -21,6 +21,7 @@ from amdaie_flow.reporting.summary import print_placement
 from amdaie_passes.errors import Error
 
 if TYPE_CHECKING:
+    from amdaie_flow.runtime.program import Program
     from amdaie_passes.runner import PassLog
 
 _STANDARD_STREAM = "-"
@@ -40,12 +41,15 @@ class CompileJob:
         output = self._default_output() if self.output is None else self.output
         self._check_destinations(output)
         log = self._pass_log()
-        if self.stage is None:
-            self._write_module(output, log)
-        else:
-            with progress(f"Compiling to {self.stage}", quiet=self.print_ir_after_all):
-                text = compiler.build_to(self.source, self.stage, self.options, log)
-            _write(output, text.encode())
+        with models.opened(self.source, self.options) as (source, options):
+            if self.stage is None:
+                with progress(f"Compiling {self.source}", quiet=self.print_ir_after_all):
+                    program = compiler.build(source, options, log)
+                self._write_module(output, program)
+            else:
+                with progress(f"Compiling to {self.stage}", quiet=self.print_ir_after_all):
+                    text = compiler.build_to(source, self.stage, options, log)
+                _write(output, text.encode())
         if log is not None and self.timing:
             log.lap("After the last pass")
             log.print_timing()
@@ -57,9 +61,7 @@ class CompileJob:
 
         return PassLog(self.print_ir_after_all)
 
-    def _write_module(self, output: str, log: PassLog | None) -> None:
-        with progress(f"Compiling {self.source}", quiet=self.print_ir_after_all):
-            program = compiler.build(self.source, self.options, log)
+    def _write_module(self, output: str, program: Program) -> None:
         from amdaie_flow.runtime.program import vmfb_of
 
         if self.report is not None:

@@ -26,7 +26,7 @@ from amdaie_passes.errors import Error
 if TYPE_CHECKING:
     from amdaie_flow.checking.reference import Reference
 
-_SOURCE_SUFFIXES = (".mlir", ".mlirbc", ".onnx")
+_SOURCE_SUFFIXES = (".mlir", ".mlirbc", ".onnx", ".pt2")
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,25 @@ class RunJob:
             reads=[self.module, *values.input_files(self.inputs)],
             writes=[self.report, self.trace, *values.output_files(self.outputs)],
         )
-        program = self._compile() if self._is_source() else self._load()
+        if not self._is_source():
+            self._run(self._load(), reference=None)
+            return
+        # Running a .vmfb does without xDSL and IREE's compiler.
+        from amdaie_flow import compiler, models
+        from amdaie_flow.checking.reference import Reference
+
+        if self.check and self.module == "-":
+            raise Error("--check reads the model twice, so it needs a file, not standard input")
+        with models.opened(self.module, self.options) as (source, options):
+            with progress(f"Compiling {self.module}"):
+                program = compiler.build(source, options)
+                reference = Reference(source, options) if self.check else None
+            self._run(program, reference)
+
+    def _run(self, program: Program, reference: Reference | None) -> None:
         check_runnable(program)
         signature = signature_of(program, self.function)
         values.check_outputs(self.outputs, signature)
-        reference = self._reference() if self.check else None
         if reference is not None and not self.inputs:
             inputs = self._random_inputs(signature, reference)
         else:
@@ -93,20 +107,6 @@ class RunJob:
         if replace(self.options, parameters=()) != Options():
             raise Error(f"{self.module} is already compiled, so flags like --target do not apply")
         return load(self.module, parameters=self.options.parameters)
-
-    def _compile(self) -> Program:
-        from amdaie_flow import compiler  # Running a .vmfb does without xDSL and IREE's compiler.
-
-        if self.check and self.module == "-":
-            raise Error("--check reads the model twice, so it needs a file, not standard input")
-        with progress(f"Compiling {self.module}"):
-            return compiler.build(self.module, self.options)
-
-    def _reference(self) -> Reference:
-        from amdaie_flow.checking.reference import Reference
-
-        with progress("Compiling the reference for the CPU"):
-            return Reference(self.module, self.options)
 
     def _random_inputs(self, signature: Signature, reference: Reference) -> list[NDArray[Any]]:
         with progress("Choosing inputs"):

@@ -1,5 +1,6 @@
 """Checks a caller's inputs against a function's signature."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ def checked_inputs(signature: Signature, inputs: Sequence[ArrayLike]) -> list[ND
             raise Error(f"{_name(signature, index)} must be {expected}, not {type_of(array)}")
         arrays.append(array)
     _check_equal_sizes(signature, arrays)
+    _check_size_rules(signature, arrays)
     return arrays
 
 
@@ -53,10 +55,20 @@ def _as_array(value: ArrayLike, expected: ValueType) -> NDArray[Any]:
         type(value) is float and not is_integer(dtype)
     ):
         return np.array(value, dtype)  # A Python number has no width of its own.
-    array = np.asarray(value)
+    array = _from_torch(value) if is_torch_tensor(value) else np.asarray(value)
     if not array.dtype.isnative:
         array = array.byteswap().view(array.dtype.newbyteorder("="))
     return array.view(dtype) if _holds_bits_of(array.dtype, dtype) else array
+
+
+def is_torch_tensor(value: object) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _from_torch(tensor: Any) -> NDArray[Any]:
+    from amdaie_flow.pytorch.tensors import to_numpy
+
+    return to_numpy(tensor)
 
 
 def is_integer(dtype: np.dtype[Any]) -> bool:
@@ -88,3 +100,23 @@ def _check_equal_sizes(signature: Signature, arrays: Sequence[NDArray[Any]]) -> 
                     f"dimension {axis} of {_name(signature, index)} is {size}, "
                     f"but must equal dimension {first_axis} of argument {first}, which is {wanted}"
                 )
+
+
+def _check_size_rules(signature: Signature, arrays: Sequence[NDArray[Any]]) -> None:
+    symbols: dict[str, int] = {}
+    for rule in signature.size_rules:
+        array, name = arrays[rule.input], _name(signature, rule.input)
+        size = int(array) if rule.axis is None else array.shape[rule.axis]
+        n, rest = divmod(size - rule.offset, rule.multiple)
+        if rest:
+            need = f"{rule.offset} more than a multiple of {rule.multiple}"
+        elif n < rule.least:
+            need = f"at least {rule.size_at(rule.least)}"
+        elif rule.most is not None and n > rule.most:
+            need = f"at most {rule.size_at(rule.most)}"
+        elif symbols.setdefault(rule.symbol, n) != n:
+            need = f"{rule.size_at(symbols[rule.symbol])}, to agree with the sizes before it"
+        else:
+            continue
+        what = name if rule.axis is None else f"dimension {rule.axis} of {name}"
+        raise Error(f"{what} is {size}, but the model was exported for it to be {need}")

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from amdaie_flow import files
 from amdaie_flow.emulator.timeline import Timeline
-from amdaie_flow.runtime import container, forks, stored, xrt
+from amdaie_flow.runtime import calling, container, forks, stored, xrt
 from amdaie_flow.runtime.arguments import checked_inputs
 from amdaie_flow.runtime.device import Device
 from amdaie_flow.runtime.dispatch import Dispatch
@@ -65,6 +65,13 @@ class Program:
     def save(self, path: str | Path) -> None:
         """Write the .vmfb. If that fails, a file already at `path` stays as it was."""
         files.write(path, self._vmfb)
+
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        """Call the only function, or `main`, as the model itself is called."""
+        signature = signature_of(self, None)
+        return calling.call(
+            signature, lambda inputs: self.run(signature.name, inputs).outputs, arguments, named
+        )
 
     def run(
         self,

@@ -67,6 +67,23 @@ class ValueType:
 
 
 @dataclass(frozen=True)
+class SizeRule:
+    """A size must be `multiple * n + offset`, with one `n` in a range for each `symbol`."""
+
+    input: int
+    axis: int | None
+    """None stands for the value of an integer input."""
+    symbol: str
+    multiple: int
+    offset: int
+    least: int
+    most: int | None
+
+    def size_at(self, n: int) -> int:
+        return self.multiple * n + self.offset
+
+
+@dataclass(frozen=True)
 class Signature:
     name: str
     inputs: tuple[ValueType, ...]
@@ -75,6 +92,10 @@ class Signature:
     """Groups of (input, dimension) that the program needs to be equal."""
     plain_integers: tuple[int, ...] = ()
     """The inputs of 32- or 64-bit integers that may hold any values, being no indices or such."""
+    size_rules: tuple[SizeRule, ...] = ()
+    """The exporter traced the model on these assumptions."""
+    structure: str | None = None
+    """How nested arguments and results map to these flat ones, as `pytorch.structure` writes it."""
 
     @property
     def is_dynamic(self) -> bool:

@@ -15,7 +15,7 @@ from typing import Any
 from amdaie_flow.binary.core_program import CoreProgram
 from amdaie_flow.runtime.dispatch import Argument, Dispatch
 from amdaie_flow.runtime.executable import Configuration, Executable, Kernel
-from amdaie_flow.runtime.signature import Signature, ValueType
+from amdaie_flow.runtime.signature import Signature, SizeRule, ValueType
 from amdaie_passes.control.program import TransferProgram
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Tile, target_named
@@ -163,7 +163,8 @@ def read_signature(function: _Json) -> Signature:
         side: tuple(ValueType(**_frozen(value)) for value in function[side])
         for side in ("inputs", "outputs")
     }
-    return Signature(**_frozen(function) | types)
+    rules = tuple(SizeRule(**rule) for rule in function.get("size_rules", ()))
+    return Signature(**_frozen(function) | types | {"size_rules": rules})
 
 
 def _frozen(value: Any) -> Any:

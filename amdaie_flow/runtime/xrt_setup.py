@@ -34,6 +34,14 @@ def npu_present() -> bool:
     return True
 
 
+def present_target() -> Target | None:
+    """None unless XRT can open an NPU."""
+    try:
+        return open_npu(import_pyxrt())[1]
+    except Error:
+        return None
+
+
 def import_pyxrt() -> ModuleType:
     try:
         return importlib.import_module("pyxrt")

@@ -1,0 +1,1 @@
+"""Text generation from a Hugging Face language model, with nothing written for each family."""

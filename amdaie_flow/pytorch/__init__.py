@@ -1,0 +1,1 @@
+"""Takes models straight from PyTorch. Only this package and `generation` import torch."""
