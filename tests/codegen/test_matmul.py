@@ -43,7 +43,7 @@ def _check(matmul, *, clear=False):
 def _to_block_float(matrix):
     runs = matrix.astype(float).reshape(-1, 8)
     unit = 2.0 ** (np.floor(np.log2(abs(runs).max(axis=1, keepdims=True))) - 6)
-    unit *= np.where(abs(np.round(runs / unit)).max(axis=1, keepdims=True) >= 128, 2, 1)
+    unit *= np.where(np.round(runs / unit).max(axis=1, keepdims=True) >= 128, 2, 1)
     return (np.round(runs / unit) * unit).reshape(matrix.shape)
 
 
