@@ -30,8 +30,8 @@ def build(module: ModuleOp) -> Executable:
                 with blaming(sequence, f"@{sequence.sym_name.data}"):
                     for submission in made.submissions:
                         verifier.check(submission, made.buffer_sizes)
-            way = sequence.attributes.get(CONNECTIONS)
-            connections = way.data if isinstance(way, StringAttr) else None
+            strategy = sequence.attributes.get(CONNECTIONS)
+            connections = strategy.data if isinstance(strategy, StringAttr) else None
             kernels.append(
                 Kernel(sequence.sym_name.data, number, connections, transfer_program(sequence))
             )

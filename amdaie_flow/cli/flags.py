@@ -58,7 +58,7 @@ Array = Annotated[
 MinMacs = Annotated[
     int,
     typer.Option(
-        "--min-macs", metavar="N", help="Keep products of fewer multiply-accumulates on the CPU."
+        "--min-macs", metavar="N", help="Keep matmuls of fewer multiply-accumulates on the CPU."
     ),
 ]
 Parameters = Annotated[

@@ -32,7 +32,7 @@ def print_placement(report: Report, console: Console) -> None:
 
 
 def _folded(rows: Sequence[Row]) -> list[Row]:
-    """Layers repeat their dispatches, and many CPU dispatches have no product and one reason."""
+    """Layers repeat their dispatches, and many CPU dispatches have no matmul and one reason."""
     groups: dict[object, list[Row]] = {}
     for row in rows:
         is_minor = row["placement"] == "cpu" and row["macs"] == 0
@@ -80,17 +80,17 @@ def _notes(row: Row) -> str:
 
 
 def npu_share(rows: Sequence[Row]) -> str:
-    products = [row for row in rows if row["macs"] != 0]
-    on_npu = [row for row in products if row["placement"] == "npu"]
-    if not products and any(row["placement"] == "npu" for row in rows):
+    matmuls = [row for row in rows if row["macs"] != 0]
+    on_npu = [row for row in matmuls if row["placement"] == "npu"]
+    if not matmuls and any(row["placement"] == "npu" for row in rows):
         return "the kernels are on the NPU, with no count of multiply-accumulates"
-    if not products:
-        return "0% of the work is on the NPU, as there are no products"
-    if len(on_npu) in (0, len(products)):
-        return f"{len(on_npu) / len(products):.0%} of the multiply-accumulates are on the NPU"
-    if any(row["macs"] is None for row in products):
-        return f"{len(on_npu)} of {len(products)} products are on the NPU, some of run-time size"
-    share = sum(row["macs"] for row in on_npu) / sum(row["macs"] for row in products)
+    if not matmuls:
+        return "0% of the work is on the NPU, as there are no matmuls"
+    if len(on_npu) in (0, len(matmuls)):
+        return f"{len(on_npu) / len(matmuls):.0%} of the multiply-accumulates are on the NPU"
+    if any(row["macs"] is None for row in matmuls):
+        return f"{len(on_npu)} of {len(matmuls)} matmuls are on the NPU, some of run-time size"
+    share = sum(row["macs"] for row in on_npu) / sum(row["macs"] for row in matmuls)
     # Rounding must not claim all or none.
     return f"{min(max(share, 0.001), 0.999):.1%} of the multiply-accumulates are on the NPU"
 
@@ -104,6 +104,7 @@ def describe_run(report: Report) -> str:
         return f"Ran on the NPU ({report['target']}): {dispatches}."
     milliseconds = 1000 * report["total_cycles"] / report["clock_hz"]
     cycles = f"{report['total_cycles']:,} modelled cycles ({milliseconds:.3g} ms)"
+    cycles += f" on {report['machine']}"
     return f"Ran on the emulator ({report['target']}): {dispatches}, {cycles}."
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from amdaie_passes.control.layout import Layout
+from amdaie_passes.patterns.strided import Pattern
 
 Kind = Literal["matmul", "attention", "paged-attention", "other"]
 
@@ -49,7 +49,7 @@ class Dispatch:
         numbers = (n for each in self.arguments for n in (each.offset, *each.sizes, *each.strides))
         return None not in (self.static_macs, *numbers)
 
-    def filled(self, numbers: Iterable[int]) -> tuple[int, list[Layout]]:
+    def filled(self, numbers: Iterable[int]) -> tuple[int, list[Pattern[int]]]:
         """The MAC count and each argument's layout, given the numbers of one call."""
         rest = iter(numbers)
 
@@ -57,6 +57,8 @@ class Dispatch:
             return next(rest) if static is None else static
 
         return fill(self.static_macs), [
-            Layout(fill(each.offset), tuple(map(fill, each.sizes)), tuple(map(fill, each.strides)))
+            Pattern.strided(
+                fill(each.offset), tuple(map(fill, each.sizes)), tuple(map(fill, each.strides))
+            )
             for each in self.arguments
         ]

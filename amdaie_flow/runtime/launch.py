@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from amdaie_flow.binary import pdi, txn
 from amdaie_flow.runtime.resident import Allocation, place_of
 from amdaie_flow.runtime.staging import Bytes, Staging
-from amdaie_passes.control.layout import Layout
-from amdaie_passes.control.memories import Home
+from amdaie_passes.control.memories import DeviceLocation
 from amdaie_passes.control.program import Literal, TransferProgram
 from amdaie_passes.control.schedule import Schedule, schedule
 from amdaie_passes.control.verify import Verifier
+from amdaie_passes.patterns.strided import Pattern
 from amdaie_passes.target import Target
 
 _SHAPES_KEPT = 64
@@ -54,11 +54,11 @@ class Launcher:
 
         @lru_cache(_SHAPES_KEPT)
         def streams(
-            layouts: tuple[Layout, ...],
+            layouts: tuple[Pattern[int], ...],
             contents: tuple[tuple[int, bytes], ...],
-            homes: tuple[tuple[int, Home], ...],
+            locations: tuple[tuple[int, DeviceLocation], ...],
         ) -> tuple[Schedule, list[bytes]]:
-            made = schedule(program, target, layouts, contents, homes)
+            made = schedule(program, target, layouts, contents, locations)
             if verifier is not None:
                 for submission in made.submissions:
                     verifier.check(submission, made.buffer_sizes)
@@ -68,25 +68,29 @@ class Launcher:
         self._streams = streams
 
     def prepare(self, operands: Sequence[Operand]) -> Launch:
-        layouts = tuple(Layout(o.offset, tuple(o.sizes), tuple(o.strides)) for o in operands)
+        layouts = tuple(
+            Pattern.strided(o.offset, tuple(o.sizes), tuple(o.strides)) for o in operands
+        )
         pairs = zip(self._program.arguments, layouts, strict=True)
         results = [layout for argument, layout in pairs if argument.is_written]
         if results and all(0 in layout.sizes for layout in results):
             return Launch([], [], 0, lambda: None)
         arguments = [operand.base.view(np.uint8) for operand in operands]
         contents = tuple((at, arguments[at].tobytes()) for at in self._program.loaded_arguments)
-        homes, resident = _homes(arguments)
-        made, submissions = self._streams(layouts, contents, homes)
+        locations, resident = _locations(arguments)
+        made, submissions = self._streams(layouts, contents, locations)
         staging = Staging(made, arguments, resident)
         return Launch(submissions, staging.buffers, made.host.staged_bytes, staging.finish)
 
 
-def _homes(arguments: Sequence[Bytes]) -> tuple[tuple[tuple[int, Home], ...], list[Bytes]]:
+def _locations(
+    arguments: Sequence[Bytes],
+) -> tuple[tuple[tuple[int, DeviceLocation], ...], list[Bytes]]:
     """Where those arguments lie that stay on the device, and the buffers that they lie in."""
     numbers: dict[Allocation, int] = {}
-    homes = tuple(
-        (position, Home(numbers.setdefault(place.allocation, len(numbers)), place.offset))
+    locations = tuple(
+        (position, DeviceLocation(numbers.setdefault(place.allocation, len(numbers)), place.offset))
         for position, data in enumerate(arguments)
         if (place := place_of(data))
     )
-    return homes, [allocation.bytes for allocation in numbers]
+    return locations, [allocation.bytes for allocation in numbers]

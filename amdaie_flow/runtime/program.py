@@ -82,13 +82,14 @@ class Program:
         seed: int = 0,
         hardware_floats: bool = False,
         trace: str | Path | None = None,
+        machine: str | None = None,
     ) -> Result:
         """Call a function of the module.
 
         `device` is `emulator`, `npu`, or `auto` for the NPU where there is one. The other options
         concern the emulator. A `seed` other than 0 perturbs its schedule; `hardware_floats` rounds
-        float products as the cores do, slowly, instead of as IEEE does; `trace` names a file for
-        a timeline that Perfetto opens.
+        multiplications as the cores do, slowly, instead of as IEEE does; `trace` names a file for
+        a timeline that Perfetto opens; `machine` names the measured machine whose times to model.
         """
         check_runnable(self)
         signature = signature_of(self, function)
@@ -99,8 +100,8 @@ class Program:
         if trace is not None:
             files.check_writable(trace)
         timeline = None if trace is None else Timeline()
-        emulation = Emulation(int(seed), hardware_floats, timeline)
-        recorder = Recorder(self._executable, name)
+        emulation = Emulation(int(seed), hardware_floats, timeline, machine)
+        recorder = Recorder(self._executable, name, machine)
         with forks.running(), self._one_run_at_a_time:
             host = self._loaded_host()
             array = self._npu if name == "npu" else self._emulated(emulation)

@@ -7,7 +7,7 @@ from typing import Any
 from amdaie_flow.emulator.counters import Counters
 from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.executable import Executable
-from amdaie_passes.target.timing import timing_of
+from amdaie_passes.target.timing import Timing, timing_of
 
 Report = dict[str, Any]
 Row = dict[str, Any]
@@ -18,13 +18,14 @@ _SUMMED_COUNTERS = ("executed_macs", "ddr_bytes", "instruction_bytes", "cycles",
 def static_report(executable: Executable, dispatches: Sequence[Dispatch]) -> Report:
     """What is known before a run: a row for each dispatch in the module."""
     rows = [_row(executable, dispatch, dispatch.static_macs) for dispatch in dispatches]
-    return _report(executable, rows)
+    return _report(executable, rows, timing_of(executable.target))
 
 
 class Recorder:
     """Gathers the report of one run."""
 
-    def __init__(self, executable: Executable, device: str) -> None:
+    def __init__(self, executable: Executable, device: str, machine: str | None) -> None:
+        self._timing = timing_of(executable.target, machine)
         self._executable = executable
         self._device = device
         self._is_counted = device == "emulator"
@@ -48,10 +49,10 @@ class Recorder:
         self._launches += len(submissions)
 
     def report(self) -> Report:
-        report = _report(self._executable, self._rows)
+        timing = self._timing
+        report = _report(self._executable, self._rows, timing)
         report["device"] = self._device
         if self._is_counted:
-            timing = timing_of(self._executable.target)
             report["total_cycles"] = (
                 sum(row["cycles"] for row in self._rows)
                 + self._launches * timing.launch_cycles
@@ -74,13 +75,14 @@ def _row(executable: Executable, dispatch: Dispatch, macs: int | None) -> Row:
     }
 
 
-def _report(executable: Executable, rows: list[Row]) -> Report:
+def _report(executable: Executable, rows: list[Row], timing: Timing) -> Report:
     # The first load is not counted: whether it happens depends on the run before.
     configurations = [row["configuration"] for row in rows if row["placement"] == "npu"]
     return {
         "target": executable.target.name,
         "device": None,
-        "clock_hz": executable.target.clock_hz,
+        "machine": timing.machine,
+        "clock_hz": timing.clock_hz,
         "configuration_changes": sum(a != b for a, b in pairwise(configurations)),
         "total_cycles": None,
         "dispatches": rows,

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from amdaie_passes.control.layout import Layout
 from amdaie_passes.control.memories import Memory, PackedObjects, Region, StagedCopy
 from amdaie_passes.control.schedule import Schedule
 from amdaie_passes.patterns.strided import Pattern
@@ -21,7 +20,7 @@ class Staging:
     schedule: Schedule
     arguments: Sequence[Bytes]
     resident: Sequence[Bytes]
-    """The device buffers that the arguments' homes name."""
+    """The device buffers that the arguments' locations name."""
 
     def __post_init__(self) -> None:
         host, places = self.schedule.host, self.schedule.places
@@ -53,8 +52,8 @@ class Staging:
 
     def _buffer(self, starts: dict[Region, int], size: int) -> Bytes:
         first = next(iter(starts))
-        if first.home is not None:
-            return self.resident[first.home.buffer]
+        if first.location is not None:
+            return self.resident[first.location.buffer]
         if len(starts) == 1 and first in self._in_place:
             return self._in_place[first]
         buffer = np.zeros(size, np.uint8)
@@ -76,21 +75,16 @@ class Staging:
 
     def _pack(self, objects: PackedObjects, memory: Memory) -> None:
         source = objects.source
-        tiles = _strided(self._regions[source.region], source.element_bytes, _layout(objects.tiles))
+        tiles = _strided(self._regions[source.region], source.element_bytes, objects.tiles)
         tile_data = np.ascontiguousarray(tiles).reshape(len(tiles), -1).view(np.uint8)
         stream = np.zeros(objects.order.length * objects.element_bytes, np.uint8)
         slots = stream[: len(tiles) * objects.tile_bytes].reshape(len(tiles), -1)
         slots[:, : tile_data.shape[1]] = tile_data
-        order = _layout(memory.locate(objects.order))
+        order = memory.locate(objects.order)
         target = _strided(self._regions[memory.region], memory.element_bytes, order)
         target[...] = stream.view(target.dtype).reshape(target.shape)
 
 
-def _layout(pattern: Pattern[int]) -> Layout:
-    sizes, strides = zip(*pattern.dimensions, strict=True)
-    return Layout(pattern.offset, sizes, strides)
-
-
-def _strided(data: Bytes, element_bytes: int, layout: Layout) -> NDArray[Any]:
+def _strided(data: Bytes, element_bytes: int, layout: Pattern[int]) -> NDArray[Any]:
     elements = data.view(f"u{element_bytes}")[layout.offset :]
     return as_strided(elements, layout.sizes, [stride * element_bytes for stride in layout.strides])

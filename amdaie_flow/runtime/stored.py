@@ -67,6 +67,8 @@ def _write_configuration(configuration: Configuration, texts: dict[str, int]) ->
             "ir": intern(core.ir),
             "symbols": dict(core.symbols),
             "stack_bytes": core.stack_bytes,
+            "buffer_bytes": dict(core.buffer_bytes),
+            "needed_stack_bytes": core.needed_stack_bytes,
             "elf": intern(_as_text(elfs[tile])) if tile in elfs else None,
         }
         for tile, core in sorted(configuration.cores.items())
@@ -142,7 +144,11 @@ def _read_configuration(configuration: _Json, texts: Sequence[str]) -> Configura
     cores, elfs = {}, {}
     for core in configuration["cores"]:
         tile = Tile(*core["tile"])
-        cores[tile] = CoreProgram(texts[core["ir"]], core["symbols"], core["stack_bytes"])
+        fields = texts[core["ir"]], core["symbols"], core["stack_bytes"]
+        if "buffer_bytes" in core:
+            cores[tile] = CoreProgram(*fields, core["buffer_bytes"], core["needed_stack_bytes"])
+        else:
+            cores[tile] = CoreProgram.from_ir(*fields)
         if core["elf"] is not None:
             elfs[tile] = base64.b64decode(texts[core["elf"]])
     return Configuration(base64.b64decode(configuration["pdi"]), cores, elfs)

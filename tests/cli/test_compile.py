@@ -30,7 +30,7 @@ def test_compile_writes_a_module_and_says_what_went_where(amdaie):
         if row["kind"] == "matmul":
             assert row["name"] in out
             assert (row["reason"] or "NPU") in out
-    assert "3 of 4 products are on the NPU" in out
+    assert "3 of 4 matmuls are on the NPU" in out
 
 
 def test_standard_input_gives_the_same_bytes_as_a_file(amdaie):

@@ -5,11 +5,11 @@ import struct
 
 import pytest
 
-from amdaie_passes.control.layout import Layout
-from amdaie_passes.control.memories import Home
+from amdaie_passes.control.memories import DeviceLocation
 from amdaie_passes.control.program import Check, Load, Loop, Scratch, TransferProgram
 from amdaie_passes.control.schedule import schedule
 from amdaie_passes.errors import Error
+from amdaie_passes.patterns.strided import row_major
 from tests.control.test_schedule import NPU1, patches, read, words
 
 GATHER = TransferProgram(
@@ -33,7 +33,7 @@ GATHER = TransferProgram(
 
 
 def gathered(*table):
-    layouts = [Layout.contiguous([128]), Layout.contiguous([len(table)])]
+    layouts = [row_major([128]), row_major([len(table)])]
     return schedule(GATHER, NPU1, layouts, [(1, struct.pack(f"<{len(table)}i", *table))])
 
 
@@ -42,8 +42,8 @@ def places(made):
 
 
 def test_a_table_becomes_addresses():
-    made = gathered(5, 0, 2, -1)
-    assert places(made) == [(0, 320), (0, 0), (0, 128), (2, 0)]
+    made = gathered(5, 2, 0, -1)
+    assert places(made) == [(0, 320), (0, 128), (0, 0), (2, 0)]
     assert made.host.staged_bytes == 0
 
 
@@ -62,18 +62,18 @@ def test_a_load_stays_inside_its_operand():
         gathered(0, 1)
 
 
-def placed(sizes, homes):
+def placed(sizes, locations):
     steps = tuple(read(0, (1, 1), memory=f"argument{n}") for n in range(len(sizes)))
-    layouts = [Layout.contiguous([size]) for size in sizes]
-    return places(schedule(TransferProgram(words(len(sizes)), steps), NPU1, layouts, (), homes))
+    layouts = [row_major([size]) for size in sizes]
+    return places(schedule(TransferProgram(words(len(sizes)), steps), NPU1, layouts, (), locations))
 
 
 def test_operands_with_one_home_take_one_buffer():
-    homes = [(1, Home(0, 640)), (3, Home(0, 0))]
-    assert placed([16] * 6, homes) == [(0, 0), (1, 640), (2, 0), (1, 0), (3, 0), (4, 0)]
+    locations = [(1, DeviceLocation(0, 640)), (3, DeviceLocation(0, 0))]
+    assert placed([16] * 6, locations) == [(0, 0), (1, 640), (2, 0), (1, 0), (3, 0), (4, 0)]
 
 
 def test_the_smallest_leaves_its_home_only_after_all_that_have_none():
-    homes = [(n, Home(n, 64)) for n in range(5)]
+    locations = [(n, DeviceLocation(n, 64)) for n in range(5)]
     expected = [(0, 64), (4, 400 + 48), (1, 64), (2, 64), (3, 64), (4, 0)]
-    assert placed([32, 16, 32, 32, 32, 100], homes) == expected
+    assert placed([32, 16, 32, 32, 32, 100], locations) == expected

@@ -2,13 +2,13 @@
 
 import json
 from collections import defaultdict
+from itertools import chain
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from amdaie_passes.control.instructions import AddressPatch, BlockWrite, TokenWait, Write
-from amdaie_passes.control.layout import Layout
 from amdaie_passes.control.memories import HostMemory
 from amdaie_passes.control.program import (
     Argument,
@@ -23,8 +23,10 @@ from amdaie_passes.control.program import (
     TransferProgram,
 )
 from amdaie_passes.control.schedule import schedule
+from amdaie_passes.control.tasks import merged
 from amdaie_passes.control.unroll import Unroller
 from amdaie_passes.errors import Error
+from amdaie_passes.patterns.strided import row_major
 from amdaie_passes.target import Direction, Tile, TileKind, target_named
 
 NPU1 = target_named("npu1")
@@ -40,7 +42,7 @@ def read(offset, *dimensions, channel=0, memory="argument0"):
 
 
 def scheduled(*steps, size=1 << 24, count=1):
-    return schedule(TransferProgram(words(count), steps), NPU1, [Layout.contiguous([size])] * count)
+    return schedule(TransferProgram(words(count), steps), NPU1, [row_major([size])] * count)
 
 
 def patches(submission):
@@ -63,10 +65,11 @@ def test_folding_loops_keeps_each_channels_addresses(outer, inner, reads):
 
     body = tuple(read(offset(*how), (2, 9), (4, 1), channel=channel) for channel, *how in reads)
     nest = Loop("i", 0, outer, 1, (Loop("j", 0, inner, 1, body),))
-    host = HostMemory.of(words(), [Layout.contiguous([1 << 30])])
+    host = HostMemory.of(words(), [row_major([1 << 30])])
     got, wanted = defaultdict(list), defaultdict(list)
-    for submission in Unroller(host, NPU1.tiles[TileKind.SHIM].dma, 1).submissions([nest]):
-        for move in submission:
+    limits = NPU1.tiles[TileKind.SHIM].dma
+    for box in Unroller(host, limits, 1).boxes([nest]):
+        for move in merged(box.actions, limits):
             got[move.channel] += move.words.addresses()
     for i in range(outer):
         for j in range(inner):
@@ -81,18 +84,32 @@ def test_a_regular_nest_becomes_one_task():
     assert len(patches(submission)) == 1
 
 
-def test_the_stream_runs_a_whole_queue_ahead_and_waits_for_every_task():
-    (submission,) = scheduled(
-        *(read(start, (4, 1)) for start in (0, 8, 24, 48, 80, 120))
-    ).submissions
-    marks = {AddressPatch: "p", TokenWait: "w"}
-    assert "".join(marks.get(type(each), "") for each in submission) == "ppppwpwpwwww"
+def outline(submission):
+    """A `p` for each push, and a `w` for each wait."""
+    return "".join({AddressPatch: "p", TokenWait: "w"}.get(type(each), "") for each in submission)
+
+
+def test_one_token_frees_two_bds_and_one_ends_the_stream():
+    (submission,) = scheduled(*(read(0, (length, 1)) for length in range(1, 9))).submissions
+    assert outline(submission) == "ppppwppwppw"
+
+
+def test_no_wait_is_for_a_task_whose_partner_is_still_to_come():
+    first = [read(0, (length, 1)) for length in range(1, 7)]
+    (submission,) = scheduled(*first[:5], read(0, (4, 1), channel=1), first[5]).submissions
+    assert outline(submission) == "ppppwppwpww"
+
+
+def test_transfers_that_continue_each_other_are_one_task():
+    steps = [(read(8 * n, (4, 1)), read(0, (n + 1, 1), channel=1)) for n in range(3)]
+    (submission,) = scheduled(*chain(*steps)).submissions
+    assert outline(submission) == "ppppww"
 
 
 def test_long_work_is_cut_into_submissions_that_each_start_the_cores():
     start = Start(("a0", "a1", "b0", "b1"), ((0x200000, 0x21F000),))
-    passes = Submissions((3, 5), NPU1.clock_hz // 20, ("a0", "a1", "b0", "b1"), (start,))
-    boxes = [each[0].words for each in scheduled(passes).submissions]
+    waves = Submissions((3, 5), NPU1.clock_hz // 20, ("a0", "a1", "b0", "b1"), (start,))
+    boxes = [each[0].words for each in scheduled(waves).submissions]
     covered = [(a, b) for a0, a1, b0, b1 in boxes for a in range(a0, a1) for b in range(b0, b1)]
     assert covered == [(a, b) for a in range(3) for b in range(5)]
     assert max((a1 - a0) * (b1 - b0) for a0, a1, b0, b1 in boxes) <= 5
@@ -123,7 +140,7 @@ def test_refusals(step, message):
 def test_a_transfer_that_cuts_through_a_word_is_refused():
     program = TransferProgram((Argument("i8", 1, (64,), True, False),), (read(2, (8, 1)),))
     with pytest.raises(Error, match="aligned words"):
-        schedule(program, NPU1, [Layout.contiguous([64])])
+        schedule(program, NPU1, [row_major([64])])
 
 
 def test_programs_survive_json():

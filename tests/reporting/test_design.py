@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from amdaie_flow import backend
+from amdaie_flow.codegen.cores import compile_cores
 from amdaie_flow.reporting.page.design import design_of
 from amdaie_flow.reporting.page.picture import Picture
 from amdaie_flow.reporting.page.render import array_svg
@@ -80,8 +81,8 @@ def test_memory_and_bds_are_those_of_the_ir(name):
     memory, bds = Counter(), Counter()
     for buffer in device.ops_of(aie.BufferOp):
         memory[buffer.position] += buffer.size_bytes
-    for core in device.ops_of(aie.CoreOp):
-        memory[core.position] += core.stack_bytes
+    for tile, core in compile_cores(device).items():
+        memory[tile] += core.needed_stack_bytes
     for program in device.ops_of(aie.DmaProgramOp):
         bds[program.position] += len(ops_in(program, aie.DmaBdOp))
     assert +Counter({tile: use.memory_bytes for tile, use in decoded.tiles.items()}) == memory

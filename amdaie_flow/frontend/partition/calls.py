@@ -52,12 +52,12 @@ class Calls:
         roots = list(dict.fromkeys(filter(None, (each.root for each in kernel.arguments))))
         arguments = tuple(_argument(memref, roots) for memref in kernel.arguments)
         row = Dispatch(name, kernel.kind, "npu", None, name, kernel.macs.static, arguments)
-        sums = [[kernel.macs]]
+        numbers = [[kernel.macs]]
         for memref in kernel.arguments:
-            sums += [list(memref.offset), *([run.size] for run in memref.runs)]
-            sums += ([run.stride] for run in memref.runs)
+            numbers += [list(memref.offset), *([run.size] for run in memref.runs)]
+            numbers += ([run.stride] for run in memref.runs)
         with building.before(kernel.replaces[-1]):
-            results = self.call(row, [*map(export, roots)], sums)
+            results = self.call(row, [*map(export, roots)], numbers)
             for place, value in enumerate(kernel.results):
                 sizes = building.dynamic_sizes(shape_of(value), kernel.result_sizes)
                 value.replace_all_uses_with(imported(results, place, value.type, sizes))
@@ -70,11 +70,11 @@ class Calls:
         self._call(NOTE, row, [_numbers([macs])])
 
     def call(
-        self, row: Dispatch, buffers: Sequence[ir.Value], sums: Sequence[Sequence[Extent]]
+        self, row: Dispatch, buffers: Sequence[ir.Value], numbers: Sequence[Sequence[Extent]]
     ) -> ir.Value:
-        """Launch `row`. `sums` has the terms of each of its numbers, static ones too."""
+        """Launch `row`. `numbers` has the terms of each of its numbers, static ones too."""
         buffer_list = building.make("util.list.construct", BUFFERS, *buffers)
-        return self._call(LAUNCH, row, [buffer_list, _numbers(sums)]).result
+        return self._call(LAUNCH, row, [buffer_list, _numbers(numbers)]).result
 
     def table(self) -> list[Dispatch]:
         """Give the calls their ordinals, in the order of the program."""
@@ -149,12 +149,12 @@ def _argument(memref: Memref, roots: list[ir.Value]) -> Argument:
     )
 
 
-def _numbers(sums: Sequence[Sequence[Extent]]) -> ir.Value:
-    """The list of those sums that the table cannot hold."""
+def _numbers(numbers: Sequence[Sequence[Extent]]) -> ir.Value:
+    """The list of those numbers that the table cannot hold."""
     values = [
         reduce(lambda a, b: building.make("arith.addi", "index", a, b), map(building.index, terms))
-        for terms in sums
+        for terms in numbers
         if any(term.static is None for term in terms)
     ]
-    numbers = (building.index_cast(value, "i64") for value in values)
-    return building.make("util.list.construct", NUMBERS, *numbers)
+    wide = (building.index_cast(value, "i64") for value in values)
+    return building.make("util.list.construct", NUMBERS, *wide)

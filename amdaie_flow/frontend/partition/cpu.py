@@ -8,7 +8,7 @@ from amdaie_flow.frontend.reading.structured import nested_ops, ops_in
 
 _NOTED = "amdaie.noted"
 """Names the location of an op that has its row already. IREE keeps locations as it rewrites."""
-_NOT_A_KERNEL = "not a product, nor a part of a product's tail that the cores can run"
+_NOT_A_KERNEL = "not a matmul, nor a part of a matmul's epilogue that the cores can run"
 
 
 def mark_noted(op: ir.Operation) -> None:

@@ -1,21 +1,18 @@
 """What a kernel does with the array, decoded from the bytes that an NPU would get."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from amdaie_flow.binary import pdi
 from amdaie_flow.binary.core_program import CoreProgram
-from amdaie_flow.reporting.page.replay import Replay
 from amdaie_flow.reporting.page.routes import Stream, cascades_of, streams_of
 from amdaie_flow.runtime.executable import Configuration
 from amdaie_passes.control.instructions import Instruction
 from amdaie_passes.control.verify.footprint import footprint
+from amdaie_passes.control.verify.survey import Survey
 from amdaie_passes.target import Direction, Target, Tile, TileKind, registers
 from amdaie_passes.target.description import WORD_BYTES
-
-_BUFFER = re.compile(r'^@"?([^"\s]+)"? = external global \[(\d+) x i8\]', re.MULTILINE)
 
 _Span = tuple[Tile, int, int]
 """Of a tile's memory: its first byte, and the one past its last."""
@@ -46,7 +43,7 @@ def design_of(
     target: Target, configuration: Configuration, rewrites: Iterable[Sequence[Instruction]]
 ) -> Design:
     """`rewrites` are the runs of instructions with which the kernel changes the configuration."""
-    state = Replay(target)
+    state = Survey(target)
     state.execute(pdi.decode(configuration.pdi))
     first = list(streams_of(target, state))
     later: list[Stream] = []
@@ -62,7 +59,7 @@ def design_of(
         tile: TileUse(
             memory.get(tile, 0),
             len(state.bds.get(tile, ())),
-            *(sum(channel[:2] == (tile, way) for channel in channels) for way in Direction),
+            *(sum(channel[:2] == (tile, each) for channel in channels) for each in Direction),
         )
         for tile in sorted({*memory, *(channel.tile for channel in channels)})
     }
@@ -70,7 +67,7 @@ def design_of(
     return Design(target, tiles, first, later, cascades)
 
 
-def _dma_spans(target: Target, state: Replay) -> Iterator[_Span]:
+def _dma_spans(target: Target, state: Survey) -> Iterator[_Span]:
     for (tile, _, _), descriptors in state.descriptors.items():
         for bd in descriptors if tile.kind is not TileKind.SHIM else ():
             size = footprint(bd, bd.iterations).extent * WORD_BYTES
@@ -79,9 +76,9 @@ def _dma_spans(target: Target, state: Replay) -> Iterator[_Span]:
 
 def _core_spans(target: Target, cores: Mapping[Tile, CoreProgram]) -> Iterator[_Span]:
     for tile, core in cores.items():
-        yield tile, 0, core.stack_bytes
-        for name, size in _BUFFER.findall(core.ir):
-            yield from _located(target, tile, registers.CORE_WINDOWS, core.symbols[name], int(size))
+        yield tile, 0, core.needed_stack_bytes
+        for name, size in core.buffer_bytes.items():
+            yield from _located(target, tile, registers.CORE_WINDOWS, core.symbols[name], size)
 
 
 def _located(

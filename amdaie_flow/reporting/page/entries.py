@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from amdaie_flow.reporting.page.design import Design, design_of
-from amdaie_flow.reporting.page.replay import Replay
 from amdaie_flow.reporting.page.roofline import Place, Roof
 from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.executable import Kernel
@@ -13,6 +12,7 @@ from amdaie_flow.runtime.report import Row
 from amdaie_flow.runtime.stored import Contents
 from amdaie_passes.control.instructions import Instruction
 from amdaie_passes.control.schedule import schedule
+from amdaie_passes.control.verify.survey import Survey
 from amdaie_passes.target import TileKind
 from amdaie_passes.target.timing import timing_of
 
@@ -41,7 +41,8 @@ class Entry:
 
 
 class Entries:
-    def __init__(self, contents: Contents, rows: Sequence[Row]) -> None:
+    def __init__(self, contents: Contents, rows: Sequence[Row], machine: str | None = None) -> None:
+        self._timing = timing_of(contents.executable.target, machine)
         self.designs: list[Design] = []
         self._executable = contents.executable
         self._design_numbers: dict[tuple[int, tuple[tuple[Instruction, ...], ...]], int] = {}
@@ -75,7 +76,7 @@ class Entries:
         if not dispatch.is_static or kernel.program.loaded_arguments:
             return None
         made = schedule(kernel.program, self._executable.target, dispatch.filled(())[1])
-        state = Replay(self._executable.target)
+        state = Survey(self._executable.target)
         for submission in made.submissions:
             state.execute(submission)
         counts = [len(bds) for tile, bds in state.bds.items() if tile.kind is TileKind.SHIM]
@@ -95,5 +96,5 @@ class Entries:
         is_block_float = any(".BFP" in core.ir for core in cores.values())
         multiplier = "bfp16" if is_block_float else kernel.program.arguments[0].element_type
         peak = len(cores) * target.mac_shapes[multiplier].macs_per_cycle
-        bandwidth = timing_of(target).ddr_bytes_per_second / target.clock_hz
+        bandwidth = self._timing.ddr_bytes_per_second / self._timing.clock_hz
         return Roof(peak, len(cores), multiplier, bandwidth)

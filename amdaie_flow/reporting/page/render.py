@@ -14,7 +14,7 @@ from amdaie_passes.target import TileKind
 
 
 def page(contents: Contents, report: Report) -> str:
-    entries = Entries(contents, report["dispatches"])
+    entries = Entries(contents, report["dispatches"], report["machine"])
     places = [entry.place for entry in entries.all if entry.place]
     template = _environment().get_template("page.html")
     return template.render(

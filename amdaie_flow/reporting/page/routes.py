@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from amdaie_flow.binary.core_program import CoreProgram
-from amdaie_flow.reporting.page.replay import Replay
 from amdaie_passes.control.verify.routes import Hop, trace
+from amdaie_passes.control.verify.survey import Survey
 from amdaie_passes.target import Direction, Target, Tile, registers, switch
 from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.switch import Terminal
@@ -26,7 +26,7 @@ class Stream:
         return self.packet_id == other.packet_id and set(self.hops) <= set(other.hops)
 
 
-def streams_of(target: Target, state: Replay) -> Iterator[Stream]:
+def streams_of(target: Target, state: Survey) -> Iterator[Stream]:
     inputs = {_terminal(channel): channel for channel in _channels(target, Direction.S2MM)}
     for source in _channels(target, Direction.MM2S):
         ids = {bd.packet.id for bd in state.descriptors.get(source, ()) if bd.packet}

@@ -1,58 +1,64 @@
 """Whether DMAs can use an operand where it lies, or need the host to stage a copy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice
 from math import prod
+from typing import Any, TypeVar
 
 from amdaie_passes.integers import round_up
-from amdaie_passes.patterns.strided import Pattern, row_major_strides
+from amdaie_passes.patterns.strided import Pattern, row_major, row_major_strides
 from amdaie_passes.target.description import WORD_BYTES
 
 BROADCAST = -1
 """In place of an axis: the operand is the same all along this one."""
 
 
-@dataclass(frozen=True)
-class Layout:
-    """A strided view of a flat buffer, in elements."""
+_View = TypeVar("_View", bound=Pattern[int])
 
-    offset: int
-    sizes: tuple[int, ...]
-    strides: tuple[int, ...]
+
+class Layout(Pattern[int]):
+    """The passes still use this name for a `Pattern` over an operand's elements."""
+
+    def __init__(self, offset: int, sizes: Sequence[int], strides: Sequence[int]) -> None:
+        super().__init__(offset, Pattern.strided(offset, sizes, strides).dimensions)
 
     @staticmethod
-    def contiguous(sizes: Sequence[int]) -> "Layout":
-        return Layout(0, tuple(sizes), row_major_strides(sizes))
+    def contiguous(sizes: Sequence[int]) -> Any:
+        return row_major(sizes)
 
-    def select(self, axes: Sequence[int], sizes: Sequence[int]) -> "Layout":
-        strides = tuple(0 if axis == BROADCAST else self.strides[axis] for axis in axes)
-        return Layout(self.offset, tuple(sizes), strides)
+    def select(self, axes: Sequence[int], sizes: Sequence[int]) -> Any:
+        return selected(self, axes, sizes)
 
-    def grouped(self, groups: Sequence[int]) -> list[Pattern[int]]:
-        dimensions = zip(self.sizes, self.strides, strict=True)
-        return [Pattern.of(0, *islice(dimensions, count)) for count in groups]
+
+def selected(view: Pattern[int], axes: Sequence[int], sizes: Sequence[int]) -> Pattern[int]:
+    strides = [0 if axis == BROADCAST else view.dimensions[axis].stride for axis in axes]
+    return Pattern.strided(view.offset, sizes, strides)
+
+
+def grouped(view: Pattern[int], groups: Sequence[int]) -> list[Pattern[int]]:
+    dimensions = iter(view.dimensions)
+    return [Pattern.of(0, *islice(dimensions, count)) for count in groups]
 
 
 def padded(size: int, multiple: int) -> int:
-    """Never zero: a product over an empty K still runs one step, on zeros."""
+    """Never zero: a matmul over an empty K still runs one step, on zeros."""
     return round_up(max(1, size), multiple)
 
 
-def padded_sizes(view: Layout, groups: Sequence[int], multiples: Sequence[int]) -> list[int]:
-    pairs = zip(view.grouped(groups), multiples, strict=True)
+def padded_sizes(view: Pattern[int], groups: Sequence[int], multiples: Sequence[int]) -> list[int]:
+    pairs = zip(grouped(view, groups), multiples, strict=True)
     return [padded(group.length, multiple) for group, multiple in pairs]
 
 
 def direct_layout(
-    view: Layout, element_bytes: int, groups: Sequence[int], multiples: Sequence[int]
-) -> Layout | None:
+    view: _View, element_bytes: int, groups: Sequence[int], multiples: Sequence[int]
+) -> _View | None:
     """`view` with its groups collapsed, if it is whole tiles in rows of aligned words."""
     sizes = padded_sizes(view, groups, multiples)
     if prod(sizes) != prod(view.sizes):
         return None
     strides = list(row_major_strides(sizes))
-    for position, group in enumerate(view.grouped(groups)):
+    for position, group in enumerate(grouped(view, groups)):
         match group.coalesced().dimensions:
             case [(_, stride)]:
                 strides[position] = stride
@@ -64,4 +70,4 @@ def direct_layout(
     steps = [stride for size, stride in zip(sizes[:-1], strides, strict=False) if size > 1]
     if sizes[-1] > 1 and any(step * element_bytes % WORD_BYTES for step in (view.offset, *steps)):
         return None
-    return Layout(view.offset, tuple(sizes), tuple(strides))
+    return Pattern.strided(view.offset, sizes, strides)  # type: ignore[return-value]

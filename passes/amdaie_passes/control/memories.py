@@ -8,16 +8,16 @@ from math import prod
 from operator import mul
 from typing import NamedTuple
 
-from amdaie_passes.control.layout import BROADCAST, Layout, direct_layout, padded_sizes
+from amdaie_passes.control.layout import BROADCAST, direct_layout, grouped, padded_sizes, selected
 from amdaie_passes.control.program import Argument, Stage
 from amdaie_passes.errors import Error
 from amdaie_passes.integers import round_up
-from amdaie_passes.patterns.strided import Pattern, extent
+from amdaie_passes.patterns.strided import Pattern, extent, row_major
 
 _ALIGNMENT = 64
 
 
-class Home(NamedTuple):
+class DeviceLocation(NamedTuple):
     """Where an argument lies that stays on the device from launch to launch."""
 
     buffer: int
@@ -34,7 +34,7 @@ class Region:
     """The argument that it holds, in place or staged. None for packed objects and scratch."""
     is_read: bool = False
     is_written: bool = False
-    home: Home | None = None
+    location: DeviceLocation | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Memory:
     """What a name in a transfer program stands for."""
 
     region: Region
-    layout: Layout
+    layout: Pattern[int]
     element_bytes: int
 
     def locate(self, pattern: Pattern[int]) -> Pattern[int]:
@@ -59,7 +59,7 @@ class StagedCopy:
     """`view` of an argument, with its groups collapsed, in the corner of a zeroed `memory`."""
 
     memory: Memory
-    view: Layout
+    view: Pattern[int]
     shape: tuple[int, ...]
 
 
@@ -87,18 +87,17 @@ class HostMemory:
     @staticmethod
     def of(
         arguments: Sequence[Argument],
-        layouts: Sequence[Layout],
+        layouts: Sequence[Pattern[int]],
         contents: Iterable[tuple[int, bytes]] = (),
-        homes: Iterable[tuple[int, Home]] = (),
+        locations: Iterable[tuple[int, DeviceLocation]] = (),
     ) -> "HostMemory":
-        """`contents` and `homes` go by the positions of those arguments that have them."""
+        """`contents` and `locations` go by the positions of those arguments that have them."""
         memories = []
         for position, (argument, layout) in enumerate(zip(arguments, layouts, strict=True)):
-            whole = Pattern.of(layout.offset, *zip(layout.sizes, layout.strides, strict=True))
-            size = extent(whole).stop * argument.element_bytes if whole.length else 0
+            size = extent(layout).stop * argument.element_bytes if layout.length else 0
             memories.append(Memory(Region(size, position), layout, argument.element_bytes))
-        for position, home in homes:
-            memories[position].region.home = home
+        for position, location in locations:
+            memories[position].region.location = location
         return HostMemory(memories, dict(contents))
 
     def load(self, argument: int, indices: Sequence[int]) -> int:
@@ -117,18 +116,18 @@ class HostMemory:
         for axis, size in zip(step.axes, sizes, strict=True):
             if axis != BROADCAST and (actual := source.layout.sizes[axis]) != size:
                 raise Error(f"axis {axis} of operand {step.argument} is {actual}, not {size}")
-        view = source.layout.select(step.axes, sizes)
+        view = selected(source.layout, step.axes, sizes)
         if direct := direct_layout(view, source.element_bytes, step.groups, step.multiples):
             return Memory(source.region, direct, source.element_bytes)
         shape = padded_sizes(view, step.groups, step.multiples)
         region = Region(prod(shape) * source.element_bytes, step.argument)
-        memory = Memory(region, Layout.contiguous(shape), source.element_bytes)
-        corner = tuple(group.length for group in view.grouped(step.groups))
+        memory = Memory(region, row_major(shape), source.element_bytes)
+        corner = tuple(group.length for group in grouped(view, step.groups))
         self.staged.append(StagedCopy(memory, view, corner))
         return memory
 
     def pack(self, objects: PackedObjects) -> Memory:
-        """Objects that several passes want are packed once."""
+        """Objects that several waves want are packed once."""
         if objects not in self.packed:
             length = objects.order.length
             self.packed[objects] = _appended(self.packed_region, length, objects.element_bytes)
@@ -141,7 +140,7 @@ class HostMemory:
     def place(self, max_buffers: int) -> Mapping[Region, tuple[int, int]]:
         """Each region's buffer and offset: in the arguments' order, while there are buffers.
 
-        The smallest of too many share a buffer. One that has to leave its home for that loses it.
+        The smallest of too many share a buffer. One that has to move for that loses its location.
         """
         replaced = {copy.memory.region.argument for copy in self.staged}
         replaced |= {objects.source.region.argument for objects in self.packed}
@@ -160,29 +159,29 @@ class HostMemory:
 
         together: dict[Region | int, list[Region]] = defaultdict(list)
         for region in regions:
-            together[region.home.buffer if region.home else region].append(region)
+            together[region.location.buffer if region.location else region].append(region)
         buffers = list(together.values())
         surplus = len(buffers) - max_buffers
         sharers = sorted(buffers, key=_cost_of_sharing)[: surplus + 1] if surplus > 0 else []
         own = [buffer for buffer in buffers if buffer not in sharers]
         places = {
-            region: (index, region.home.offset if region.home else 0)
+            region: (index, region.location.offset if region.location else 0)
             for index, buffer in enumerate(own)
             for region in buffer
         }
         offset = 0
         for region in chain(*sharers):
-            places[region], region.home = (len(own), offset), None
+            places[region], region.location = (len(own), offset), None
             offset += round_up(region.size, _ALIGNMENT)
         return places
 
 
 def _cost_of_sharing(regions: Sequence[Region]) -> tuple[bool, int]:
-    """What has no home is copied to the device anyway."""
-    return regions[0].home is not None, sum(region.size for region in regions)
+    """What has no location is copied to the device anyway."""
+    return regions[0].location is not None, sum(region.size for region in regions)
 
 
 def _appended(region: Region, length: int, element_bytes: int) -> Memory:
-    layout = Layout(region.size // element_bytes, (length,), (1,))
+    layout = Pattern.strided(region.size // element_bytes, (length,), (1,))
     region.size += round_up(length * element_bytes, _ALIGNMENT)
     return Memory(region, layout, element_bytes)

@@ -119,8 +119,8 @@ class Transfer:
 @dataclass(frozen=True)
 class Start:
     values: tuple[Expression, ...]
-    mailboxes: tuple[tuple[int, int], ...]
-    """For each core, the addresses of its parameters and of the lock that it waits on."""
+    rtp_buffers: tuple[tuple[int, int], ...]
+    """For each core, these are the addresses of its parameters and of the lock that it waits on."""
 
 
 @dataclass(frozen=True)
@@ -149,9 +149,9 @@ class Loop:
 @dataclass(frozen=True)
 class Submissions:
     counts: tuple[Expression, ...]
-    pass_cycles: Expression
+    wave_cycles: Expression
     variables: tuple[str, ...]
-    """The first and the past-the-last pass for each count."""
+    """These name the first wave and the one past the last, for each count."""
     body: tuple["Step", ...]
 
 
@@ -233,6 +233,7 @@ _KINDS: Mapping[str, type] = {
     "direction": Direction,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
+_VERSION_1_FIELDS = {"mailboxes": "rtp_buffers", "pass_cycles": "wave_cycles"}
 
 
 def _encode(value: Any) -> Any:
@@ -248,6 +249,10 @@ def _encode(value: Any) -> Any:
 
 def _decode(data: Any) -> Any:
     if isinstance(data, dict):
-        members = {name: _decode(member) for name, member in data.items() if name != "kind"}
+        members: dict[str, Any] = {
+            _VERSION_1_FIELDS.get(name) or name: _decode(member)
+            for name, member in data.items()
+            if name != "kind"
+        }
         return _KINDS[data["kind"]](**members)
     return tuple(map(_decode, data)) if isinstance(data, list) else data

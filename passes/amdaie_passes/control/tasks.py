@@ -1,31 +1,39 @@
 """Cut a transfer into tasks, each of which is one shim BD and one push on the channel's queue."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from amdaie_passes.control.memories import Region
 from amdaie_passes.control.program import ShimChannel
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.patterns.fitting import fit
 from amdaie_passes.patterns.strided import Dimension, Pattern
-from amdaie_passes.target import DmaLimits
+from amdaie_passes.target import Direction, DmaLimits
+
+_Where = TypeVar("_Where", bound=Hashable)
+_Other = TypeVar("_Other", bound=Hashable)
+_Action = TypeVar("_Action")
 
 
 @dataclass(frozen=True)
-class Move:
+class Move(Generic[_Where]):
     """A transfer whose numbers are all known."""
 
     channel: ShimChannel
-    region: Region
+    region: _Where
+    """`words` count from the start of this."""
     words: Pattern[int]
 
-    def shifted(self, words: int) -> "Move":
+    def within(self, region: _Other) -> "Move[_Other]":
+        return Move(self.channel, region, self.words)
+
+    def shifted(self, words: int) -> "Move[_Where]":
         pattern = Pattern(self.words.offset + words, self.words.dimensions)
         return Move(self.channel, self.region, pattern)
 
-    def repeated(self, count: int, stride: int) -> "Move":
+    def repeated(self, count: int, stride: int) -> "Move[_Where]":
         return Move(self.channel, self.region, self.words.repeated(count, stride))
 
 
@@ -46,12 +54,12 @@ class _Cut:
     words: Pattern[int]
 
 
-def count_tasks(move: Move, limits: DmaLimits) -> int:
+def count_tasks(move: Move[Any], limits: DmaLimits) -> int:
     cut = _cut(move.words.dimensions, limits)
     return cut.starts.length * ceil_div(cut.runs.size, cut.most_runs)
 
 
-def tasks(move: Move, limits: DmaLimits) -> Iterator[tuple[int, TaskShape]]:
+def tasks(move: Move[Any], limits: DmaLimits) -> Iterator[tuple[int, TaskShape]]:
     """The first word and the shape of each task, in order."""
     cut = _cut(move.words.dimensions, limits)
     runs, stride = cut.runs
@@ -59,6 +67,49 @@ def tasks(move: Move, limits: DmaLimits) -> Iterator[tuple[int, TaskShape]]:
         for first in range(0, runs, cut.most_runs):
             shape = TaskShape(cut.words, min(cut.most_runs, runs - first), stride)
             yield move.words.offset + start + first * stride, shape
+
+
+def merged(actions: Sequence[_Action], limits: DmaLimits) -> list[_Action]:
+    """Joins evenly spaced transfers that follow each other on a channel, where one task holds them.
+
+    The joined transfer takes the place of the first. None moves past an action of another kind, or
+    moves at all if its region is both read and written.
+    """
+    directions: dict[Hashable, set[Direction]] = defaultdict(set)
+    turns: dict[tuple[int, ShimChannel], list[tuple[int, Move[Any]]]] = defaultdict(list)
+    stretch = 0
+    for position, action in enumerate(actions):
+        if isinstance(action, Move):
+            directions[action.region].add(action.channel.direction)
+            turns[stretch, action.channel].append((position, action))
+        else:
+            stretch += 1
+    result: dict[int, Any] = dict(enumerate(actions))
+    for turn in turns.values():
+        moves, first = [move for _, move in turn], 0
+        while first < len(moves):
+            count = 1
+            if len(directions[moves[first].region]) == 1:
+                count, result[turn[first][0]] = _joined(moves, first, limits)
+            for position, _ in turn[first + 1 : first + count]:
+                del result[position]
+            first += count
+    return list(result.values())
+
+
+def _joined(moves: Sequence[Move[Any]], first: int, limits: DmaLimits) -> tuple[int, Move[Any]]:
+    """Returns how many moves from `first` on make one task, and that task's move."""
+    move = moves[first]
+    stride = moves[min(first + 1, len(moves) - 1)].words.offset - move.words.offset
+    if count_tasks(move.repeated(2, stride), limits) > 1:
+        return 1, move
+    count = 1
+    while first + count < len(moves) and moves[first + count] == move.shifted(count * stride):
+        count += 1
+    for length in (count, limits.max_repeats, limits.max_iterations, 2):
+        if length <= count and count_tasks(move.repeated(length, stride), limits) == 1:
+            return length, move.repeated(length, stride)
+    return 1, move
 
 
 @lru_cache(maxsize=1024)

@@ -5,14 +5,14 @@ A fold keeps that true, because it leaves each channel with a single task for th
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
 from amdaie_passes.control import program
 from amdaie_passes.control.expression import Expression, evaluate, is_affine, mentions
-from amdaie_passes.control.instructions import BlockWrite, Instruction, Write
-from amdaie_passes.control.memories import HostMemory, Memory, PackedObjects
+from amdaie_passes.control.instructions import Instruction
+from amdaie_passes.control.memories import HostMemory, Memory, PackedObjects, Region
 from amdaie_passes.control.tasks import Move, count_tasks
 from amdaie_passes.errors import Error
 from amdaie_passes.patterns.units import in_bytes, in_units
@@ -20,12 +20,29 @@ from amdaie_passes.target import Direction, DmaLimits
 from amdaie_passes.target.description import WORD_BYTES
 
 MAX_TASKS = 200_000
-"""In one launch. The largest layers of today's models need a few thousand."""
+"""One dispatch may have this many. The largest layers of today's models need a few thousand."""
 
 _UNEVENNESS = 4
 """Work is refused early once it is too much even if its later boxes are this many times smaller."""
 
-Action = Move | Instruction
+
+@dataclass(frozen=True)
+class StartCores:
+    words: tuple[int, ...]
+    rtp_buffers: tuple[tuple[int, int], ...]
+    """For each core, these are the addresses of its parameters and of the lock that it waits on."""
+
+
+Action = Move[Region] | StartCores | Instruction
+
+
+@dataclass(frozen=True)
+class Box:
+    """A part of a kernel's work that needs nothing on the array from the parts before it."""
+
+    actions: list[Action]
+    cycles: int = 0
+    """The planner expects it to take this long; 0 if it has not said."""
 
 
 @dataclass
@@ -33,24 +50,24 @@ class Unroller:
     host: HostMemory
     limits: DmaLimits
     submission_cycles: int
-    """The modelled time that one submission may take."""
+    """One submission may take this long, as the planner models it."""
     _variables: dict[str, int] = field(default_factory=dict)
     _memories: dict[str, Memory] = field(default_factory=dict)
 
-    def submissions(self, steps: Sequence[program.Step]) -> list[list[Action]]:
+    def boxes(self, steps: Sequence[program.Step]) -> list[Box]:
         for position, memory in enumerate(self.host.arguments):
             self._bind(program.argument_name(position), memory)
-        submissions: list[list[Action]] = [[]]
-        total = 0
+        boxes = [Box([])]
         for step in steps:
             if not isinstance(step, program.Submissions):
-                submissions[-1] += self._actions([step])
+                boxes[-1].actions.extend(self._actions([step]))
                 continue
-            for boxes_left in self._boxes(step):
-                submissions += [actions := self._actions(step.body), []]
-                total += len(actions)
-                check_task_count(total + boxes_left * (len(actions) // _UNEVENNESS))
-        return [actions for actions in submissions if actions]
+            parts = self._cut(step, keeps_rows=False)
+            # A box that skips an operand relies on a panel that an earlier box left in the array.
+            if any(_sources(part) < _sources(parts[0]) for part in parts):
+                parts = self._cut(step, keeps_rows=True)
+            boxes += [*parts, Box([])]
+        return [box for box in boxes if box.actions]
 
     def _bind(self, name: str, memory: Memory) -> None:
         self._memories[name] = memory
@@ -58,19 +75,26 @@ class Unroller:
             self._variables[program.size_of(name, axis)] = size
             self._variables[program.stride_of(name, axis)] = memory.layout.strides[axis]
 
-    def _boxes(self, step: program.Submissions) -> Iterator[int]:
-        """Set the step's variables to each box in turn, and tell how many are still to come."""
-        room = max(1, self.submission_cycles // max(1, self._value(step.pass_cycles)))
+    def _cut(self, step: program.Submissions, *, keeps_rows: bool) -> list[Box]:
+        """If it `keeps_rows`, no box ends part of the way along the innermost count of waves."""
+        wave_cycles = max(1, self._value(step.wave_cycles))
+        counts = [self._value(count) for count in step.counts]
+        room = max(1, self.submission_cycles // wave_cycles, *(counts[-1:] if keeps_rows else ()))
         axes = []
-        for count in reversed([self._value(count) for count in step.counts]):
+        for count in reversed(counts):
             check_task_count(count // room)
             axes.append([(first, min(first + room, count)) for first in range(0, count, room)])
             room = max(1, room // max(1, count))
-        boxes_left = math.prod(map(len, axes))
+        boxes: list[Box] = []
+        total, boxes_left = 0, math.prod(map(len, axes))
         for box in product(*reversed(axes)):
             bounds = (bound for axis in box for bound in axis)
             self._variables.update(zip(step.variables, bounds, strict=True))
-            yield (boxes_left := boxes_left - 1)
+            waves = math.prod(stop - start for start, stop in box)
+            boxes.append(Box(actions := self._actions(step.body), waves * wave_cycles))
+            total, boxes_left = total + len(actions), boxes_left - 1
+            check_task_count(total + boxes_left * (len(actions) // _UNEVENNESS))
+        return boxes
 
     def _actions(self, steps: Sequence[program.Step]) -> list[Action]:
         actions: list[Action] = []
@@ -95,8 +119,7 @@ class Unroller:
                     self._check(step)
                 case program.Start():
                     words = tuple(_word(self._value(value)) for value in step.values)
-                    for parameters, lock in step.mailboxes:
-                        actions += [BlockWrite(parameters, words), Write(lock, 1)]
+                    actions.append(StartCores(words, step.rtp_buffers))
                 case program.Literal() | program.Reprogram():
                     actions += step.instructions
                 case program.Submissions():
@@ -116,7 +139,7 @@ class Unroller:
         objects = PackedObjects(source, tiles, step.tile_bytes, order, step.element_bytes)
         self._memories[step.name] = self.host.pack(objects)
 
-    def _transfer(self, step: program.Transfer) -> list[Move]:
+    def _transfer(self, step: program.Transfer) -> list[Move[Region]]:
         memory, pattern = self._memories[step.memory], step.pattern.at(self._variables)
         if pattern.length <= 0:
             return []
@@ -155,7 +178,7 @@ class Unroller:
         strides = [distance // (len(values) - 1) for distance in distances]
         return self._fold(list(zip(first, strides, strict=True)), len(values))
 
-    def _fold(self, moves: Sequence[tuple[Move, int]], count: int) -> list[Action]:
+    def _fold(self, moves: Sequence[tuple[Move[Region], int]], count: int) -> list[Action]:
         def folds(length: int) -> bool:
             parts = {length, count % length or length}
             folded = (move.repeated(part, stride) for move, stride in moves for part in parts)
@@ -179,6 +202,12 @@ class Unroller:
 def check_task_count(count: int) -> None:
     if count > MAX_TASKS:
         raise Error(f"the dispatch needs more than {MAX_TASKS:,} transfers; split it into parts")
+
+
+def _sources(box: Box) -> set[int | None]:
+    """The box reads these arguments."""
+    moves = (action for action in box.actions if isinstance(action, Move))
+    return {move.region.argument for move in moves if move.channel.direction is Direction.MM2S}
 
 
 def _word(parameter: int) -> int:

@@ -1,7 +1,7 @@
 """What is known about the array at some point of an instruction stream."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
 
@@ -14,7 +14,7 @@ from amdaie_passes.control.instructions import (
     Write,
 )
 from amdaie_passes.control.verify.hazard import Finding, Hazard, Rule
-from amdaie_passes.control.verify.host_memory import HostMemory
+from amdaie_passes.control.verify.host_memory import Access, HostMemory
 from amdaie_passes.control.verify.register_map import (
     BdWord,
     Control,
@@ -37,12 +37,13 @@ _BLANK_BD = (0,) * (registers.BD_SPACING // 4)
 
 _ADDRESS_WORD = registers.BD_HOST_ADDRESS // 4
 _ITERATION_WORD = 6
-"""Of a shim's BD."""
+"""This word of a shim's BD holds its iteration."""
 
 
 class ArrayState:
     def __init__(self, target: Target) -> None:
         self.hazards: list[Hazard] = []
+        self.started: list[QueuedTask] = []
         self._target = target
         self._instruction: int | None = None
         self._words: dict[int, int] = {}
@@ -57,7 +58,7 @@ class ArrayState:
     def for_launch(self, buffer_bytes: Sequence[int | None] | None) -> "ArrayState":
         """A copy of a configured array, to run one stream on."""
         state = copy(self)
-        state.hazards = list(self.hazards)
+        state.hazards, state.started = list(self.hazards), []
         state._words, state._bds = dict(self._words), dict(self._bds)
         state._queues = {channel: list(queue) for channel, queue in self._queues.items()}
         state._bd_users = self._bd_users.copy()
@@ -70,6 +71,14 @@ class ArrayState:
     @property
     def buffers_moved(self) -> set[tuple[int, Direction]]:
         return self._host.moved
+
+    @property
+    def accesses(self) -> list[Access]:
+        return self._host.accesses
+
+    @property
+    def words(self) -> Mapping[int, int]:
+        return self._words
 
     def execute(self, step: Instruction, index: int | None) -> None:
         self._instruction = index
@@ -192,6 +201,7 @@ class ArrayState:
                 proved=False,
             )
         queue.append(task)
+        self.started.append(task)
         self._sharing.start(task)
         self._traffic.start(task)
         if tile.kind is TileKind.SHIM:

@@ -11,24 +11,26 @@ from amdaie_passes.target import Direction, Target
 from amdaie_passes.target.description import WORD_BYTES
 
 
-class _Access(NamedTuple):
+class Access(NamedTuple):
     """`start` and `end` count words."""
 
     buffer: int
     start: int
     end: int
     footprint: Footprint
+    direction: Direction
 
 
 class HostMemory:
     def __init__(self, target: Target, buffer_bytes: Sequence[int | None] | None) -> None:
         self.moved: set[tuple[int, Direction]] = set()
         """Each buffer that a task has pointed into, with the direction of its channel."""
+        self.accesses: list[Access] = []
         self._target = target
         self._buffer_bytes = buffer_bytes
         self._patches: dict[int, AddressPatch] = {}
         self._runs_so_far: dict[int, int] = {}
-        self._writes: dict[QueuedTask, list[_Access]] = {}
+        self._writes: dict[QueuedTask, list[Access]] = {}
 
     def patch(self, bd: int, patch: AddressPatch) -> Iterator[Finding]:
         """Here and below, a BD goes by the address of its registers."""
@@ -61,9 +63,12 @@ class HostMemory:
                 first, steps = 0, descriptor.iterations
             words = footprint(descriptor, steps)
             start = patch.offset // WORD_BYTES + first * descriptor.iteration_stride
-            access = _Access(patch.buffer, start, start + words.extent, words)
+            access = Access(
+                patch.buffer, start, start + words.extent, words, task.channel.direction
+            )
             if not words.extent:
                 continue
+            self.accesses.append(access)
             size = None if self._buffer_bytes is None else self._buffer_bytes[access.buffer]
             if size is not None and (start < 0 or access.end * WORD_BYTES > size):
                 yield Finding(
@@ -74,8 +79,8 @@ class HostMemory:
             elif task.channel.direction is Direction.S2MM:
                 yield from self._write(task, access, repeats=task.is_endless or runs > steps)
 
-    def _write(self, task: QueuedTask, new: _Access, repeats: bool) -> Iterator[Finding]:
-        buffer, start, end, words = new
+    def _write(self, task: QueuedTask, new: Access, repeats: bool) -> Iterator[Finding]:
+        buffer, start, end, words, _ = new
         if repeats or words.overlaps_itself:
             yield Finding(Rule.OVERLAP, f"{task.channel} writes bytes of buffer {buffer} twice")
         for other, accesses in self._writes.items():
