@@ -112,6 +112,8 @@ def joined_pieces(streams: Sequence[bytes], target: Target) -> list[bytes | memo
     """Gives the header of their `join`, and then each one's operations, which are not copied."""
     bodies = [memoryview(stream)[4 * _HEADER_WORDS :] for stream in streams]
     count = sum(map(operation_count, streams))
+    for stream in streams:
+        _check_generation(stream[2], target)
     return [words.pack(_header(target, count, sum(map(len, bodies)) // 4), _WHAT), *bodies]
 
 
@@ -138,12 +140,9 @@ def decode_any(data: bytes, target: Target | None = None) -> list[Instruction | 
     version = stream[0] & 0xFFFF if len(stream) >= _HEADER_WORDS else None
     if version not in (_VERSION, _COMPACT_VERSION):
         raise Error(f"{_WHAT} does not start with a TXN 0.1 or 1.0 header")
-    generation, count, size = stream[0] >> 16 & 0xFF, stream[2], stream[3]
-    if target is not None and generation != target.txn_generation:
-        raise Error(
-            f"{_WHAT} is for devices of generation {generation}, "
-            f"but {target.name} is of generation {target.txn_generation}"
-        )
+    count, size = stream[2:4]
+    if target is not None:
+        _check_generation(data[2], target)
     if size != len(data):
         raise Error(f"{_WHAT} has {len(data)} bytes, but its header says {size}")
     operations = []
@@ -160,6 +159,14 @@ def decode_any(data: bytes, target: Target | None = None) -> list[Instruction | 
     if len(operations) != count:
         raise Error(f"{_WHAT} has {len(operations)} operations, but its header says {count}")
     return operations
+
+
+def _check_generation(generation: int, target: Target) -> None:
+    if generation != target.txn_generation:
+        raise Error(
+            f"{_WHAT} is for devices of generation {generation}, "
+            f"but {target.name} is of generation {target.txn_generation}"
+        )
 
 
 def _operation_end(stream: tuple[int, ...], position: int, is_compact: bool) -> int:

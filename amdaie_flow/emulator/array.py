@@ -13,6 +13,7 @@ from amdaie_flow.emulator.hang import Agent
 from amdaie_flow.emulator.host import Host
 from amdaie_flow.emulator.packets import PacketPort
 from amdaie_flow.emulator.processor import Cascade, Processor
+from amdaie_flow.emulator.program_memory import ProgramMemory
 from amdaie_flow.emulator.receiver import Receiver
 from amdaie_flow.emulator.register_map import Register, Role, decode_address
 from amdaie_flow.emulator.scheduler import Time
@@ -43,6 +44,7 @@ class Array:
         self._switches = Switches(simulation, self._stored)
         self._bds: dict[Tile, BdTable] = {}
         self._channels_of: dict[Tile, list[DmaChannel]] = {}
+        self._code: dict[Tile, ProgramMemory] = {}
         cascade = cache(partial(Cascade, simulation))
         for tile in self._target.all_tiles():
             self._add_dma(tile)
@@ -51,6 +53,7 @@ class Array:
             elif tile.kind is TileKind.CORE:
                 program = programs.get(tile)
                 self.processors[tile] = Processor(simulation, self._storage, tile, program, cascade)
+                self._code[tile] = ProgramMemory(self._target, tile, simulation.find_program)
 
     def _add_dma(self, tile: Tile) -> None:
         bds = self._bds[tile] = BdTable(self._target, tile.kind)
@@ -94,7 +97,10 @@ class Array:
             if not configuring:
                 self._check_safe_in_a_run(tile, register)
             count = min(len(words), register.words)
-            self._write(tile, register, address, words[:count], time)
+            if register.role is Role.PROGRAM:
+                self._code[tile].write(register.number, words[:count], configuring=configuring)
+            else:
+                self._write(tile, register, address, words[:count], time)
             words, address = words[count:], address + count * WORD_BYTES
 
     def read(self, address: int) -> int:
@@ -123,8 +129,6 @@ class Array:
         match register.role:
             case Role.DATA:
                 self._storage.memories[tile].view(np.uint32)[index : index + len(words)] = words
-            case Role.PROGRAM:
-                pass  # Cores run their IR.
             case Role.BD:
                 self._check_not_live(tile, index)
                 self._bds[tile].write(index, register.word, words)
@@ -144,6 +148,9 @@ class Array:
                 self._switches.changed(tile)
             case Role.CORE_CONTROL:
                 self._stored[address] = word
+                if word & registers.CORE_ENABLE and self._code[tile].is_new:
+                    data = self._storage.memories[tile]
+                    self.processors[tile].load(self._code[tile].take_program(data))
                 self.processors[tile].control(word, time)
             case Role.CASCADE_CONTROL:
                 self._stored[address] = word

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from amdaie_flow.binary import pdi as pdi_format
 from amdaie_flow.binary import txn
 from amdaie_flow.binary.core_program import CoreProgram, read_core_programs
+from amdaie_flow.counters import Counters
 from amdaie_flow.emulator.array import Array
-from amdaie_flow.emulator.counters import Counters
 from amdaie_flow.emulator.firmware import Firmware
+from amdaie_flow.emulator.meter import Meter
+from amdaie_flow.emulator.program_memory import ProgramFinder
 from amdaie_flow.emulator.scheduler import CYCLE, Scheduler, Time
 from amdaie_flow.emulator.simulation import Simulation
 from amdaie_flow.emulator.timeline import Timeline
@@ -46,6 +48,7 @@ class Emulator:
         _timeline: Timeline | None = None,
         _timing: Timing | None = None,
         _macs_per_cycle: float | None = None,
+        _find_program: ProgramFinder | None = None,
     ) -> None:
         description = target_named(target)
         self._simulation = Simulation(
@@ -56,6 +59,7 @@ class Emulator:
             timeline=_timeline,
             macs_per_cycle=_macs_per_cycle,
             hardware_floats=hardware_floats,
+            find_program=_find_program,
         )
         self._array: Array | None = None
         self._clock: Time = 0j
@@ -73,8 +77,8 @@ class Emulator:
         programs = self._programs(cores or {})
         self._power_down()
         simulation, timing = self._simulation, self._simulation.timing
-        if simulation.timeline and simulation.timeline.end:
-            self._clock = (simulation.timeline.end + timing.context_switch_cycles) * CYCLE
+        if simulation.timeline:
+            self._clock = simulation.timeline.end * CYCLE
         self._array = array = Array(simulation, programs)
         with _TAKING_TURNS, self._lost_on_failure():
             simulation.scheduler.reseed()
@@ -89,6 +93,19 @@ class Emulator:
 
         The array keeps its state for the next run. After a `HardwareFault`, configure it again.
         """
+        return self._execute(instructions, [instructions], buffers)[0]
+
+    def execute_all(
+        self, streams: Sequence[bytes], buffers: Sequence[NDArray[Any]]
+    ) -> list[Counters]:
+        """Runs the join of several streams as one run, and counts each apart."""
+        if len(streams) == 1:
+            return [self.execute(streams[0], buffers)]
+        return self._execute(txn.join(streams, self._simulation.target), streams, buffers)
+
+    def _execute(
+        self, instructions: bytes, parts: Sequence[bytes], buffers: Sequence[NDArray[Any]]
+    ) -> list[Counters]:
         array, simulation = self._array, self._simulation
         if array is None:
             raise Error("the emulator needs configure() before execute(), and after a fault")
@@ -96,22 +113,12 @@ class Emulator:
         launched = self._clock + simulation.timing.launch_cycles * CYCLE
         start = complex(math.ceil(launched.real), math.ceil(launched.imag))
         array.host.attach(buffers, start)
+        meter = Meter(array, parts, start)
         with _TAKING_TURNS, self._lost_on_failure():
             simulation.scheduler.reseed()
-            self._clock = Firmware(array, decoded, start).run()
+            self._clock = Firmware(array, decoded, start, meter.note).run()
         array.host.detach()
-        work = {tile: processor.take_counts() for tile, processor in array.processors.items()}
-        multiplied = frozenset(tile for tile, (macs, _) in work.items() if macs)
-        elapsed = self._clock - start
-        return Counters(
-            cycles=round(elapsed.real),
-            # Slower cores can happen to share DDR better, which is no gain to report.
-            derated_cycles=round(max(elapsed.real, elapsed.imag)),
-            executed_macs=sum(macs for macs, _ in work.values()),
-            cores=multiplied or frozenset(tile for tile, (_, ran) in work.items() if ran),
-            ddr_bytes=array.host.ddr.bytes_moved,
-            instruction_bytes=len(instructions),
-        )
+        return meter.finish(self._clock)
 
     def _programs(
         self, cores: str | os.PathLike[str] | Mapping[Tile, CoreProgram]

@@ -1,7 +1,7 @@
 """The NPU's controller executes one instruction stream against the array."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from amdaie_flow.binary.txn import OtherOperation
 from amdaie_flow.emulator.array import Array
@@ -24,9 +24,16 @@ _HIGH_ADDRESS_MASK = 0xFFFF
 
 
 class Firmware(Agent):
+    """It calls `on_retire` with the number of instructions that are done, and the time."""
+
     def __init__(
-        self, array: Array, instructions: Sequence[Instruction | OtherOperation], start: Time
+        self,
+        array: Array,
+        instructions: Sequence[Instruction | OtherOperation],
+        start: Time,
+        on_retire: Callable[[int, Time], None],
     ) -> None:
+        self._on_retire = on_retire
         self._array = array
         self._target = array.simulation.target
         self._timing = array.simulation.timing
@@ -98,6 +105,7 @@ class Firmware(Agent):
 
     def _retire(self) -> None:
         self._position += 1
+        self._on_retire(self._position, self._clock)
         if self._position < len(self._instructions):
             self._fetch()
         else:

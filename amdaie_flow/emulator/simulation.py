@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from amdaie_flow.emulator.program_memory import ProgramFinder
 from amdaie_flow.emulator.scheduler import Scheduler
 from amdaie_flow.emulator.timeline import Timeline
 from amdaie_passes.target.description import WORD_BYTES, Target
@@ -18,6 +19,7 @@ class Simulation:
     macs_per_cycle: float | None
     """This forces the cores' rate, to restate a design whose kernel was timed on silicon."""
     hardware_floats: bool
+    find_program: ProgramFinder | None = None
 
     @property
     def word_cycles(self) -> float:

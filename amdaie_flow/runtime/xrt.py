@@ -1,193 +1,180 @@
-"""The NPU as a device, through XRT's Python bindings."""
+"""The NPU serves as a device through XRT's Python bindings."""
 
-import tempfile
+import atexit
+import os
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from amdaie_flow.binary import xclbin
+from amdaie_flow.binary import elf, xclbin
+from amdaie_flow.runtime.device import Outcome, Part
 from amdaie_flow.runtime.executable import Configuration
 from amdaie_flow.runtime.resident import Allocation, place_of
+from amdaie_flow.runtime.sequencer import Context, Sequencer
+from amdaie_flow.runtime.xrt_buffers import Buffer, live_buffers
+from amdaie_flow.runtime.xrt_context import ContextPool
 from amdaie_flow.runtime.xrt_footprint import Footprint, footprint
-from amdaie_flow.runtime.xrt_setup import import_pyxrt, locked_memory_problem, npu_present, open_npu
+from amdaie_flow.runtime.xrt_setup import import_pyxrt, npu_present, open_npu
+from amdaie_flow.runtime.xrt_wait import XRT_ERRORS, keep_for_ever
+from amdaie_passes.control.instructions import RegisterWrite
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target
 
 __all__ = ["XrtDevice", "allocate", "npu_present"]
 
-_RUN_TRANSACTION = 3
-"""The kernel's opcode for a TXN instruction stream."""
-_INSTRUCTIONS_ARGUMENT = 1
-_HOST_GROUP = 0
-
-_KEPT_CONTEXTS = 4
-"""npu1 has six, for all processes together."""
-_KEPT_STREAMS = 32
-
-_XRT_ERRORS = (RuntimeError, MemoryError, OSError)
+_KEPT_PARTS = 4096
 
 
 class XrtDevice:
-    """All of them in a process share one NPU, with its contexts and its buffers."""
+    """All of them in a process share one NPU, with its contexts and its buffers.
 
-    def __init__(self, target: Target) -> None:
-        self._npu = _shared_npu(import_pyxrt())
-        found = self._npu.target.name
-        if found != target.name:
+    `configurations` share one context, and any other has its own.
+    """
+
+    def __init__(self, target: Target, configurations: Sequence[Configuration] = ()) -> None:
+        self._npu = npu = _shared_npu(import_pyxrt())
+        if npu.target.name != target.name:
+            found = npu.target.name
             raise Error(
                 f"the module was compiled for {target.name}, but this machine's NPU is {found}; "
                 f"compile it again with --target {found}, or pass --device emulator"
             )
+        programs = partial(_program_writes, target)
+        self._sequencer = Sequencer(target, configurations, programs, npu.contexts)
+
+    def allocate(self, size: int) -> Allocation:
+        return self._npu.allocate(size)
+
+    def begin_call(self) -> None:
+        self._sequencer.starts_call = True
+
+    def submit(self, parts: Sequence[Part], buffers: Sequence[NDArray[Any]]) -> Outcome:
+        return self._npu.submit(self._sequencer, parts, buffers)
 
     def execute(
         self, configuration: Configuration, instructions: bytes, buffers: Sequence[NDArray[Any]]
     ) -> None:
-        self._npu.execute(configuration, instructions, buffers)
+        self.submit([Part(configuration, instructions)], buffers)
 
 
 def allocate(size: int) -> Allocation:
-    """Memory that runs use where it lies."""
-    buffer = _shared_npu(import_pyxrt()).host_buffer(size)
-    return Allocation(buffer.bytes, buffer)
+    """Gives zeroed memory that runs use where it lies."""
+    return _shared_npu(import_pyxrt()).allocate(size)
 
 
-class _Buffer:
-    """Memory that the NPU can reach. Caches are not coherent with it, hence the syncs."""
-
-    def __init__(self, pyxrt: ModuleType, device: Any, size: int, flags: Any, group: int) -> None:
-        try:
-            self.handle = pyxrt.bo(device, size, flags, group)
-        except _XRT_ERRORS as error:
-            advice = locked_memory_problem() or "free some memory, or run smaller operands."
-            raise Error(f"XRT cannot allocate {size} bytes ({error}): {advice}") from None
-        self.size, self.device = size, device
-        self.bytes = np.frombuffer(self.handle.map(), np.uint8)
-        self._directions = pyxrt.xclBOSyncDirection
-
-    def upload(self, data: NDArray[np.uint8]) -> None:
-        self.bytes[: len(data)] = data
-        if len(data):
-            self.flush(0, len(data))
-
-    def flush(self, start: int, length: int) -> None:
-        self.handle.sync(self._directions.XCL_BO_SYNC_BO_TO_DEVICE, length, start)
-
-    def download(self, data: NDArray[np.uint8]) -> None:
-        self.handle.sync(self._directions.XCL_BO_SYNC_BO_FROM_DEVICE, len(data), 0)
-        data[:] = self.bytes[: len(data)]
-
-
-class _Context:
-    """A configuration loaded on the NPU, with the instruction streams that ran on it lately."""
-
-    def __init__(self, pyxrt: ModuleType, device: Any, image: bytes) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "design.xclbin")
-            path.write_bytes(image)
-            self._xclbin = pyxrt.xclbin(str(path))
-        device.register_xclbin(self._xclbin)
-        self._context = pyxrt.hw_context(device, self._xclbin.get_uuid())
-        self._kernel = pyxrt.kernel(self._context, xclbin.KERNEL_NAME)
-        group = self._kernel.group_id(_INSTRUCTIONS_ARGUMENT)
-        # No reference back to self: the driver must get the context back as soon as it is dropped.
-        self._uploaded = lru_cache(_KEPT_STREAMS)(partial(_upload_stream, pyxrt, device, group))
-
-    def run(self, instructions: bytes, buffers: Sequence[_Buffer]) -> Any:
-        """Gives the state in which the run ended."""
-        stream = self._uploaded(instructions).handle
-        handles = (buffer.handle for buffer in buffers)
-        return self._kernel(_RUN_TRANSACTION, stream, len(instructions), *handles).wait()
-
-
-def _upload_stream(pyxrt: ModuleType, device: Any, group: int, instructions: bytes) -> _Buffer:
-    buffer = _Buffer(pyxrt, device, len(instructions), pyxrt.bo.cacheable, group)
-    buffer.upload(np.frombuffer(instructions, np.uint8))
-    return buffer
+class _Argument(NamedTuple):
+    buffer: Buffer
+    offset: int
+    copy_of: NDArray[np.uint8] | None
+    """An array that lies in no allocation of this NPU is copied."""
 
 
 class _Npu:
     def __init__(self, pyxrt: ModuleType) -> None:
         self._pyxrt = pyxrt
         self._device, self.target = open_npu(pyxrt)
+        self.contexts: WeakValueDictionary[tuple[str, ...], Context] = WeakValueDictionary()
+        self._pool = ContextPool(pyxrt, self._device, self.target, partial(_pdis, self.target))
         self._in_use = threading.Lock()
-        self._contexts: dict[str, _Context] = {}
-        """By the configuration's hash, the least recently used first."""
-        self._buffers: dict[int, _Buffer] = {}
-        self._footprint = lru_cache(_KEPT_STREAMS)(partial(footprint, target=self.target))
+        self._staging: dict[int, Buffer] = {}
+        self._footprint = lru_cache(_KEPT_PARTS)(partial(footprint, target=self.target))
+        self._is_inherited = False
+        atexit.register(self._close)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._disown)
 
-    def execute(
-        self, configuration: Configuration, instructions: bytes, arrays: Sequence[NDArray[Any]]
-    ) -> None:
-        touched = self._footprint(instructions)
-        _check_buffers(arrays, touched, self.target)
-        contents = [array.reshape(-1).view(np.uint8) for array in arrays]
+    def _close(self) -> None:
+        if not self._is_inherited and self._in_use.acquire(blocking=False):
+            self._pool.release_all()
+            self._in_use.release()
+
+    def _disown(self) -> None:
+        """A child shares its parent's open device, so whatever it freed the parent would lose."""
+        self._is_inherited = True
+        keep_for_ever((self, list(live_buffers)))
+
+    def _check_owned(self) -> None:
+        if self._is_inherited:
+            raise Error(
+                "this process was forked after its parent opened the NPU, which they cannot share; "
+                "start workers with multiprocessing's `spawn` method"
+            )
+
+    def allocate(self, size: int) -> Allocation:
+        self._check_owned()
+        buffer = Buffer(self._pyxrt, self._device, max(1, size))
+        return Allocation(buffer.bytes[:size], buffer)
+
+    def submit(
+        self, sequencer: Sequencer, parts: Sequence[Part], arrays: Sequence[NDArray[Any]]
+    ) -> Outcome:
+        self._check_owned()
+        footprints = [self._footprint(part.instructions) for part in parts]
+        _check_buffers(arrays, footprints, self.target)
         with self._in_use:
-            # It is put back only after a good run: a failed one leaves the array in any state.
-            context = self._contexts.pop(configuration.hash, None) or self._load(configuration)
             try:
-                buffers = [
-                    self._resident(data) or self._upload(index, data)
-                    for index, data in enumerate(contents)
-                ]
-                state = context.run(instructions, buffers)
-                if state != self._pyxrt.ert_cmd_state.ERT_CMD_STATE_COMPLETED:
-                    raise Error(
-                        f"the NPU did not complete the run: it ended in {state.name}. `sudo dmesg` "
-                        "has the driver's account, and --device emulator names the cause of a hang"
-                    )
-                for index in touched.written:
-                    buffers[index].download(contents[index])
-            except _XRT_ERRORS as error:
+                arguments = [self._argument(index, array) for index, array in enumerate(arrays)]
+                submissions = self._run(sequencer, parts, arguments)
+                copied = sum(len(each.copy_of) for each in arguments if each.copy_of is not None)
+                return Outcome(None, submissions, copied + _fetch(arguments, footprints))
+            except XRT_ERRORS as error:
                 raise Error(f"XRT fails to run on the NPU ({error}); see `sudo dmesg`") from None
-            self._contexts[configuration.hash] = context
 
-    def host_buffer(self, size: int) -> _Buffer:
-        return _Buffer(self._pyxrt, self._device, size, self._pyxrt.bo.host_only, _HOST_GROUP)
+    def _run(
+        self, sequencer: Sequencer, parts: Sequence[Part], arguments: Sequence[_Argument]
+    ) -> int:
+        handles = [buffer.handle_at(offset) for buffer, offset, _ in arguments]
+        try:
+            runs = sequencer.runs(parts)
+            for run in runs:
+                self._pool.run(run, handles, [each.buffer for each in arguments])
+        except BaseException:
+            # The array may hold anything now, and only a new context surely resets it.
+            self._pool.release(sequencer.forget())
+            raise
+        return len(runs)
 
-    def _resident(self, data: NDArray[np.uint8]) -> _Buffer | None:
-        """The buffer that `data` is the start of, brought up to date."""
-        if (place := place_of(data)) is None or place.offset:
-            return None
-        buffer = place.allocation.on_npu
-        if not isinstance(buffer, _Buffer) or buffer.device is not self._device:
-            return None
-        for start, length in place.allocation.take_stale():
-            buffer.flush(start, length)
-        return buffer
-
-    def _upload(self, index: int, data: NDArray[np.uint8]) -> _Buffer:
-        if index not in self._buffers or self._buffers[index].size < len(data):
-            self._buffers.pop(index, None)
-            self._buffers[index] = self.host_buffer(max(1, len(data)))
-        self._buffers[index].upload(data)
-        return self._buffers[index]
-
-    def _load(self, configuration: Configuration) -> _Context:
-        image = _linked(configuration, self.target).xclbin(self.target)
-        while True:
-            if len(self._contexts) < _KEPT_CONTEXTS:
-                try:
-                    return _Context(self._pyxrt, self._device, image)
-                except _XRT_ERRORS as error:
-                    if not self._contexts:
-                        raise Error(
-                            f"XRT cannot load the design ({error}). Other programs may hold all "
-                            "the NPU's contexts: `xrt-smi examine -r aie-partitions` lists them"
-                        ) from None
-            del self._contexts[next(iter(self._contexts))]
+    def _argument(self, index: int, array: NDArray[Any]) -> _Argument:
+        if place := place_of(array):
+            buffer = place.allocation.on_npu
+            if isinstance(buffer, Buffer) and buffer.device is self._device:
+                for start, length in place.allocation.take_stale():
+                    buffer.flush(start, length)
+                return _Argument(buffer, place.offset, None)
+        data = array.reshape(-1).view(np.uint8)
+        if index not in self._staging or self._staging[index].size < len(data):
+            self._staging.pop(index, None)
+            self._staging[index] = Buffer(self._pyxrt, self._device, max(1, len(data)))
+        buffer = self._staging[index]
+        buffer.bytes[: len(data)] = data
+        buffer.flush(0, len(data))
+        return _Argument(buffer, 0, data)
 
 
 _shared_npu = cache(_Npu)
 
 
-def _linked(configuration: Configuration, target: Target) -> Configuration:
+def _fetch(arguments: Sequence[_Argument], footprints: Sequence[Footprint]) -> int:
+    """Lets the host see what the NPU wrote, and gives the bytes that it had to copy."""
+    copied = 0
+    for index, (buffer, offset, copy_of) in enumerate(arguments):
+        hulls = {hull for each in footprints for hull in each.hulls.get(index, ())}
+        for start, stop in hulls:
+            buffer.invalidate(offset + start, stop - start)
+        if hulls and copy_of is not None:
+            copy_of[:] = buffer.bytes[: len(copy_of)]
+            copied += len(copy_of)
+    return copied
+
+
+def _linked(target: Target, configuration: Configuration) -> Configuration:
     if configuration.elfs.keys() >= configuration.cores.keys():
         return configuration
     from amdaie_flow.codegen.peano import require_peano
@@ -195,20 +182,35 @@ def _linked(configuration: Configuration, target: Target) -> Configuration:
     return replace(configuration, elfs=require_peano().link(target, configuration.cores))
 
 
-def _check_buffers(arrays: Sequence[NDArray[Any]], touched: Footprint, target: Target) -> None:
+def _pdis(target: Target, context: Context) -> list[bytes]:
+    images = (_linked(target, each).xclbin(target) for each in context.configurations)
+    return [xclbin.decode(image).pdi for image in images]
+
+
+def _program_writes(target: Target, configuration: Configuration) -> list[RegisterWrite]:
+    elfs = sorted(_linked(target, configuration).elfs.items())
+    return [write for tile, file in elfs for write in elf.program_writes(target, tile, file)]
+
+
+def _check_buffers(
+    arrays: Sequence[NDArray[Any]], footprints: Sequence[Footprint], target: Target
+) -> None:
     if len(arrays) > target.max_buffers:
         raise Error(f"a run has {len(arrays)} buffers; {target.name} takes {target.max_buffers}")
     for index, array in enumerate(arrays):
         if not array.flags.c_contiguous:
             raise Error(f"buffer {index} is not contiguous")
-    for index, size in touched.sizes.items():
+    for index, size in (item for each in footprints for item in each.sizes.items()):
         present = arrays[index].nbytes if index < len(arrays) else 0
         if present < size:
             raise Error(f"the run needs {size} bytes in buffer {index}, which has {present}")
-    for index in touched.written:
+    written = {index for each in footprints for index in each.written}
+    for index in written:
         if not arrays[index].flags.writeable:
             raise Error(f"the run writes to buffer {index}, which is read-only")
-        if any(
-            np.may_share_memory(arrays[index], arrays[other]) for other in touched.written - {index}
+        # A copy would hide from one buffer what the run writes to another.
+        others = written if len(footprints) == 1 else range(len(arrays))
+        if not place_of(arrays[index]) and any(
+            np.may_share_memory(arrays[index], arrays[other]) for other in others if other != index
         ):
             raise Error(f"buffer {index} overlaps another that the run writes to")

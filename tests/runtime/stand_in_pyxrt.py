@@ -2,6 +2,7 @@
 
 It takes only the signatures of XRT's `pyxrt.cpp`, and is as unforgiving as the driver: the NPU sees
 what was synced and no more, contexts are few, and a fault is only a state that `wait` returns.
+The tests under the real XRT cannot see a missing sync, since their memory is coherent.
 """
 
 import mmap
@@ -12,18 +13,14 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from amdaie_flow.binary import pdi, words
 from amdaie_flow.binary import xclbin as xclbin_format
-from amdaie_flow.emulator import Emulator, HardwareFault
-from amdaie_passes.control.instructions import BlockWrite
-from amdaie_passes.target import TileKind, registers
-from tests.codegen.stand_in_peano import program_of
+from tests.xrt.shared_array import SharedArray
 
 _DEVICE_NAMES = {"npu1": "NPU Phoenix", "npu2": "NPU Strix"}
 _HOST_GROUP, _SRAM_GROUP = 0, 1
 
 Direction = Enum("Direction", ["XCL_BO_SYNC_BO_TO_DEVICE", "XCL_BO_SYNC_BO_FROM_DEVICE"])
-State = Enum("State", ["ERT_CMD_STATE_COMPLETED", "ERT_CMD_STATE_TIMEOUT"])
+State = Enum("State", ["ERT_CMD_STATE_NEW", "ERT_CMD_STATE_COMPLETED", "ERT_CMD_STATE_TIMEOUT"])
 Info = SimpleNamespace(name=object())
 
 
@@ -52,37 +49,29 @@ class Device:
 
 class Context:
     def __init__(self, device, uuid):
-        driver = device.driver
+        self.driver = driver = device.driver
         if len(driver.live_contexts) >= driver.most_contexts:
             raise RuntimeError("DRM_IOCTL_AMDXDNA_CREATE_HWCTX IOCTL failed (err=-22)")
         driver.live_contexts.add(self)
         driver.contexts_made += 1
-        image = device.registered[uuid].pdi
-        self.emulator = Emulator(driver.target)
-        self.emulator.configure(image, _loaded_programs(image))
-
-
-def _loaded_programs(image):
-    """The stand-in Peano's machine code leads back to the IR that it was given."""
-    programs = {}
-    for write in pdi.decode(image):
-        tile, offset = registers.locate(write.address)
-        is_program = tile.kind is TileKind.CORE and offset == registers.PROGRAM_MEMORY
-        if is_program and isinstance(write, BlockWrite):
-            programs[tile] = program_of(words.pack(write.words, "a program"))
-    return programs
+        self.pdis = device.registered[uuid].pdis
+        self.identity = driver.contexts_made
 
 
 class Buffer:
     cacheable, host_only = "cacheable", "host_only"
 
-    def __init__(self, device, size, flags, group):
+    def __init__(self, device, size, flags, group=None):
+        if isinstance(device, Buffer):
+            parent, view = device, slice(flags, flags + size)
+            assert view.stop <= len(parent.on_host)
+            self.kind, self.on_device = parent.kind, parent.on_device[view]
+            return
         if not 0 < size <= device.driver.largest_buffer:
             raise RuntimeError("mmap failed (err=11): Resource temporarily unavailable")
         device.driver.buffers_made += 1
         self.kind = flags, group
         self.on_host = np.frombuffer(mmap.mmap(-1, size), np.uint8)  # Whole pages, as XRT maps.
-        self.on_host[:] = 0xAA
         self.on_device = np.full(size, 0x55, np.uint8)
 
     def map(self):
@@ -98,29 +87,45 @@ class Buffer:
 
 class Kernel:
     def __init__(self, context, name):
-        assert name == "MLIR_AIE"
-        self._context = context
+        self.context = context
+        names = [xclbin_format.kernel_name(index) for index in range(len(context.pdis))]
+        self.index = names.index(name)
 
     def group_id(self, argument):
         return _SRAM_GROUP if argument == 1 else _HOST_GROUP
 
-    def __call__(self, opcode, instructions, size, *buffers):
+
+class Run:
+    def __init__(self, kernel):
+        self._kernel, self._arguments, self._state = kernel, {}, State.ERT_CMD_STATE_NEW
+
+    def set_arg(self, index, value):
+        self._arguments[index] = value
+
+    def start(self):
+        opcode, instructions, size, *buffers = map(self._arguments.get, sorted(self._arguments))
         assert opcode == 3
         assert instructions.kind == (Buffer.cacheable, _SRAM_GROUP)
         assert all(buffer.kind == (Buffer.host_only, _HOST_GROUP) for buffer in buffers)
-        stream = instructions.on_device[:size].tobytes()
-        try:
-            self._context.emulator.execute(stream, [buffer.on_device for buffer in buffers])
-        except HardwareFault:
-            return SimpleNamespace(wait=lambda: State.ERT_CMD_STATE_TIMEOUT)
-        return SimpleNamespace(wait=lambda: State.ERT_CMD_STATE_COMPLETED)
+        context, index = self._kernel.context, self._kernel.index
+        stream, memories = instructions.on_device[:size], [each.on_device for each in buffers]
+        is_complete = context.driver.npu.run(
+            (context.identity, index), context.pdis[index], stream.tobytes(), memories
+        )
+        self._state = State.ERT_CMD_STATE_COMPLETED if is_complete else State.ERT_CMD_STATE_TIMEOUT
+
+    def state(self):
+        return self._state
+
+    def wait(self, milliseconds):
+        return self._state
 
 
 class Driver:
     """What a test can set and observe. Put `.pyxrt` into `sys.modules`."""
 
     def __init__(self, target):
-        self.target = target
+        self.npu = SharedArray(target)
         self.device_name = _DEVICE_NAMES[target]
         self.open_error = None
         self.most_contexts = 6
@@ -134,6 +139,7 @@ class Driver:
             xclbin=Xclbin,
             hw_context=Context,
             kernel=Kernel,
+            run=Run,
             bo=Buffer,
             xrt_info_device=Info,
             xclBOSyncDirection=Direction,

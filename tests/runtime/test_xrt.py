@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 from amdaie_flow.binary import pdi, txn
 from amdaie_flow.runtime import xrt_setup
+from amdaie_flow.runtime.device import Part
 from amdaie_flow.runtime.executable import Configuration
 from amdaie_flow.runtime.xrt import XrtDevice, npu_present
 from amdaie_passes.errors import Error
@@ -17,7 +18,7 @@ from amdaie_passes.target import target_named
 from tests.codegen import stand_in_peano
 from tests.emulator import designs as d
 from tests.emulator.designs import counting
-from tests.runtime.stand_in_pyxrt import Driver
+from tests.runtime.stand_in_pyxrt import Buffer, Driver
 
 NPU1 = target_named("npu1")
 
@@ -32,6 +33,7 @@ def machine(tmp_path, monkeypatch):
     (tmp_path / "accel0").touch()
     monkeypatch.setattr(xrt_setup, "_PCI_DEVICES", npu.parent)
     monkeypatch.setattr(xrt_setup, "_DEVICE_NODES", tmp_path)
+    monkeypatch.setattr(xrt_setup, "_package_folders", lambda: [str(tmp_path)])
     monkeypatch.setattr(resource, "getrlimit", lambda _: (8 << 20, 8 << 20))
     monkeypatch.setitem(sys.modules, "pyxrt", None)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -59,7 +61,7 @@ def copy(configuration, words, run=None):
 def test_contexts_and_buffers_are_kept_between_calls(driver):
     for words in (64, 32, 64, 32):
         assert_array_equal(copy(loopback(8), words), counting(words))
-    assert (driver.contexts_made, driver.buffers_made) == (1, 4)  # Two streams, two operands.
+    assert (driver.contexts_made, driver.buffers_made) == (1, 3)  # The stream, two operands.
     assert_array_equal(copy(loopback(8), 128), counting(128))
 
 
@@ -70,12 +72,18 @@ def test_what_a_run_does_not_write_stays(driver):
     assert_array_equal(result, [*counting(8), *[-1] * 8])
 
 
-@pytest.mark.parametrize("available", [1, 6])
-def test_old_contexts_make_way_for_new_ones(driver, available):
+@pytest.mark.parametrize(("available", "left"), [(1, 1), (6, 3)])
+def test_old_contexts_make_way_for_new_ones_all_together_on_npu1(driver, available, left):
     driver.most_contexts = available
     for words in [*range(1, 9), 8]:
         assert_array_equal(copy(loopback(words), words), counting(words))
-    assert (driver.contexts_made, len(driver.live_contexts)) == (8, min(available, 4))
+    assert (driver.contexts_made, len(driver.live_contexts)) == (8, left)
+
+
+def test_five_configurations_in_turn_keep_their_contexts(driver):
+    for words in [*range(1, 6)] * 3:
+        copy(loopback(words), words)
+    assert driver.contexts_made == 5
 
 
 def test_no_context_is_free(driver):
@@ -124,6 +132,39 @@ def test_unfit_buffers_are_refused(driver, buffers, message):
         XrtDevice(NPU1).execute(loopback(8), instructions, buffers)
 
 
+def test_a_resident_buffer_is_used_where_it_lies_at_any_offset(driver):
+    device = XrtDevice(NPU1)
+    allocation = device.allocate(256)
+    source, _, result, rest = allocation.bytes.view(np.int32).reshape(4, 16)
+    source[:] = counting(16)
+    outcome = device.submit([Part(loopback(8), txn.encode(d.copy(16), NPU1))], [source, result])
+    assert (outcome.submissions, outcome.copied_bytes) == (1, 0)
+    assert_array_equal([result, rest], [counting(16), [0] * 16])
+
+
+def test_only_the_parts_that_changed_are_uploaded_again(driver, monkeypatch):
+    device, configuration, synced = XrtDevice(NPU1), loopback(8), []
+    buffers = [device.allocate(128).bytes.view(np.int32) for _ in range(2)]
+    buffers[0][:] = counting(32)
+
+    def part(words):
+        stream = [*d.read(0, 8, offset=4 * words), *d.write(1, 8, offset=4 * words), *d.wait()]
+        return Part(configuration, txn.encode(stream, NPU1))
+
+    device.submit([part(0), part(8)], buffers)
+    sync = Buffer.sync
+
+    def counted(buffer, direction, size, offset):
+        if buffer.kind[0] == Buffer.cacheable:
+            synced.append(size)
+        sync(buffer, direction, size, offset)
+
+    monkeypatch.setattr(Buffer, "sync", counted)
+    device.submit([part(0), part(24)], buffers)
+    assert sum(synced) == len(part(24).instructions)
+    assert_array_equal(buffers[1], counting(32) * np.repeat([1, 1, 0, 1], 8))
+
+
 DOUBLER = Configuration(pdi.encode(d.ONE_CORE), {d.CORE: d.core_program(d.DOUBLE)})
 
 
@@ -141,7 +182,13 @@ def test_without_peano(driver, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "generation"),
-    [("RyzenAI-npu1", "npu1"), ("RyzenAI-npu4", "npu2"), ("NPU Strix Halo", "npu2")],
+    [
+        ("RyzenAI-npu1", "npu1"),
+        ("RyzenAI-npu4", "npu2"),
+        ("NPU Strix Halo", "npu2"),
+        ("NPU Gorgon Point 2", "npu2"),
+        ("NPU of next year", "npu1"),  # The PCI id decides.
+    ],
 )
 def test_a_module_for_the_other_npu_is_refused(driver, name, generation):
     driver.device_name = name
@@ -158,9 +205,20 @@ def test_another_kind_of_device_is_no_npu(driver, machine):
         XrtDevice(NPU1)
 
 
+def test_the_system_s_pyxrt_is_found_from_a_virtual_environment(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "pyxrt")
+    (tmp_path / "pyxrt.cpython-399-x86_64-linux-gnu.so").touch()
+    with pytest.raises(Error, match=r"is for Python 3.99.*`python3.99 -m venv`"):
+        XrtDevice(NPU1)
+    (tmp_path / "pyxrt.py").write_text("where = 'system'")
+    assert xrt_setup.import_pyxrt().where == "system"
+
+
 def test_without_xrt():
-    assert npu_present()
-    with pytest.raises(Error, match=r"cannot import pyxrt.*setup\.sh.*--device emulator"):
+    assert npu_present() and xrt_setup.present_target() is NPU1
+    with pytest.raises(
+        Error, match=r"cannot import pyxrt.*python3-xrt.*setup\.sh.*--device emulator"
+    ):
         XrtDevice(NPU1)
 
 

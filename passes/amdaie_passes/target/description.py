@@ -100,6 +100,10 @@ class Target:
     shim_burst_bytes: int
     reprograms_memory_tiles: bool
     """This says whether the instruction stream may safely program a memory tile's DMAs."""
+    contexts: int
+    """The driver has this many hardware contexts, for all processes together."""
+    drops_contexts_together: bool
+    """mlir-aie found that a new context fails here if one was dropped while others stayed."""
     program_bytes: int = 16 * 1024
     max_buffers: int = 5
     """The firmware translates the addresses of this many host buffers."""

@@ -67,6 +67,8 @@ _NPU1 = Target(
     txn_generation=3,
     shim_burst_bytes=256,
     reprograms_memory_tiles=False,
+    contexts=6,
+    drops_contexts_together=True,
 )
 
 _NPU2 = Target(
@@ -90,6 +92,8 @@ _NPU2 = Target(
     txn_generation=4,
     shim_burst_bytes=512,
     reprograms_memory_tiles=True,
+    contexts=16,
+    drops_contexts_together=False,
 )
 
 TARGETS = (_NPU1, _NPU2)
