@@ -19,7 +19,7 @@ def check_module(source: Source, module: ir.Operation) -> None:
         if not module.context.is_registered_operation(op.name):
             raise error_at(source, op.location, unknown_op(op.name))
         for name in op.attributes:
-            if (missing := _missing_weight(op.attributes[name], stored)) is not None:
+            if (missing := _missing_weight(op, name, stored)) is not None:
                 cause = (
                     f"the data of weight '{missing}' is missing; "
                     "export the model again without eliding large constants"
@@ -40,10 +40,11 @@ def _stored_resources(source: Source) -> set[str] | None:
     return {name.decode().strip('"') for name in names}
 
 
-def _missing_weight(attribute: ir.Attribute, stored: set[str] | None) -> str | None:
+def _missing_weight(op: ir.Operation, key: str, stored: set[str] | None) -> str | None:
     try:
+        attribute = op.attributes[key]  # The bindings refuse some, such as complex constants.
         ir.DenseResourceElementsAttr(attribute)  # The bindings do not downcast to it by themselves.
-    except ValueError:
+    except (TypeError, ValueError):
         return None
     name = re.sub(r'^dense_resource<"?|"?> : .*$', "", str(attribute))
     is_escaped = "\\" in name

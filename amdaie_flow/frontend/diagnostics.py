@@ -4,30 +4,56 @@ import re
 
 from iree.compiler import ir
 
+from amdaie_flow.frontend.reading.structured import nested_ops
 from amdaie_flow.frontend.source import Source
 from amdaie_passes.errors import Error
 
 ACCEPTED_DIALECTS = (
     "torch (ONNX too), stablehlo, tosa, linalg, tensor, arith, math, scf, func, and IREE's own"
 )
-_OWN_FILE = "-"
+OWN_FILE = "-"
 """What MLIR calls a parsed buffer. It must not be the path, which would end up in the .vmfb."""
 _PLACE = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+):(\d+)')
-_UNKNOWN_OPERATOR = r'legalize operation .torch\.operator.*name = "(.*?)"'
+_LABELLED_DIALECTS = ("torch.", "stablehlo.", "chlo.", "tosa.")
+_PLUMBING = ("torch.constant.", "torch.prim.List", "torch.vtensor.literal", "torch.bind_")
+_LABEL = "op "
 _MAX_MESSAGE_LENGTH = 300
+
+
+class OpError(Exception):
+    """A rewrite, which does not know the user's file, found a fault in one of its ops."""
+
+    def __init__(self, op: ir.Operation, cause: str) -> None:
+        super().__init__(cause)
+        self.location = str(op.location)
+
+
+def user_name(op: ir.Operation) -> str:
+    """An op that the torch dialect lacks, and each of ONNX's, is a `torch.operator` with a name."""
+    return str(op.attributes["name"].value if op.name == "torch.operator" else op.name)
+
+
+def label_ops(module: ir.Operation) -> None:
+    """Puts each op's name in its location, which whatever IREE makes of the op inherits."""
+    for op in filter(_is_labelled, nested_ops(module)):
+        op.location = ir.Location.name(_LABEL + user_name(op), op.location)
+
+
+def _is_labelled(op: ir.Operation) -> bool:
+    return bool(op.name.startswith(_LABELLED_DIALECTS) and not op.name.startswith(_PLUMBING))
 
 
 def error_at(source: Source, location: ir.Location | str, cause: str) -> Error:
     if place := line_and_column(source, location):
         return Error(f"{source.name}:{place[0]}:{place[1]}: error: {cause}")
-    foreign = [":".join(each) for each in _PLACE.findall(str(location)) if each[0] != _OWN_FILE]
+    foreign = [":".join(each) for each in _PLACE.findall(str(location)) if each[0] != OWN_FILE]
     return Error(f"{source.name}: error: {cause}" + (f" (from {foreign[0]})" if foreign else ""))
 
 
 def line_and_column(source: Source, location: ir.Location | str) -> tuple[int, int] | None:
     """None where the file has no lines, or gives its ops locations in some other file."""
     for file, line, column in _PLACE.findall(str(location)):
-        if file == _OWN_FILE and int(line) and source.format == "text":
+        if file == OWN_FILE and int(line) and source.format == "text":
             return int(line), int(column)
     return None
 
@@ -36,12 +62,12 @@ def unknown_op(name: str) -> str:
     return f"unknown operation '{name}'; the dialects accepted are {ACCEPTED_DIALECTS}"
 
 
-def parse_error(source: Source, location: ir.Location, message: str) -> Error:
+def parse_error(source: Source, location: ir.Location | str, message: str) -> Error:
     if match := re.search(r"Dialect `.*' not found for custom op '(.*?)'", message):
         return error_at(source, location, unknown_op(match[1]))
     if source.format == "bytecode":
         return error_at(source, location, f"cannot read this MLIR bytecode: {shorten(message)}")
-    line = re.search(rf'"{_OWN_FILE}":(\d+):', str(location))
+    line = re.search(rf'"{OWN_FILE}":(\d+):', str(location))
     code = source.code
     is_last_line = line is not None and int(line[1]) > code.rstrip().count(b"\n")
     if is_last_line and code.count(b"{") > code.count(b"}"):
@@ -50,11 +76,17 @@ def parse_error(source: Source, location: ir.Location, message: str) -> Error:
     return error_at(source, location, shorten(message))
 
 
-def pass_error(source: Source, location: ir.Location, message: str) -> Error:
-    if match := re.search(_UNKNOWN_OPERATOR, message):
+def pass_error(source: Source, module: ir.Operation, location: str, message: str) -> Error:
+    """Names the user's op. IREE names one that it made of it, or a mere operand of it."""
+    if is_unconverted := "failed to legalize" in message:
+        left_over = (str(op.location) for op in nested_ops(module) if _is_labelled(op))
+        location = location if f'"{_LABEL}' in location else next(left_over, location)
+    if (label := re.search(f'"{_LABEL}(.*?)"', location)) is None:
+        return error_at(source, location, shorten(message))
+    if is_unconverted:
         advice = "have the exporter decompose it, or write the model without it"
-        message = f"IREE cannot import this use of '{match[1]}'; {advice}"
-    return error_at(source, location, shorten(message))
+        return error_at(source, location, f"IREE cannot import this use of '{label[1]}'; {advice}")
+    return error_at(source, location, f"IREE fails on this '{label[1]}': {shorten(message)}")
 
 
 def shorten(message: str) -> str:

@@ -1,5 +1,6 @@
 """Gives the values of an ONNX model their shapes. `onnx` is optional, so it is an argument."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,11 +14,14 @@ def infer_shapes(onnx: Any, model: Any) -> None:
     So inference runs again whenever the sizes that a slice keeps tell something new.
     """
     outline, restored = _without_weights(onnx, model), set[tuple[str, int]]()
+    originals = _stand_in_for_packed_matmuls(onnx, outline.graph)
     while True:
         outline = onnx.shape_inference.infer_shapes(outline, data_prop=True)
         if not (found := set(_restore_unsliced_sizes(onnx, outline.graph)) - restored):
             break
         restored |= found
+    for place, node in originals.items():
+        outline.graph.node[place].CopyFrom(node)
     for field in ("node", "output", "value_info"):  # Nodes hold the shapes of their subgraphs.
         model.graph.ClearField(field)
         getattr(model.graph, field).extend(getattr(outline.graph, field))
@@ -31,6 +35,24 @@ def _without_weights(onnx: Any, model: Any) -> Any:
         if tensor.ByteSize() > _LARGEST_SHAPE_BYTES:
             tensor.ClearField("raw_data")
     return outline
+
+
+def _stand_in_for_packed_matmuls(onnx: Any, graph: Any) -> dict[int, Any]:
+    """ONNX does not know `MatMulNBits`, so a `MatMul` stands in. This gives the nodes replaced."""
+    originals = {}
+    for place, node in enumerate(graph.node):
+        if (node.domain, node.op_type) == ("com.microsoft", "MatMulNBits"):
+            originals[place] = copy.deepcopy(node)
+            sizes, name = (
+                {each.name: each.i for each in node.attribute},
+                f"{node.output[0]} weights",
+            )
+            shape = sizes["K"], sizes["N"]
+            graph.input.append(
+                onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+            )
+            node.CopyFrom(onnx.helper.make_node("MatMul", [node.input[0], name], node.output))
+    return originals
 
 
 def _restore_unsliced_sizes(onnx: Any, graph: Any) -> Iterator[tuple[str, int]]:

@@ -1,6 +1,7 @@
 """IREE's compiler, in this process: one module, taken from phase to phase."""
 
 import ctypes
+import mmap
 import sys
 from collections.abc import Sequence
 
@@ -8,9 +9,8 @@ from iree.compiler import ir
 from iree.compiler.api import Output, ctypes_dl
 from iree.compiler.api import Session as IreeSession
 
-from amdaie_flow.frontend.diagnostics import error_at, parse_error, pass_error
-from amdaie_flow.frontend.source import Source
-from amdaie_passes.errors import Error
+from amdaie_flow.frontend.diagnostics import OWN_FILE, error_at, parse_error, pass_error, shorten
+from amdaie_flow.frontend.source import BYTECODE_MAGIC, Source
 
 _DEFAULT_FLAGS = (
     "--iree-hal-target-device=local",
@@ -29,21 +29,25 @@ def set_flags(flags: Sequence[str]) -> None:
     ctypes_dl._initializeGlobalCL("iree-compile", *defaults, *flags)
 
 
+class _Pages(mmap.mmap):
+    """Memory that starts on a page, and that ctypes takes as a pointer."""
+
+    @property
+    def _as_parameter_(self) -> object:
+        return ctypes.byref(ctypes.c_char.from_buffer(self))
+
+
 class Session:
     def __init__(self, source: Source, content: bytes) -> None:
         """`content` is MLIR, as text or bytecode, that stands for `source`."""
         self._source = source
         self._session = IreeSession()
-        self._errors: list[Error] = []
+        self._errors: list[tuple[str, str]] = []
         self.context = self._session.context
         self.context.allow_unregistered_dialects = True  # Exporters leave attributes of their own.
-        try:
-            self._owner = ir.Module.parse(content, self.context)
-        except ir.MLIRError as error:
-            first = error.error_diagnostics[0]
-            raise parse_error(source, first.location, first.message) from None
-        self.module = self._owner.operation
         self.context.attach_diagnostic_handler(self._keep_error)
+        is_bytecode = content.startswith(BYTECODE_MAGIC)
+        self.module = self._parse_bytecode(content) if is_bytecode else self._parse_text(content)
 
     def keep_f64(self) -> None:
         self._session.set_flags("--iree-input-demote-f64-to-f32=false")
@@ -70,6 +74,23 @@ class Session:
                 self._check(succeeded=False)
             return bytes(output.map_memory())
 
+    def _parse_text(self, content: bytes) -> ir.Operation:
+        try:
+            self._owner = ir.Module.parse(content, self.context)
+        except ir.MLIRError as error:
+            first = error.error_diagnostics[0]
+            raise parse_error(self._source, first.location, first.message) from None
+        return self._owner.operation
+
+    def _parse_bytecode(self, content: bytes) -> ir.Operation:
+        """MLIR reads it only at an address that is as aligned as its blobs, which stay there."""
+        (pages := _Pages(-1, len(content))).write(content)
+        buffer = ctypes_dl.Source.wrap_buffer(self._session, pages, buffer_name=OWN_FILE)
+        self._owner = self._session.invocation()
+        if not self._owner.parse_source(buffer):
+            raise parse_error(self._source, *next(iter(self._errors), ("", "it is damaged")))
+        return self._owner.export_module()
+
     def _invocation(self, after: str = "start", until: str = "end") -> ctypes_dl.Invocation:
         invocation = self._session.invocation()
         invocation.import_module(self.module)
@@ -81,11 +102,12 @@ class Session:
 
     def _keep_error(self, diagnostic: ir.Diagnostic) -> bool:
         if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
-            error = pass_error(self._source, diagnostic.location, diagnostic.message)
-            self._errors.append(error)
+            self._errors.append((str(diagnostic.location), diagnostic.message))
+            error = error_at(self._source, diagnostic.location, shorten(diagnostic.message))
             print(error, file=sys.stderr, flush=True)  # IREE may crash before it returns.
         return True
 
     def _check(self, succeeded: bool) -> None:
         if not succeeded:
-            raise next(iter(self._errors), error_at(self._source, "", "IREE cannot compile it"))
+            location, message = next(iter(self._errors), ("", "IREE cannot compile it"))
+            raise pass_error(self._source, self.module, location, message)

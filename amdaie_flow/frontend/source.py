@@ -12,7 +12,7 @@ from amdaie_flow import files
 from amdaie_flow.frontend.limits import MAX_FILE_BYTES, MAX_NESTING
 from amdaie_passes.errors import Error
 
-_BYTECODE_MAGIC = b"ML\xefR"
+BYTECODE_MAGIC = b"ML\xefR"
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -69,7 +69,7 @@ def read_source(path: str | Path | Source) -> Source:
         return path
     name = "<stdin>" if path == "-" else str(path)
     content = _read_standard_input() if path == "-" else _read_file(Path(path))
-    if content.startswith(_BYTECODE_MAGIC):
+    if content.startswith(BYTECODE_MAGIC):
         return Source(name, "bytecode", content)
     # A model starts with its ir_version: field 1, a small number.
     if re.match(rb"\x08[\x01-\x40][\x12\x1a\x22\x28\x32\x3a\x42]", content):

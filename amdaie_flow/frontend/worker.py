@@ -10,7 +10,7 @@ from dataclasses import replace
 from amdaie_flow.frontend.checks import check_module
 from amdaie_flow.frontend.corrections.in_place import argument_writes
 from amdaie_flow.frontend.corrections.pipeline import Stage, correct
-from amdaie_flow.frontend.diagnostics import line_and_column
+from amdaie_flow.frontend.diagnostics import OpError, error_at, label_ops, line_and_column
 from amdaie_flow.frontend.equal_sizes import constrain_sizes, simplify_sizes
 from amdaie_flow.frontend.error_functions import keep_error_functions
 from amdaie_flow.frontend.host.finishing import finish
@@ -21,6 +21,7 @@ from amdaie_flow.frontend.partition import cpu, placement
 from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
 from amdaie_flow.frontend.partition.paged import shield_paged_calls
+from amdaie_flow.frontend.qdq import multiply_codes
 from amdaie_flow.frontend.reference import widen_to_f32
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import declared_signatures, with_plain_integers
@@ -39,6 +40,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
     module = session.module
     with session.context, module.location:
         check_module(source, module)
+        label_ops(module)
         check_archives(module, options.parameters)
         signatures = declared_signatures(source, module)
         types = [each for function in signatures for each in (*function.inputs, *function.outputs)]
@@ -46,6 +48,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
             session.keep_f64()
         if request.use_npu:
             keep_error_functions(module)
+            multiply_codes(module)
         correct(module, Stage.SOURCE)
         shield_paged_calls(source, module, options)
         session.run_phases("start", _LINALG)
@@ -103,6 +106,9 @@ def _answers(request: Request, name: str) -> Iterator[object]:
             case Finish(host, plugin_payload):
                 set_flags(host.iree_flags)
                 yield _finished(host, without_lines, plugin_payload)
+    except OpError as error:
+        source = request.source if isinstance(request, Partition) else without_lines
+        yield error_at(source, error.location, str(error))
     except Error as error:
         yield Error(str(error))
     except Exception:

@@ -69,14 +69,52 @@ def test_onnx_gather(tmp_path):
         model.run("main", TABLE, ids + 1)
 
 
-def test_stablehlo_clamps_a_gather(tmp_path):
-    (path := tmp_path / "model.mlir").write_text("""
-      func.func @main(%table: tensor<10x4xf32>, %ids: tensor<3x1xi32>) -> tensor<3x4xf32> {
-        %y = "stablehlo.gather"(%table, %ids) <{
-          dimension_numbers = #stablehlo.gather<offset_dims = [1], collapsed_slice_dims = [0],
-                                                start_index_map = [0], index_vector_dim = 1>,
-          slice_sizes = array<i64: 1, 4>}> : (tensor<10x4xf32>, tensor<3x1xi32>) -> tensor<3x4xf32>
-        return %y : tensor<3x4xf32>
-      }""")
-    (got,), _ = Model(path).run("main", TABLE, np.int32([[-5], [4], [2**30]]))
-    np.testing.assert_array_equal(got, TABLE[[0, 4, 9]])
+@pytest.mark.parametrize(
+    ("function", "ids", "rows"),
+    [
+        ("gather", np.int32([-5, 4, 2**30]), [0, 4, 9]),
+        ("gather_by_bytes", np.uint8([200, 1]), [9, 1]),
+    ],
+)
+def test_stablehlo_clamps_a_gather(program, function, ids, rows):
+    (got,), _ = program("scatters").run(function, TABLE, ids[:, None])
+    np.testing.assert_array_equal(got, TABLE[rows])
+
+
+@pytest.mark.parametrize("count", [0, 1, 20_000])
+def test_stablehlo_drops_rows_outside(program, count):
+    rng = np.random.default_rng(count)
+    ids, rows = rng.integers(-3, 13, count, np.int32), rng.integers(0, 9, (count, 4)).astype("f4")
+    (got,), _ = program("scatters").run("add_rows", TABLE, ids[:, None], rows)
+    want, inside = TABLE.copy(), (ids >= 0) & (ids < 10)
+    np.add.at(want, ids[inside], rows[inside])
+    np.testing.assert_array_equal(got, want)
+
+
+def test_stablehlo_drops_an_element_outside_on_either_axis(program):
+    ids = np.int64([[9, 3], [0, 4], [-1, 3], [2**32, 0], *[[10, 3]] * 8996])
+    (got,), _ = program("scatters").run("set_elements", TABLE, ids, -np.arange(9000, dtype="f4"))
+    np.testing.assert_array_equal(got, np.where(TABLE == 39, 0, TABLE))
+
+
+@pytest.mark.parametrize(("start", "fits"), [(0, True), (8, True), (9, False), (-1, False)])
+def test_stablehlo_drops_a_window_that_does_not_fit(program, start, fits):
+    (got,), _ = program("scatters").run("set_window", TABLE, np.int32([start]), ROWS)
+    want = TABLE.copy()
+    if fits:
+        want[start : start + 2] = ROWS
+    np.testing.assert_array_equal(got, want)
+
+
+def test_stablehlo_drops_along_any_axis(program):
+    model, ids = program("scatters"), np.arange(-2, 8, dtype=np.int32)[:, None]
+    (got,), _ = model.run("set_columns", TABLE, np.int32([[4], [1]]), np.zeros((10, 2), "f4"))
+    np.testing.assert_array_equal(got, TABLE * [1, 0, 1, 1])
+    (got,), _ = model.run("set_in_each_row", TABLE, ids, np.zeros(10, "f4"))
+    np.testing.assert_array_equal(got, TABLE * (ids != np.arange(4)))
+
+
+def test_unsigned_indices_are_not_negative(program):
+    ids = np.uint8([200, 3, 200, 128, 255])
+    (got,), _ = program("scatters").run("count_bytes", ids[:, None])
+    np.testing.assert_array_equal(got, np.bincount(ids)[:201])

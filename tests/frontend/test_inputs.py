@@ -1,9 +1,11 @@
 """Files as people have them: the clean file's result, or one short message."""
 
 import io
+import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import amdaie_flow
@@ -66,6 +68,27 @@ def test_neither_the_form_nor_the_place_of_a_file_changes_the_module(tmp_path):
 def test_bad_files(name, parts):
     message = message_for(AWKWARD / name)
     assert all(part in message for part in (str(AWKWARD / name), *parts)), message
+
+
+@pytest.mark.parametrize("is_bytecode", [False, True])
+def test_aligned_blobs_and_complex_constants(tmp_path, is_bytecode):
+    weights = np.arange(4, dtype=np.float32)
+    blob = (np.uint32(4096).tobytes() + weights.tobytes()).hex()
+    text = f"""
+      func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {{
+        %w = arith.constant dense_resource<w> : tensor<4xf32>
+        %i = stablehlo.constant dense<(0.0, 1.0)> : tensor<4xcomplex<f32>>
+        %z = stablehlo.complex %x, %w : tensor<4xcomplex<f32>>
+        %turned = stablehlo.multiply %z, %i : tensor<4xcomplex<f32>>
+        %y = stablehlo.real %turned : (tensor<4xcomplex<f32>>) -> tensor<4xf32>
+        return %y : tensor<4xf32>
+      }}
+      {{-# dialect_resources: {{ builtin: {{ w: "0x{blob}" }} }} #-}}"""
+    (path := tmp_path / "model.mlir").write_text(text)
+    if is_bytecode:
+        opt = Path(sys.executable).with_name("iree-opt")
+        path.write_bytes(subprocess.check_output([opt, "--emit-bytecode", path]))
+    np.testing.assert_array_equal(Model(path).run("main", weights + 5)[0][0], -weights)
 
 
 def test_onnx_is_imported():

@@ -1,6 +1,8 @@
 """Keeps gathers and scatters inside their tensors. IREE uses whatever index the data holds.
 
-Each index is checked, and clamped as well, since IREE may start the op before the check is read.
+StableHLO clamps the indices of a gather, and drops an update that lies outside. In the other
+dialects an index outside is an error. It is clamped as well, since IREE may start the op before
+the check is read.
 """
 
 from collections.abc import Callable
@@ -11,7 +13,14 @@ from iree.compiler import ir
 from amdaie_flow.frontend.partition import building
 from amdaie_flow.frontend.partition.building import before, compare, make, number
 from amdaie_flow.frontend.partition.placement import host_ops
-from amdaie_flow.frontend.reading.structured import Structured, is_tensor, nested_ops, producer
+from amdaie_flow.frontend.reading.extent import sizes_of
+from amdaie_flow.frontend.reading.structured import (
+    Structured,
+    is_tensor,
+    nested_ops,
+    producer,
+    shape_of,
+)
 
 Place = Callable[[ir.Value], tuple[ir.Value, ir.Value]]
 """From an element of a tensor of indices, the index and the size that it must be under."""
@@ -27,12 +36,11 @@ def note_index_rules(module: ir.Operation) -> None:
 
 
 def guard_indices(module: ir.Operation) -> None:
-    """StableHLO clamps the indices of a gather. PyTorch and ONNX count negatives from the end."""
     if from_stablehlo := _FROM_STABLEHLO in module.attributes:
         del module.attributes[_FROM_STABLEHLO]
     for _, op in list(host_ops(module)):
         if op.name == "iree_linalg_ext.scatter" and len(op.operands) == 3:
-            _guard_scatter(op, wraps=not from_stablehlo)
+            _guard_scatter(op, drops=from_stablehlo)
         elif (structured := Structured.of(op)) is not None:
             # A read that is not itself the result may be out of bounds by design, and dropped.
             for read in filter(None, map(producer, structured.yielded)):
@@ -68,15 +76,34 @@ def _read_at(
     return building.recompute(op, index, [operand], [element]), size
 
 
-def _guard_scatter(op: ir.Operation, *, wraps: bool) -> None:
-    _, indices, target = op.operands
+def _guard_scatter(op: ir.Operation, *, drops: bool) -> None:
+    """PyTorch and ONNX count negative indices from the end."""
+    updates, indices, target = op.operands
     with before(op):
         sizes = [building.dimension_size(target, axis) for axis in op.attributes["dimension_map"]]
-        place = partial(_written_at, sizes, indices.type.rank - 1, wraps=wraps)
-        _assert_inside(indices, place)
-        op.operands[1] = building.elementwise(
+        place = partial(_written_at, sizes, indices.type.rank - 1, wraps=not drops)
+        inside = building.elementwise(
             [indices], "i64", lambda x: building.index_cast(_clamped(*place(x)), "i64")
         )
+        op.operands[1] = _in_memory(inside)
+        if not drops:
+            _assert_inside(indices, place)
+            return
+        batch_rank = updates.type.rank - target.type.rank + len(sizes)
+        mask = _in_memory(_are_inside(indices, place, batch_rank))
+        attributes = {name: op.attributes[name] for name in op.attributes}
+        operands = [updates, op.operands[1], mask, target]
+        masked = ir.Operation.create(op.name, [target.type], operands, attributes, regions=1)
+    op.regions[0].blocks[0].append_to(masked.regions[0])
+    op.result.replace_all_uses_with(masked.result)
+    op.erase()
+
+
+def _in_memory(tensor: ir.Value) -> ir.Value:
+    """IREE would compute it in the scatter's dispatch, on a stack of 32 KiB."""
+    held = make("util.optimization_barrier", tensor.type, tensor)
+    sizes = building.dynamic_sizes(shape_of(tensor), sizes_of(tensor))
+    return make("flow.tensor.tie_shape", tensor.type, held, *sizes)
 
 
 def _written_at(
@@ -94,17 +121,23 @@ def _written_at(
     return index, size
 
 
-def _assert_inside(indices: ir.Value, place: Place) -> None:
-    def note(element: ir.Value, found: ir.Value) -> ir.Value:
-        is_outside = compare("uge", *place(element))
-        return make("arith.ori", "i32", found, building.cast(is_outside, "i32", signed=False))
+def _are_inside(indices: ir.Value, place: Place, kept_rank: int) -> ir.Value:
+    """Gives a byte for each position in the first `kept_rank` dimensions: 1 if all are inside."""
+
+    def note(element: ir.Value, so_far: ir.Value) -> ir.Value:
+        is_inside = building.cast(compare("ult", *place(element)), "i8", signed=False)
+        return make("arith.andi", "i8", so_far, is_inside)
 
     rank = indices.type.rank
-    maps = [ir.AffineMap.get_identity(rank), building.indexing_map(rank, ())]
-    none = building.filled(building.empty([], "i32"), number(0, "i32"))
-    found = building.generic([indices, none], maps, note, reductions=range(rank))
-    holds = compare("eq", make("tensor.extract", "i32", found), number(0, "i32"))
-    building.require(holds, _OUTSIDE)
+    maps = [ir.AffineMap.get_identity(rank), building.indexing_map(rank, tuple(range(kept_rank)))]
+    output = building.empty(sizes_of(indices)[:kept_rank], "i8", shape_of(indices)[:kept_rank])
+    ones = building.filled(output, number(1, "i8"))
+    return building.generic([indices, ones], maps, note, reductions=range(kept_rank, rank))
+
+
+def _assert_inside(indices: ir.Value, place: Place) -> None:
+    found = make("tensor.extract", "i8", _are_inside(indices, place, 0))
+    building.require(compare("ne", found, number(0, "i8")), _OUTSIDE)
 
 
 def _clamped(index: ir.Value, size: ir.Value) -> ir.Value:

@@ -2,10 +2,27 @@
 
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.corrections import in_place, indices, signedness, torch_respelling
+from amdaie_flow.frontend.corrections import (
+    accumulators,
+    in_place,
+    indexing_maps,
+    indices,
+    signedness,
+    stablehlo,
+)
+from amdaie_flow.frontend.corrections.torch_dialect import (
+    bitwise,
+    decompositions,
+    matmul,
+    packed_weights,
+    quantized,
+    wide_types,
+)
+from amdaie_flow.frontend.corrections.torch_dialect.rules import apply_rules
 from amdaie_flow.frontend.parameters import respell_parameters
 
 
@@ -20,10 +37,19 @@ class Stage(Enum):
     """IREE has outlined its dispatches."""
 
 
+_TORCH_RULES = {
+    **bitwise.RULES,
+    **decompositions.RULES,
+    **matmul.RULES,
+    **packed_weights.RULES,
+    **quantized.RULES,
+}
 _CORRECTIONS: dict[Stage, tuple[Callable[[ir.Operation], None], ...]] = {
     Stage.SOURCE: (
         respell_parameters,
-        torch_respelling.respell_ops,
+        wide_types.widen_types,
+        partial(apply_rules, rules=_TORCH_RULES),
+        stablehlo.respell_stablehlo,
         signedness.shield_unsigned_operands,
         indices.note_index_rules,
     ),
@@ -31,7 +57,11 @@ _CORRECTIONS: dict[Stage, tuple[Callable[[ir.Operation], None], ...]] = {
         signedness.remove_shields,
         in_place.drop_argument_writes,
     ),
-    Stage.HOST: (indices.guard_indices,),
+    Stage.HOST: (
+        accumulators.accumulate_in_f32,
+        indexing_maps.simplify_indexing_maps,
+        indices.guard_indices,
+    ),
     Stage.FLOW: (in_place.mend_updates,),
 }
 
