@@ -1,13 +1,13 @@
-// RUN: amdaie-opt %s --amdaie-distribute-paged-attention --split-input-file --verify-diagnostics \
+// RUN: amdaie-opt %s --amdaie-plan --amdaie-distribute --split-input-file --verify-diagnostics \
 // RUN:   | FileCheck %s
 
-// K has 4 bits and V has 3. Each is unpacked into the strips that its product needs.
+// K has 4 bits and V has 3. Each is unpacked into the strips that its matmul needs.
 // CHECK:       amdaie.unpack
 // CHECK-SAME:  memref<32x32xi8, 2 : i32>, {{.*}}memref<8x32x8xbf16, 2 : i32>
 // CHECK:       amdaie.unpack
 // CHECK-SAME:  memref<32x24xi8, 2 : i32>, {{.*}}memref<16x32x4xbf16, 2 : i32>
 
-// Two query heads share each of two stages. No number of the batch is a parameter.
+// Two query heads share each of two splits. No number of the batch is a parameter.
 // CHECK-LABEL: func.func @batch
 // CHECK-NOT:   amdaie.parameter
 // CHECK:       amdaie.host.check {{.*}} "the length of query_starts"

@@ -1,4 +1,4 @@
-// RUN: amdaie-opt %s --amdaie-plan-attention --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: amdaie-opt %s --amdaie-plan --split-input-file --verify-diagnostics | FileCheck %s
 
 #maps = [affine_map<(g, i, j, d, e) -> (g, i, d)>, affine_map<(g, i, j, d, e) -> (j, d)>,
          affine_map<(g, i, j, d, e) -> (j, e)>, affine_map<(g, i, j, d, e) -> (g, i, e)>]
@@ -9,9 +9,9 @@
 !one = memref<4x1x128xbf16>
 !cache = memref<8192x128xbf16>
 module attributes {hal.executable.target = #target} {
-  // One causal head is balanced over teams. Lengths and the band do not prevent sharing.
+  // One causal head is balanced over groups. Lengths and the band do not prevent sharing.
   // CHECK-LABEL: func.func @causal
-  // CHECK-SAME:  amdaie.configuration = "causal", amdaie.plan = [[PLAN:{.* teams = 4 .*}]]}
+  // CHECK-SAME:  amdaie.configuration = "causal", amdaie.plan = [[PLAN:{.* q_groups = 4 .*}]]}
   // CHECK:       func.func @cross
   // CHECK-SAME:  amdaie.configuration = "causal", amdaie.plan = [[PLAN]]}
   func.func @causal(%q: !q, %k: !long, %v: !long, %o: !q) {
@@ -27,7 +27,7 @@ module attributes {hal.executable.target = #target} {
 
   // The four query heads make one tile, and the keys are split over all the shims.
   // CHECK-LABEL: func.func @decode
-  // CHECK-SAME:  amdaie.configuration = "decode", amdaie.plan = {m = 4 {{.*}} stages = 4 : i64, sharers = 1
+  // CHECK-SAME:  amdaie.configuration = "decode", amdaie.plan = {m = 4 {{.*}} kv_splits = 4 : i64, q_cores = 1
   func.func @decode(%q: !one, %k: !cache, %v: !cache, %o: !one) {
     amdaie.attention {indexing_maps = #maps, scale = 0.125 : f32}
       ins(%q, %k, %v : !one, !cache, !cache) outs(%o : !one)

@@ -1,13 +1,14 @@
 """Writing structured IR without the boilerplate of constants, blocks and terminators."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, scf
+from xdsl.dialects import affine, arith, scf
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    AffineMapAttr,
     IndexType,
     IntegerAttr,
     MemRefType,
@@ -15,32 +16,58 @@ from xdsl.dialects.builtin import (
     i32,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
-from xdsl.rewriter import InsertPoint
+from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.rewriter import InsertPoint, Rewriter
 
-from amdaie_passes.control.layout import Layout
 from amdaie_passes.dialects.amdaie import Level
 from amdaie_passes.patterns.polynomial import Index, Polynomial
+from amdaie_passes.patterns.strided import Pattern
 
 _Op = TypeVar("_Op", bound=Operation)
+
+Number = Index | Polynomial
 
 FOREVER = 2**63 - 1
 """The trip count that mlir-aie gives to a loop that never ends."""
 
 
-class Writer:
-    """Inserts ops in order. Index constants go to the top of `home`, one for each value."""
+class _Constants:
+    """The index constants at the top of a block, one for each value."""
 
-    def __init__(self, home: Block, at: InsertPoint | None = None) -> None:
-        self.builder = Builder(at or InsertPoint.at_end(home))
+    def __init__(self, home: Block, stop: Operation | None) -> None:
         self._home = home
-        self._constants: dict[int, SSAValue] = {}
-        self._last_constant: Operation | None = None
+        self._values: dict[int, SSAValue] = {}
+        self._last: Operation | None = None
         for op in home.ops:
-            if not isinstance(op, arith.ConstantOp) or (at and op is at.insert_before):
+            if not isinstance(op, arith.ConstantOp) or op is stop:
                 break
-            self._last_constant = op
+            self._last = op
             if isinstance(op.value, IntegerAttr) and op.result.type == IndexType():
-                self._constants.setdefault(op.value.value.data, op.result)
+                self._values.setdefault(op.value.value.data, op.result)
+
+    def __getitem__(self, value: int) -> SSAValue:
+        if value not in self._values:
+            at = InsertPoint.after(self._last) if self._last else InsertPoint.at_start(self._home)
+            self._last = constant = arith.ConstantOp(IntegerAttr(value, IndexType()))
+            constant.result.name_hint = "forever" if value == FOREVER else f"c{abs(value)}"
+            Rewriter.insert_op(constant, at)
+            self._values[value] = constant.result
+        return self._values[value]
+
+
+class Writer:
+    """Inserts ops in order. Index constants go to the top of `home`, or where its own go."""
+
+    builder: Builder
+    _constants: _Constants
+
+    def __init__(self, home: "Block | Writer", at: InsertPoint | None = None) -> None:
+        if isinstance(home, Writer):
+            self.builder = Builder(at or home.builder.insertion_point)
+            self._constants = home._constants
+        else:
+            self.builder = Builder(at or InsertPoint.at_end(home))
+            self._constants = _Constants(home, at.insert_before if at else None)
 
     def add(self, op: _Op) -> _Op:
         return self.builder.insert(op)
@@ -50,19 +77,28 @@ class Writer:
         result.name_hint = name
         return result
 
-    def index(self, index: Index | Polynomial) -> SSAValue:
+    def index(self, index: Number) -> SSAValue:
         if isinstance(index, Polynomial):
             index = index.materialize(self.builder)
-        if isinstance(index, SSAValue):
-            return index
-        if index not in self._constants:
-            last = self._last_constant
-            at = InsertPoint.after(last) if last else InsertPoint.at_start(self._home)
-            constant = arith.ConstantOp(IntegerAttr(index, IndexType()))
-            constant.result.name_hint = "forever" if index == FOREVER else f"c{abs(index)}"
-            self._last_constant = self.builder.insert(constant, at)
-            self._constants[index] = constant.result
-        return self._constants[index]
+        return index if isinstance(index, SSAValue) else self._constants[index]
+
+    def minimum(self, left: Number, right: Number, name: str | None = None) -> Polynomial:
+        return Polynomial.of(self.value(arith.MinSIOp(self.index(left), self.index(right)), name))
+
+    def maximum(self, left: Number, right: Number, name: str | None = None) -> Polynomial:
+        return Polynomial.of(self.value(arith.MaxSIOp(self.index(left), self.index(right)), name))
+
+    def floor_div(self, number: Number, divisor: int, name: str | None = None) -> Polynomial:
+        number = Polynomial.of(number)
+        if number.constant is not None or divisor == 1:
+            return number // divisor
+        division = arith.FloorDivSIOp(self.index(number), self.index(divisor))
+        return Polynomial.of(self.value(division, name))
+
+    def apply(self, formula: Callable[..., AffineExpr], number: Number, name: str) -> Polynomial:
+        """Apply an affine formula of one variable, which may divide and take remainders."""
+        mapping = AffineMapAttr(AffineMap(1, 0, (formula(AffineExpr.dimension(0)),)))
+        return Polynomial.of(self.value(affine.ApplyOp([self.index(number)], mapping), name))
 
     @contextmanager
     def at(self, point: InsertPoint) -> Iterator[None]:
@@ -73,7 +109,7 @@ class Writer:
             self.builder.insertion_point = outside
 
     @contextmanager
-    def loop(self, start: Index, stop: Index, name: str | None = None) -> Iterator[SSAValue]:
+    def loop(self, start: Number, stop: Number, name: str | None = None) -> Iterator[SSAValue]:
         body = Block([end := scf.YieldOp()], arg_types=[IndexType()])
         body.args[0].name_hint = name
         self.add(scf.ForOp(self.index(start), self.index(stop), self.index(1), [], body))
@@ -82,17 +118,27 @@ class Writer:
 
     @contextmanager
     def repeat(self, count: Index, name: str | None = None) -> Iterator[Index]:
-        """A loop from zero, unless it is known to run just once."""
+        """Loop from zero, unless the loop is known to run just once."""
         if count == 1:
             yield 0
             return
         with self.loop(0, count, name) as step:
             yield step
 
+    @contextmanager
+    def when(self, condition: SSAValue | None) -> Iterator[None]:
+        """Write under an `scf.if`, if there is a condition."""
+        if condition is None:
+            yield
+            return
+        self.add(scf.IfOp(condition, [], [Block([end := scf.YieldOp()])]))
+        with self.at(InsertPoint.before(end)):
+            yield
+
 
 def memref_type(element: Attribute, shape: Sequence[int], level: Level) -> MemRefType:
     space = NoneAttr() if level is Level.L3 else IntegerAttr(int(level), i32)
-    return MemRefType(element, shape, memory_space=space)
+    return MemRefType(element, [*map(int, shape)], memory_space=space)
 
 
 def type_of(memref: SSAValue) -> MemRefType:
@@ -100,10 +146,10 @@ def type_of(memref: SSAValue) -> MemRefType:
     return memref.type
 
 
-def static_layout(memref: MemRefType) -> Layout | None:
-    """None where anything about it is known only at run time."""
+def static_layout(memref: MemRefType) -> Pattern[int] | None:
+    """Return None where anything about the layout is known only at run time."""
     sizes, offset = memref.get_shape(), memref.get_offset()
     strides = [stride for stride in memref.get_strides() or () if stride is not None]
     if DYNAMIC_INDEX in sizes or offset is None or len(strides) < len(sizes):
         return None
-    return Layout(offset, sizes, tuple(strides))
+    return Pattern.strided(offset, sizes, strides)

@@ -24,29 +24,14 @@ class Entry(NamedTuple):
 STAGES: Mapping[str, Sequence[Entry]] = {
     "distribute": (
         Entry(
-            "amdaie-plan-matmul",
-            ".distribute.plan_matmul:PlanMatmul",
-            "Choose tiles and an array shape for each matmul.",
+            "amdaie-plan",
+            ".distribute.plan:PlanKernels",
+            "Choose each kernel's tiles and cores, and which kernels share a configuration.",
         ),
         Entry(
-            "amdaie-plan-attention",
-            ".distribute.plan_attention:PlanAttention",
-            "Choose tiles, and how the array splits heads, queries and keys, for each attention.",
-        ),
-        Entry(
-            "amdaie-distribute-matmul",
-            ".distribute.distribute_matmul:DistributeMatmul",
-            "Tile each matmul by its plan, and give every core its share.",
-        ),
-        Entry(
-            "amdaie-distribute-attention",
-            ".distribute.distribute_attention:DistributeAttention",
-            "Tile each attention by its plan, and give every core its share.",
-        ),
-        Entry(
-            "amdaie-distribute-paged-attention",
-            ".distribute.distribute_paged_attention:DistributePagedAttention",
-            "Turn each paged attention into cores that unpack, and transfers that follow a table.",
+            "amdaie-distribute",
+            ".distribute.distribute:DistributeKernels",
+            "Tile each kernel by its plan, and give every core its share.",
         ),
     ),
     "connect": (
@@ -91,14 +76,14 @@ STAGES: Mapping[str, Sequence[Entry]] = {
             "Gather connections, persistent cores and control code into a workgroup.",
         ),
         Entry(
-            "amdaie-share-configurations",
-            ".connect.share_configurations:ShareConfigurations",
-            "Let kernels with the same connections run on one configuration of the array.",
-        ),
-        Entry(
             "iree-amdaie-flatten-logicalobjectfifo",
             ".connect.flatten:FlattenObjectFifos",
             "Make objects one-dimensional, so that tiles of different shapes can share a fifo.",
+        ),
+        Entry(
+            "amdaie-share-configurations",
+            ".connect.share_configurations:ShareConfigurations",
+            "Let kernels with the same connections run on one configuration of the array.",
         ),
     ),
     "allocate": (
@@ -218,6 +203,11 @@ _ON_REQUEST = (
 PASSES = {entry.name: entry for entries in (*STAGES.values(), _ON_REQUEST) for entry in entries}
 
 RENAMED_PASSES: Mapping[str, Sequence[str]] = {
+    "amdaie-plan-matmul": ["amdaie-plan"],
+    "amdaie-plan-attention": ["amdaie-plan"],
+    "amdaie-distribute-matmul": ["amdaie-plan", "amdaie-distribute"],
+    "amdaie-distribute-attention": ["amdaie-plan", "amdaie-distribute"],
+    "amdaie-distribute-paged-attention": ["amdaie-plan", "amdaie-distribute"],
     "amdaie-assign-mailboxes": ["amdaie-assign-rtp-buffers"],
 }
 """A released name still works as a flag, and runs the passes that do its work now."""

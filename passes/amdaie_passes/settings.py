@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 
 from xdsl.dialects import func
@@ -12,14 +12,11 @@ from xdsl.ir import Attribute, Operation
 from amdaie_passes.diagnostics import OpError, describe, remark
 from amdaie_passes.dialects.hal import target_config, target_of
 
-PAGED_SCOPE = "paged."
-ATTENTION_SCOPE = "attention."
-
 CONFIGURATION = "amdaie.configuration"
-"""On a kernel: kernels with the same name here were planned to share one configuration."""
+"""Kernels with the same name in this attribute were planned to share one configuration."""
 
 CONNECTIONS = "amdaie.connections"
-"""On a kernel: the way that its plan was made for and, after stage `connect`, the way it took."""
+"""On a kernel, this names the strategy that was planned and, after stage `connect`, taken."""
 
 
 class ReuseStrategy(Enum):
@@ -34,34 +31,33 @@ class ReuseStrategy(Enum):
 
 
 class ConnectionsWarning(UserWarning):
-    """The way that was asked for cannot apply, or is a risk on this target."""
+    """The strategy that was asked for cannot apply, or is a risk on this target."""
 
 
 def asked_strategy(op: Operation) -> ReuseStrategy | None:
-    """None for `auto`."""
+    """Return None for `auto`."""
     name = target_config(op).get("connections", StringAttr("auto"))
-    return None if name == StringAttr("auto") else _way_named(op, name)
+    return None if name == StringAttr("auto") else _strategy_named(op, name)
 
 
 def strategy_of(kernel: func.FuncOp) -> ReuseStrategy:
     if (name := kernel.attributes.get(CONNECTIONS)) is not None:
-        return _way_named(kernel, name)
+        return _strategy_named(kernel, name)
     return asked_strategy(kernel) or ReuseStrategy.COMBINE
 
 
-def _way_named(op: Operation, name: Attribute) -> ReuseStrategy:
-    for way in ReuseStrategy:
-        if name == StringAttr(way.value):
-            return way
-    raise OpError(
-        op, f"connections are {', '.join(way.value for way in ReuseStrategy)} or auto, not {name}"
-    )
+def _strategy_named(op: Operation, name: Attribute) -> ReuseStrategy:
+    for strategy in ReuseStrategy:
+        if name == StringAttr(strategy.value):
+            return strategy
+    known = ", ".join(strategy.value for strategy in ReuseStrategy)
+    raise OpError(op, f"connections are {known} or auto, not {name}")
 
 
-def fall_back(kernel: func.FuncOp, way: ReuseStrategy, reason: str) -> None:
-    """Leave `kernel` to `combine`, and tell whoever asked for `way`."""
-    message = f"{kernel.sym_name.data} uses combine instead of {way.value}: {reason}"
-    (warn if asked_strategy(kernel) is way else remark)(kernel, message)
+def fall_back(kernel: func.FuncOp, strategy: ReuseStrategy, reason: str) -> None:
+    """Leave `kernel` to `combine`, and tell whoever asked for `strategy`."""
+    message = f"{kernel.sym_name.data} uses combine instead of {strategy.value}: {reason}"
+    (warn if asked_strategy(kernel) is strategy else remark)(kernel, message)
     ReuseStrategy.COMBINE.attach_to(kernel)
 
 
@@ -70,7 +66,7 @@ def warn(op: Operation, message: str) -> None:
 
 
 def array_of(op: Operation) -> tuple[int, int]:
-    """The rows and columns of cores that may be used."""
+    """Return the rows and columns of cores that may be used."""
     target, config = target_of(op), target_config(op)
     rows, columns = (
         count.value.data if isinstance(count := config.get(key), IntegerAttr) else whole
@@ -81,17 +77,21 @@ def array_of(op: Operation) -> tuple[int, int]:
     return rows, columns
 
 
-def plan_overrides(op: Operation, names: Collection[str], scope: str = "") -> dict[str, int]:
-    """The numbers in a `plan` such as "m=64 k=32 attention.stages=4" that are in `scope`."""
+def plan_overrides(
+    op: Operation,
+    scope: str,
+    scopes: Sequence[str],
+    names: Collection[str],
+    former_names: Mapping[str, str],
+) -> dict[str, int]:
+    """Read one scope of a `plan` such as "m=64 attention.n=32". The first needs no prefix."""
     text = target_config(op).get("plan")
     overrides = {}
     for item in text.data.replace(",", " ").split() if isinstance(text, StringAttr) else ():
-        if scope != next(
-            (each for each in (ATTENTION_SCOPE, PAGED_SCOPE) if item.startswith(each)), ""
-        ):
+        if scope != next((each for each in scopes if item.startswith(f"{each}.")), scopes[0]):
             continue
-        match = re.fullmatch(r"(\w+)=(\d{1,6})", item.removeprefix(scope))
-        if not match or match[1] not in names:
+        match = re.fullmatch(r"(\w+)=(\d{1,6})", item.removeprefix(f"{scope}."))
+        if not match or (name := former_names.get(match[1], match[1])) not in names:
             raise OpError(op, f"'{item}' in the plan is not NAME=NUMBER for {', '.join(names)}")
-        overrides[match[1]] = int(match[2])
+        overrides[name] = int(match[2])
     return overrides

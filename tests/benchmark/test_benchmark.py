@@ -1,4 +1,4 @@
-"""The benchmark's parts, on small products, and the fit of the timing table."""
+"""The benchmark's parts, on small matmuls, and the fit of the timing table."""
 
 from xml.etree import ElementTree
 
@@ -6,8 +6,8 @@ import pytest
 
 from amdaie_flow import compiler
 from amdaie_flow.options import Options
-from amdaie_passes.distribute.matmul.cost import Estimate
 from amdaie_passes.errors import Error
+from amdaie_passes.kernels.matmul.cost import Estimate
 from amdaie_passes.target import target_named
 from amdaie_passes.target.timing import timing_of
 from tests.shared import SHARED, needs_shared
@@ -19,7 +19,7 @@ from tools.benchmark.peer import design_in, run_peer
 from tools.benchmark.published import MACHINES, Design
 from tools.benchmark.restating import Restated
 from tools.benchmark.roofline import Point, draw
-from tools.benchmark.running import measure, planning
+from tools.benchmark.running import candidates, measure, planning
 
 SMALL = Gemm(256, 512, 256, "i8", "i32", bias_and_relu=True)
 PLAN = "rows=2 columns=2"
@@ -43,23 +43,23 @@ def test_a_restated_design_runs_at_its_forced_rate():
 
 
 def test_the_planner_s_estimate_follows_the_emulator():
-    search, product = planning(SMALL, "npu1", plan=PLAN)
-    estimate = Estimate(product, search.best([product]), search.timing)
+    search, matmul = planning(SMALL, "npu1", plan=PLAN)
+    estimate = Estimate(matmul, search.best([matmul]), search.timing)
     assert estimate.cycles == pytest.approx(measure(SMALL, "npu1", plan=PLAN).cycles, rel=0.1)
 
 
 @pytest.mark.parametrize("gemm", [SMALL, Gemm(1, 700, 900), Gemm(1000, 2048, 520)], ids=str)
 def test_the_search_s_bound_drops_no_better_plan(gemm):
-    search, product = planning(gemm, "npu1")
-    costs = search.cost(product, search.candidates([product]))
-    assert search.cost(product, search.best([product])) == pytest.approx(costs.min())
+    search, matmul = planning(gemm, "npu1")
+    costs = search.cost(matmul, candidates(search, matmul))
+    assert search.cost(matmul, search.best([matmul])) == pytest.approx(costs.min())
 
 
 @pytest.mark.parametrize("plan", ["m=0", "rows=5", "resident=3"])
 def test_an_impossible_override_is_refused(plan):
-    search, product = planning(SMALL, "npu1", plan=plan)
+    search, matmul = planning(SMALL, "npu1", plan=plan)
     with pytest.raises(Error, match=f"{plan} in the plan is out of range"):
-        search.best([product])
+        search.best([matmul])
 
 
 def test_the_roofline_marks_each_run():

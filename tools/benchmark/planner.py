@@ -5,15 +5,15 @@ from dataclasses import asdict
 
 import numpy as np
 
-from amdaie_passes.distribute.matmul.cost import Estimate
-from amdaie_passes.distribute.matmul.plan import Plan
-from amdaie_passes.distribute.matmul.product import Product
-from amdaie_passes.distribute.matmul.search import Search
+from amdaie_passes.kernels.matmul.cost import Estimate
+from amdaie_passes.kernels.matmul.kernel import Matmul
+from amdaie_passes.kernels.matmul.plan import MatmulPlan
+from amdaie_passes.tile import Search
 from tools.benchmark import table
 from tools.benchmark.gemm import Gemm
-from tools.benchmark.running import measure, planning
+from tools.benchmark.running import candidates, measure, planning
 
-_PRODUCTS = (
+_MATMULS = (
     ("npu1", Gemm(768, 512, 1024, result="bf16", transposed_b=True)),
     ("npu1", Gemm(512, 1536, 768, "i8", "i32", transposed_b=True)),
     ("npu2", Gemm(1024, 1024, 1024, "i8", "i32")),
@@ -29,22 +29,22 @@ def report() -> None:
         "Error of the estimate",
         "Chosen against best",
     )
-    table.heading("The planner against an emulated search", "Target", "Product", *columns)
-    for target, gemm in _PRODUCTS:
-        search, product = planning(gemm, target)
+    table.heading("The planner against an emulated search", "Target", "Matmul", *columns)
+    for target, gemm in _MATMULS:
+        search, matmul = planning(gemm, target)
         started = time.process_time()
-        chosen = search.best([product])
+        chosen = search.best([matmul])
         seconds = time.process_time() - started
-        candidates = search.candidates([product])
+        plans = candidates(search, matmul)
         cycles = {
             plan: measure(gemm, target, plan=_as_overrides(plan)).cycles
-            for plan in dict.fromkeys([chosen, *_rivals(search, product, candidates)])
+            for plan in dict.fromkeys([chosen, *_rivals(search, matmul, plans)])
         }
-        errors = [Estimate(product, p, search.timing).cycles / c - 1 for p, c in cycles.items()]
+        errors = [Estimate(matmul, p, search.timing).cycles / c - 1 for p, c in cycles.items()]
         table.row(
             target,
             gemm,
-            f"{np.size(candidates.m):,}",
+            f"{plans.count:,}",
             f"{seconds * 1e3:.0f}",
             len(cycles),
             f"{min(errors):+.0%} to {max(errors):+.0%}",
@@ -52,20 +52,20 @@ def report() -> None:
         )
 
 
-def _rivals(search: Search, product: Product, candidates: Plan) -> list[Plan]:
+def _rivals(search: Search, matmul: Matmul, plans: MatmulPlan) -> list[MatmulPlan]:
     """The most promising plan for each of the most promising tiles, array shapes and residencies.
 
     Plans that pad an operand stay out, since the emulator does not count the host's copies.
     """
-    estimate = Estimate(product, candidates, search.timing)
-    rivals: dict[tuple[int, ...], Plan] = {}
+    estimate = Estimate(matmul, plans, search.timing)
+    rivals: dict[tuple[int, ...], MatmulPlan] = {}
     for index in np.lexsort((estimate.cycles, estimate.staging_cycles)):
-        plan = candidates.at(index)
+        plan = plans.at(index)
         rivals.setdefault((plan.m, plan.n, *plan.block, plan.resident), plan)
         if len(rivals) == _RIVALS:
             break
     return list(rivals.values())
 
 
-def _as_overrides(plan: Plan) -> str:
+def _as_overrides(plan: MatmulPlan) -> str:
     return " ".join(f"{name}={value}" for name, value in asdict(plan).items())

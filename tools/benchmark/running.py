@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
@@ -14,14 +15,15 @@ from amdaie_flow.emulator.counters import Counters
 from amdaie_flow.runtime.launch import Launch, Launcher, Operand
 from amdaie_passes import pipeline
 from amdaie_passes.dialects.hal import executable_target
-from amdaie_passes.distribute.matmul.plan import Plan
-from amdaie_passes.distribute.matmul.product import Product, match_product
-from amdaie_passes.distribute.matmul.search import Search
 from amdaie_passes.editing import ops_in
-from amdaie_passes.settings import array_of, plan_overrides
+from amdaie_passes.kernels import KINDS
+from amdaie_passes.kernels.matmul import MATMUL
+from amdaie_passes.kernels.matmul.kernel import Matmul
+from amdaie_passes.kernels.matmul.plan import MatmulPlan
 from amdaie_passes.target import target_named
 from amdaie_passes.target.timing import Timing, timing_of
 from amdaie_passes.text import parse
+from amdaie_passes.tile import Search
 from tools.benchmark import table
 from tools.benchmark.gemm import Array, Gemm
 
@@ -81,13 +83,18 @@ def _module_of(kernel: str, target: str, **settings: str) -> ModuleOp:
     return module
 
 
-def planning(gemm: Gemm, target: str, **settings: str) -> tuple[Search, Product]:
-    """The planner's search, and what to give it."""
+def planning(gemm: Gemm, target: str, **settings: str) -> tuple[Search, Matmul]:
+    """Return the planner's search, and what to give it."""
     module = _module_of(gemm.mlir(), target, **settings)
-    product = match_product(ops_in(module, FuncOp)[0])
-    assert product is not None
-    overrides = plan_overrides(module, Plan.names())
-    return Search(*array_of(module), timing_of(product.target), overrides), product
+    matmul = MATMUL.match(ops_in(module, FuncOp)[0])
+    assert matmul is not None
+    return Search.of(MATMUL, module, KINDS), matmul
+
+
+def candidates(search: Search, matmul: Matmul) -> MatmulPlan:
+    """Return every plan that fits, and not just those that the search's bound leaves."""
+    batches = [search.fitting([matmul], plans) for _, plans in MATMUL.plans(search, [matmul])]
+    return MatmulPlan(*map(np.concatenate, zip(*map(astuple, batches), strict=True)))
 
 
 class Compiled:

@@ -9,16 +9,16 @@
       controlcode @down                  controlcode @down    // npu.start(1, ...)
     }                                  }
 
-Kernels whose cores do the same, whatever their sizes, take the same branch.
+The kernels may be of different kinds. Those whose cores do the same, whatever their sizes, take the
+same branch.
 """
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import func, memref, scf
-from xdsl.dialects.builtin import DenseArrayBase, MemRefType, ModuleOp, i8, i64
+from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, i8, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -26,17 +26,14 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from amdaie_passes.building import Writer, memref_type, type_of
 from amdaie_passes.diagnostics import remark
 from amdaie_passes.dialects import amdaie
-from amdaie_passes.dialects.amdaie import Level, fifo_type, tile_of
-from amdaie_passes.dialects.amdaie.queries import is_private, tiles_of
-from amdaie_passes.editing import Importer, ops_in, users
+from amdaie_passes.dialects.amdaie import Level, tile_of
+from amdaie_passes.dialects.amdaie.queries import is_private, tiles_of, walk_of
+from amdaie_passes.editing import Importer, made_by, ops_in, users
 from amdaie_passes.equivalence import fingerprint
 from amdaie_passes.settings import CONFIGURATION
 
 
-@dataclass(frozen=True)
 class ShareConfigurations(ModulePass):
-    """Let kernels with the same connections run on one configuration of the array."""
-
     name = "amdaie-share-configurations"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
@@ -45,13 +42,13 @@ class ShareConfigurations(ModulePass):
             if (name := kernel.attributes.pop(CONFIGURATION, None)) is not None:
                 groups[name] += ops_in(kernel, amdaie.WorkgroupOp)
         for group in filter(None, groups.values()):
-            host, *others = group
-            guests = [other for other in others if _wiring(other) == _wiring(host)]
+            primary, *others = group
+            secondaries = [other for other in others if _wiring(other) == _wiring(primary)]
             for other in others:
-                if other not in guests:
+                if other not in secondaries:
                     remark(other, "not shared: its connections differ from the first kernel's")
-            if guests:
-                _merge(host, guests)
+            if secondaries:
+                _merge(primary, secondaries)
 
 
 def _connections(workgroup: amdaie.WorkgroupOp) -> list[amdaie.ConnectionOp]:
@@ -66,24 +63,36 @@ def _packet(op: amdaie.PacketOp) -> object:
     return op.pattern, list(map(tile_of, op.tiles))
 
 
+def _walks(op: amdaie.NpuCircularDmaCopyOp) -> object:
+    """Tiles of different shapes may still be walked alike."""
+    connection = made_by(op.connection, amdaie.ConnectionOp, op)
+    ends = (connection.target, op.target_slice), (connection.source, op.source_slice)
+    return [walk_of(fifo, part, op).coalesced() if part.sizes else None for fifo, part in ends]
+
+
 def _wiring(workgroup: amdaie.WorkgroupOp) -> object:
     numbers: dict[SSAValue, int] = {op.result: n for n, op in enumerate(_connections(workgroup))}
     return (
         [(_place(op.target), _place(op.source), op.attributes) for op in _connections(workgroup)],
         [
-            (numbers[op.connection], op.target_slice, op.source_slice)
+            (numbers[op.connection], _walks(op))
             for op in ops_in(workgroup.control_codes[0], amdaie.NpuCircularDmaCopyOp)
         ],
         [
-            (numbers[op.carrier], _place(op.cargo), op.properties, list(map(_packet, op.packets)))
+            (
+                numbers[op.carrier],
+                _place(op.secondary_fifo),
+                op.properties,
+                list(map(_packet, op.packets)),
+            )
             for op in ops_in(workgroup, amdaie.InterleaveOp)
         ],
         [tuple(map(tile_of, op.operands)) for op in ops_in(workgroup, amdaie.CascadeFlowOp)],
         [
-            (numbers[op.borrower], numbers[op.lender], op.objects)
-            for op in ops_in(workgroup, amdaie.BorrowOp)
+            (numbers[op.stream], numbers[op.carrier], op.objects)
+            for op in ops_in(workgroup, amdaie.ReuseChannelOp)
         ],
-        [(tile_of(core.tile), core.attributes) for core in workgroup.cores],
+        [(tile_of(core.tile), core.attributes | {"stack_size": None}) for core in workgroup.cores],
     )
 
 
@@ -92,51 +101,57 @@ def _private_fifos(workgroup: amdaie.WorkgroupOp) -> list[amdaie.FromMemrefOp]:
     return [fifo for fifo in fifos if is_private(fifo.result)]
 
 
-def _merge(host: amdaie.WorkgroupOp, guests: Sequence[amdaie.WorkgroupOp]) -> None:
-    _overlay_scratch([host, *guests])
-    programs = {_program_identity(host): 0}
-    branches = [[_take_program(core)] for core in host.cores]
-    for guest in guests:
-        _adopt_resources(host, guest)
-        if (identity := _program_identity(guest)) not in programs:
+def _merge(primary: amdaie.WorkgroupOp, secondaries: Sequence[amdaie.WorkgroupOp]) -> None:
+    _overlay_scratch([primary, *secondaries])
+    programs = {_program_identity(primary): 0}
+    branches = [[_take_program(core)] for core in primary.cores]
+    for secondary in secondaries:
+        _adopt_resources(primary, secondary)
+        if (identity := _program_identity(secondary)) not in programs:
             programs[identity] = len(programs)
-            for regions, core in zip(branches, guest.cores, strict=True):
+            for regions, core in zip(branches, secondary.cores, strict=True):
                 regions.append(_take_program(core))
-        code = guest.control_codes[0]
-        guest.body.block.detach_op(code)
-        _adopt_control_code(host, code, programs[identity])
-        wrapper = guest.parent_op()
+        for core, other in zip(primary.cores, secondary.cores, strict=True):
+            stacks = filter(None, (core.stack_size, other.stack_size))
+            core.stack_size = max(stacks, key=lambda size: size.value.data, default=None)
+        code = secondary.control_codes[0]
+        secondary.body.block.detach_op(code)
+        _adopt_control_code(primary, code, programs[identity])
+        wrapper = secondary.parent_op()
         assert wrapper is not None
         Rewriter.erase_op(wrapper)
-    for core, regions in zip(host.cores, branches, strict=True):
+    for core, regions in zip(primary.cores, branches, strict=True):
         _give_programs(core, regions)
 
 
 def _overlay_scratch(workgroups: Sequence[amdaie.WorkgroupOp]) -> None:
-    """Give all private buffers of plain bytes the size of the largest, so that they match."""
+    """Make all kernels' first private buffers of plain bytes as large, and so on, so they match."""
+    alike: dict[int, list[amdaie.FromMemrefOp]] = defaultdict(list)
+    for workgroup in workgroups:
+        ranks: dict[SSAValue, int] = {}
+        for fifo in _private_fifos(workgroup):
+            if type_of(fifo.memref).element_type == i8 and type_of(fifo.memref).get_num_dims() == 1:
+                alike[ranks.setdefault(fifo.memref, len(ranks))].append(fifo)
+    for fifos in alike.values():
+        size = max(type_of(fifo.memref).element_count() for fifo in fifos)
+        largest = memref_type(i8, [size], Level.L1)
+        for fifo in fifos:
+            reads = [access.result for access in users(fifo.result, amdaie.AccessOp)]
+            for value in (fifo.memref, *reads):
+                Rewriter.replace_value_with_new_type(value, largest)
+            Rewriter.replace_value_with_new_type(fifo.result, amdaie.ObjectFifoType(largest))
 
-    def is_scratch(memory: MemRefType) -> bool:
-        return memory.element_type == i8 and memory.get_num_dims() == 1
 
-    private = (fifo for workgroup in workgroups for fifo in _private_fifos(workgroup))
-    fifos = [fifo for fifo in private if is_scratch(fifo_type(fifo.result).memref)]
-    size = max((type_of(fifo.memref).element_count() for fifo in fifos), default=0)
-    largest = memref_type(i8, [size], Level.L1)
-    for fifo in fifos:
-        reads = [access.result for access in users(fifo.result, amdaie.AccessOp)]
-        for value in (fifo.memref, *reads):
-            Rewriter.replace_value_with_new_type(value, largest)
-        Rewriter.replace_value_with_new_type(fifo.result, amdaie.ObjectFifoType(largest))
-
-
-def _adopt_resources(host: amdaie.WorkgroupOp, guest: amdaie.WorkgroupOp) -> None:
-    """Have the guest's cores and control code use the host's fifos, adding any that it lacks."""
+def _adopt_resources(primary: amdaie.WorkgroupOp, secondary: amdaie.WorkgroupOp) -> None:
+    """Have the secondary kernel use the primary's fifos, adding any that it lacks."""
     spare: dict[Hashable, list[SSAValue]] = defaultdict(list)
-    for fifo in _private_fifos(host):
+    for fifo in _private_fifos(primary):
         spare[_place(fifo.result)].append(fifo.result)
-    tiles = {tile_of(op.result): op.result for op in host.body.ops if isinstance(op, amdaie.TileOp)}
-    importer = Importer(Writer(host.body.block, InsertPoint.before(host.cores[0])))
-    for fifo in _private_fifos(guest):
+    tiles = {
+        tile_of(op.result): op.result for op in primary.body.ops if isinstance(op, amdaie.TileOp)
+    }
+    importer = Importer(Writer(primary.body.block, InsertPoint.before(primary.cores[0])))
+    for fifo in _private_fifos(secondary):
         if matches := spare[_place(fifo.result)]:
             fifo.result.replace_all_uses_with(matches.pop(0))
             continue
@@ -145,18 +160,20 @@ def _adopt_resources(host: amdaie.WorkgroupOp, guest: amdaie.WorkgroupOp) -> Non
             importer.copy(fifo.memref.owner)
         fifo.result.replace_all_uses_with(importer.copy(fifo).result)
 
-    for ours, theirs in zip(_connections(host), _connections(guest), strict=True):
+    for ours, theirs in zip(_connections(primary), _connections(secondary), strict=True):
         theirs.target.replace_all_uses_with(ours.target)
         theirs.source.replace_all_uses_with(ours.source)
         theirs.result.replace_all_uses_with(ours.result)
 
 
-def _adopt_control_code(host: amdaie.WorkgroupOp, code: amdaie.ControlCodeOp, program: int) -> None:
+def _adopt_control_code(
+    primary: amdaie.WorkgroupOp, code: amdaie.ControlCodeOp, program: int
+) -> None:
     for walk in ops_in(code, amdaie.NpuCircularDmaCopyOp):
         Rewriter.erase_op(walk)
     for start in ops_in(code, amdaie.StartOp):
         start.operands[0] = Writer(code.body.block, InsertPoint.before(start)).index(program)
-    host.body.block.add_op(code)
+    primary.body.block.add_op(code)
 
 
 def _program_identity(workgroup: amdaie.WorkgroupOp) -> Hashable:

@@ -3,31 +3,13 @@
 from collections.abc import Sequence
 from itertools import islice
 from math import prod
-from typing import Any, TypeVar
 
 from amdaie_passes.integers import round_up
-from amdaie_passes.patterns.strided import Pattern, row_major, row_major_strides
+from amdaie_passes.patterns.strided import Pattern, row_major_strides
 from amdaie_passes.target.description import WORD_BYTES
 
 BROADCAST = -1
 """In place of an axis: the operand is the same all along this one."""
-
-
-_View = TypeVar("_View", bound=Pattern[int])
-
-
-class Layout(Pattern[int]):
-    """The passes still use this name for a `Pattern` over an operand's elements."""
-
-    def __init__(self, offset: int, sizes: Sequence[int], strides: Sequence[int]) -> None:
-        super().__init__(offset, Pattern.strided(offset, sizes, strides).dimensions)
-
-    @staticmethod
-    def contiguous(sizes: Sequence[int]) -> Any:
-        return row_major(sizes)
-
-    def select(self, axes: Sequence[int], sizes: Sequence[int]) -> Any:
-        return selected(self, axes, sizes)
 
 
 def selected(view: Pattern[int], axes: Sequence[int], sizes: Sequence[int]) -> Pattern[int]:
@@ -51,8 +33,8 @@ def padded_sizes(view: Pattern[int], groups: Sequence[int], multiples: Sequence[
 
 
 def direct_layout(
-    view: _View, element_bytes: int, groups: Sequence[int], multiples: Sequence[int]
-) -> _View | None:
+    view: Pattern[int], element_bytes: int, groups: Sequence[int], multiples: Sequence[int]
+) -> Pattern[int] | None:
     """`view` with its groups collapsed, if it is whole tiles in rows of aligned words."""
     sizes = padded_sizes(view, groups, multiples)
     if prod(sizes) != prod(view.sizes):
@@ -70,4 +52,4 @@ def direct_layout(
     steps = [stride for size, stride in zip(sizes[:-1], strides, strict=False) if size > 1]
     if sizes[-1] > 1 and any(step * element_bytes % WORD_BYTES for step in (view.offset, *steps)):
         return None
-    return Pattern.strided(view.offset, sizes, strides)  # type: ignore[return-value]
+    return Pattern.strided(view.offset, sizes, strides)

@@ -57,10 +57,6 @@ class AttentionCosts(NamedTuple):
     core_bytes: int
     """A core's whole program takes about this much, without a score_mod."""
 
-    @property
-    def product(self) -> MatmulCycles:
-        return self.matmul
-
 
 _AIE2 = AttentionCosts(
     matmul=MatmulCycles(80, 1 / 141, 0, 0.006, 0.008),

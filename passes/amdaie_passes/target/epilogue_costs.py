@@ -109,6 +109,3 @@ def _best(target: Target, names: Sequence[str], exact: bool, narrow: bool) -> tu
         32 if cost_on(16).program_bytes <= _SHORT_EPILOGUE_BYTES else 16
     )  # 32 bf16 fill a register.
     return lanes, cost_on(lanes)
-
-
-tail_cost, tail_stack_bytes = epilogue_cost, epilogue_stack_bytes

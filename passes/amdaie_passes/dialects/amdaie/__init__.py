@@ -56,6 +56,7 @@ from amdaie_passes.dialects.amdaie.resources import (
     LockOp,
     UseLockOp,
 )
+from amdaie_passes.dialects.amdaie.rowwise import RowReduceOp, RowwiseOp, YieldOp
 from amdaie_passes.dialects.amdaie.sharing import InterleaveOp, PacketOp, ReuseChannelOp
 from amdaie_passes.dialects.amdaie.softmax import (
     SoftmaxInvertOp,
@@ -125,6 +126,8 @@ __all__ = [
     "ReleaseOp",
     "RerouteOp",
     "ReuseChannelOp",
+    "RowReduceOp",
+    "RowwiseOp",
     "SoftmaxInvertOp",
     "SoftmaxMergeOp",
     "SoftmaxNormalizeOp",
@@ -140,6 +143,7 @@ __all__ = [
     "UseLockOp",
     "WaveCyclesOp",
     "WorkgroupOp",
+    "YieldOp",
     "YieldScoreOp",
     "connection_of",
     "fifo_type",
@@ -183,6 +187,8 @@ AMDAIE = Dialect(
         ReadParameterOp,
         ReleaseOp,
         RerouteOp,
+        RowReduceOp,
+        RowwiseOp,
         SoftmaxInvertOp,
         SoftmaxMergeOp,
         SoftmaxNormalizeOp,
@@ -196,6 +202,7 @@ AMDAIE = Dialect(
         TransferOp,
         UseLockOp,
         WorkgroupOp,
+        YieldOp,
         YieldScoreOp,
     ],
     [

@@ -1,1 +1,0 @@
-"""Flash attention: its plans, their cost, and the dataflow and core programs of each."""

@@ -1,1 +1,0 @@
-"""Matrix products with their elementwise tails."""

@@ -1,1 +1,0 @@
-"""Chunked prefill over a paged, quantised cache, on the cores and cascades of attention."""

@@ -1,0 +1,11 @@
+"""A folder for each kind of kernel, and their registry."""
+
+from typing import Any
+
+from amdaie_passes.kernels.attention import ATTENTION
+from amdaie_passes.kernels.matmul import MATMUL
+from amdaie_passes.kernels.paged import PAGED_ATTENTION
+from amdaie_passes.tile import Kind
+
+KINDS: list[Kind[Any, Any]] = [MATMUL, ATTENTION, PAGED_ATTENTION]
+"""The first kind's overrides need no prefix."""

@@ -1,0 +1,117 @@
+"""A matmul's program: each core sums a tile along K, and sends its epilogue out strip by strip."""
+
+from collections.abc import Mapping
+from functools import partial
+from math import ceil
+
+from xdsl.dialects import arith
+from xdsl.dialects.linalg.ops import GenericOp, YieldOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from amdaie_passes.building import Number, type_of
+from amdaie_passes.kernels.matmul.cost import Estimate
+from amdaie_passes.kernels.matmul.kernel import Matmul
+from amdaie_passes.kernels.matmul.plan import MatmulPlan, Resident
+from amdaie_passes.kernels.matmul.wiring import repeat_count, tilings
+from amdaie_passes.patterns.polynomial import Polynomial
+from amdaie_passes.target.timing import timing_of
+from amdaie_passes.tile import Builder, Core, loop_sizes, strips
+
+
+def emit(array: Builder, matmul: Matmul, plan: MatmulPlan) -> None:
+    sizes = loop_sizes(array, matmul.operands)
+    lhs, rhs, *others = (tiling.stage(array, sizes) for tiling in tilings(matmul, plan))
+    operands = {stream.name: others.pop(0) for stream in array.wiring.extra_inputs}
+    results = others
+    runs = array.count(lhs.sizes[2 if matmul.lhs.k_contiguous else 1], plan.k_stride)
+    steps = array.parameter(runs * (plan.k_run // plan.k), "k_steps")
+    counts = [*map(array.count, results[0].sizes, plan.block)]
+    order = (0, 2, 1) if plan.resident == Resident.RHS else (0, 1, 2)
+    estimate = Estimate(matmul, plan, timing_of(matmul.target))
+    cycles = runs * ceil(estimate.cycles / estimate.waves / estimate.k_runs)
+    scalars = [_epilogue_for(matmul.epilogue, number) for number in range(len(results))]
+
+    with array.waves([counts[axis] for axis in order], cycles) as wave:
+        batch, row, column = (
+            wave[axis] * size for axis, size in zip(order, plan.block, strict=True)
+        )
+
+        def in_result(core: Mapping[str, int], shift: Number = 0) -> tuple[Number, Number, Number]:
+            along_n = core["n_column"] * plan.rows_along_n + core["n_row"]
+            return (
+                batch + core["batch"],
+                row + core["m"] * plan.m,
+                column + along_n * plan.n + shift,
+            )
+
+        def in_operand(name: str, run: Number, core: Mapping[str, int]) -> tuple[Number, ...]:
+            (b, i, j), k = (
+                in_result(core),
+                Polynomial.of(run) * plan.k_stride + core["k"] * plan.k_run,
+            )
+            return b, *(matmul.lhs.oriented(i, k) if name == "lhs" else matmul.rhs.oriented(j, k))
+
+        streamed = {"lhs": lhs, "rhs": rhs}
+        if plan.resident != Resident.NEITHER:
+            name, repeats = Resident(plan.resident).name.lower(), int(repeat_count(matmul, plan))
+            is_new = array.apply(lambda i: i // repeats - (i - 1) // repeats, wave[-1], "is_new")
+            with array.loop(0, runs * is_new, "run") as run:
+                array.fetch(name, streamed.pop(name), partial(in_operand, name, run))
+        with array.loop(0, runs, "run") as run:
+            for name, host in streamed.items():
+                array.fetch(name, host, partial(in_operand, name, run))
+        for name, host in operands.items():
+            array.fetch(name, host, in_result)
+
+        for core in array.cores():
+            accumulator = core.private("accumulator")
+            with core.loop(0, steps, "k") as step:
+                tiles = core.read("lhs"), core.read("rhs"), accumulator
+                is_first = core.value(arith.CmpiOp(step, core.index(0), "eq"), "is_first")
+                core.matmul("matmul", matmul.microkernel, *tiles, from_zero=is_first)
+            core.sum_along_cascade(accumulator, "received")
+            if core.is_last:
+                _epilogue(core, matmul, plan, [accumulator, *map(core.read, operands)], scalars)
+
+        for result, host in zip(matmul.results, results, strict=True):
+            objects = result.element_bytes // plan.result_bytes
+            with array.repeat(objects) as part:
+                shift = Polynomial.of(part) * (plan.n // objects)
+                array.store("result", host, partial(in_result, shift=shift))
+
+
+def _epilogue(
+    core: Core, matmul: Matmul, plan: MatmulPlan, inputs: list[SSAValue], scalars: list[Block]
+) -> None:
+    """An object's strips are as many bytes wide for every element type."""
+    for result, scalar in zip(matmul.results, scalars, strict=True):
+        width = matmul.mac.n * plan.result_bytes // result.element_bytes
+        columns = plan.result_strips * width
+        leaving = strips("result", result.type.element_type, plan.m, columns, width)
+        with core.loop(0, plan.n // columns) as number:
+            parts = [_columns_of(core, tile, columns, number) for tile in inputs]
+            core.map("epilogue", scalar, parts, core.write("result", leaving.type))
+
+
+def _columns_of(core: Core, tile: SSAValue, columns: int, number: SSAValue) -> SSAValue:
+    """An operand that is one column has a single strip, which goes with all of the result's."""
+    *count, rows, width = type_of(tile).get_shape()
+    return core.part(tile, (columns // width, rows, width), number) if count else tile
+
+
+def _epilogue_for(epilogue: GenericOp, position: int) -> Block:
+    """Copy the epilogue's body, less whatever only its other results need."""
+    source, inputs = epilogue.body.block, len(epilogue.inputs)
+    *ops, end = source.ops
+    needed: list[Operation] = []
+    wanted = {end.operands[position]}
+    for op in reversed(ops):
+        if wanted.intersection(op.results):
+            needed.append(op)
+            wanted.update(op.operands)
+
+    block = Block(arg_types=[*source.arg_types[:inputs], source.arg_types[inputs + position]])
+    copies: dict[SSAValue, SSAValue] = dict(zip(source.args[:inputs], block.args, strict=False))
+    block.add_ops(op.clone(copies) for op in reversed(needed))
+    block.add_op(YieldOp(copies[end.operands[position]]))
+    return block

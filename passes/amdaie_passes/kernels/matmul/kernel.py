@@ -1,0 +1,143 @@
+"""A kernel of stage `dispatch`, read as `results = epilogue(lhs @ rhs, epilogue_operands)`."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import TypeVar
+
+from xdsl.dialects.builtin import AnyFloat, IntegerType, bf16
+from xdsl.dialects.linalg.ops import GenericOp
+from xdsl.ir import Attribute
+from xdsl.utils.hints import isa
+
+from amdaie_passes.building import type_of
+from amdaie_passes.equivalence import fingerprint
+from amdaie_passes.settings import ReuseStrategy
+from amdaie_passes.target import MacShape
+from amdaie_passes.target.epilogue_costs import Cost, epilogue_cost, epilogue_stack_bytes
+from amdaie_passes.target.matmul_costs import BRANCH_BYTES, MAIN_BYTES, KernelCycles, kernel_cycles
+from amdaie_passes.tile import Kernel, Loops, MicroKernel, Operand
+
+_T = TypeVar("_T")
+
+
+class Need(Enum):
+    """How much of an epilogue's operand one tile of the result needs."""
+
+    TILE = "tile"
+    ROW = "row"
+    COLUMN = "column"
+
+
+@dataclass(frozen=True)
+class MatmulOperand:
+    operand: Operand
+    width: Loops
+    """It alone has these loops: M or N."""
+    k_contiguous: bool
+    is_unsigned: bool
+
+    def oriented(self, across: _T, along_k: _T) -> tuple[_T, _T]:
+        """Order a pair as the operand's rows and columns in the host's memory."""
+        return (across, along_k) if self.k_contiguous else (along_k, across)
+
+
+@dataclass(frozen=True, eq=False)
+class Matmul(Kernel):
+    lhs: MatmulOperand
+    rhs: MatmulOperand
+    batch: Loops
+    depth: Loops
+    """These loops make up K."""
+    epilogue: GenericOp
+    """Its inputs are the accumulator, and then `epilogue_operands`."""
+    epilogue_operands: Sequence[Operand]
+    results: Sequence[Operand]
+
+    @property
+    def operands(self) -> list[Operand]:
+        return [self.lhs.operand, self.rhs.operand, *self.epilogue_operands, *self.results]
+
+    @property
+    def result_loops(self) -> list[Loops]:
+        return [self.batch, self.lhs.width, self.rhs.width]
+
+    @property
+    def element_type(self) -> Attribute:
+        return self.lhs.operand.type.element_type
+
+    @property
+    def accumulator_type(self) -> Attribute:
+        return type_of(self.epilogue.inputs[0]).element_type
+
+    @property
+    def is_static(self) -> bool:
+        return all(operand.type.has_static_shape() for operand in self.operands)
+
+    def need_of(self, operand: Operand) -> Need:
+        if not operand.varies_with(self.rhs.width):
+            return Need.COLUMN
+        return Need.TILE if operand.varies_with(self.lhs.width) else Need.ROW
+
+    # The cores' code.
+
+    @cached_property
+    def _mac_kind(self) -> str:
+        """Operands that were rounded to bf16 would lose more in bfp16 than `fast` allows."""
+        may_round = self.is_fast and "amdaie.rounded" not in self.function.attributes
+        has_bfp16 = self.element_type == bf16 and "bfp16" in self.target.mac_shapes
+        return "bfp16" if may_round and has_bfp16 else str(self.element_type)
+
+    @cached_property
+    def mac(self) -> MacShape:
+        return self.target.mac_shapes[self._mac_kind]
+
+    @cached_property
+    def microkernel(self) -> MicroKernel:
+        layouts = self.lhs.k_contiguous, self.rhs.k_contiguous
+        signs = self.lhs.is_unsigned, self.rhs.is_unsigned
+        return MicroKernel(self.mac, layouts, signs, self._mac_kind == "bfp16")
+
+    @cached_property
+    def microkernel_cycles(self) -> KernelCycles:
+        return kernel_cycles(self.target, self._mac_kind)
+
+    @cached_property
+    def epilogue_cost(self) -> Cost:
+        ops = list(self.epilogue.body.ops)[:-1]
+        has_floats = any(isa(value.type, AnyFloat) for op in ops for value in op.results)
+        to_integers = any(isinstance(r.type.element_type, IntegerType) for r in self.results)
+        narrow = all(result.type.element_type == bf16 for result in self.results)
+        return epilogue_cost(
+            self.target, [op.name for op in ops], has_floats and to_integers, narrow
+        )
+
+    @property
+    def stack_bytes(self) -> int:
+        names = [op.name for op in self.epilogue.body.ops]
+        return max(self.mac.stack_bytes, epilogue_stack_bytes(self.target, names))
+
+    # Sharing a configuration.
+
+    @property
+    def has_extra_inputs(self) -> bool:
+        return bool(self.epilogue_operands)
+
+    def family(self, strategy: ReuseStrategy) -> Hashable:
+        operands = self._mac_kind, self.microkernel.k_contiguous
+        if strategy is ReuseStrategy.COMBINE:
+            return operands
+        # The other strategies put K and the epilogue's operands into the configuration.
+        others = tuple((self.need_of(o), o.type.element_type) for o in self.epilogue_operands)
+        results = tuple(result.element_bytes for result in self.results)
+        return operands, self.size(self.depth), others, results
+
+    @cached_property
+    def program(self) -> Mapping[Hashable, int]:
+        epilogue = *map(self.need_of, self.epilogue_operands), fingerprint(self.epilogue.body)
+        return {
+            "main": MAIN_BYTES,
+            self.microkernel: self.microkernel_cycles.program_bytes,
+            epilogue: BRANCH_BYTES + self.epilogue_cost.program_bytes,
+        }
