@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from amdaie_flow.emulator.pattern import Pattern, pattern_of
 from amdaie_passes.target import Target, TileKind, registers
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.descriptor import BufferDescriptor
+
+_decode = lru_cache(maxsize=4096)(BufferDescriptor.decode)
 
 
 @dataclass(slots=True)
@@ -15,6 +18,8 @@ class Bd:
     fields: BufferDescriptor
     pattern: Pattern
     iteration: int
+    is_current: bool = True
+    """No write has changed the BD's words since they were decoded to this."""
 
     def next_address(self) -> int:
         """Gives the address for this use of the BD. Each use counts as an iteration."""
@@ -32,7 +37,7 @@ class BdTable:
     def __getitem__(self, index: int) -> Bd:
         bd = self._decoded.get(index)
         if bd is None:
-            fields = BufferDescriptor.decode(self._words[index], self._kind)
+            fields = _decode(tuple(self._words[index]), self._kind)
             bd = Bd(index, fields, pattern_of(fields), fields.iteration_current)
             self._decoded[index] = bd
         return bd
@@ -52,7 +57,8 @@ class BdTable:
 
     def write(self, index: int, first_word: int, words: Sequence[int]) -> None:
         self._store_iteration(index)
-        self._decoded.pop(index, None)
+        if (outdated := self._decoded.pop(index, None)) is not None:
+            outdated.is_current = False
         self._words[index][first_word : first_word + len(words)] = words
 
     def _store_iteration(self, index: int) -> None:

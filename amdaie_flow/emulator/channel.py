@@ -19,6 +19,7 @@ from amdaie_flow.emulator.switches import Switches
 from amdaie_flow.emulator.tokens import TokenSource
 from amdaie_passes.target import Direction, TileKind, registers
 from amdaie_passes.target.channel import Channel
+from amdaie_passes.target.descriptor import LockUse
 from amdaie_passes.target.registers import Task
 
 
@@ -34,10 +35,26 @@ class Dma:
     tokens: TokenSource
 
 
+@dataclass(slots=True)
+class _Step:
+    """A channel looks these up once for each BD, and not each time that it runs it."""
+
+    bd: Bd
+    acquired: Lock | None
+    acquired_value: int
+    released: Lock | None
+    released_value: int
+    region: Region | None = None
+    """This is kept only where it is the same each time."""
+
+
 class DmaChannel(Agent):
+    _step: _Step
+
     def __init__(self, dma: Dma, identity: Channel) -> None:
         self.id = identity
         self._dma = dma
+        self._bds = dma.bds
         self._scheduler = dma.simulation.scheduler
         self._timeline = dma.simulation.timeline
         self._limits = dma.simulation.target.spec(identity.tile).dma
@@ -60,6 +77,7 @@ class DmaChannel(Agent):
         self._task: Task | None = None
         self._runs_left = 0
         self._bd: Bd | None = None
+        self._steps: dict[int, _Step] = {}
         self._awaited: Lock | None = None
         self._clock: Time = 0j
         self._first_word: Time | None = None
@@ -85,11 +103,11 @@ class DmaChannel(Agent):
         if self._task is None:
             return
         if self._bd is not None:
-            yield from self._dma.bds.chain(self._bd.index)
+            yield from self._bds.chain(self._bd.index)
         if self._bd is None or self._runs_left > 1:
-            yield from self._dma.bds.chain(self._task.bd)
+            yield from self._bds.chain(self._task.bd)
         for task, _ in self._queue:
-            yield from self._dma.bds.chain(task.bd)
+            yield from self._bds.chain(task.bd)
 
     def push(self, task: Task, time: Time) -> None:
         if self._control & registers.CHANNEL_RESET:
@@ -135,44 +153,57 @@ class DmaChannel(Agent):
         self._load(self._task.bd)
 
     def _load(self, index: int) -> None:
+        step = self._steps.get(index)
+        if step is None or not step.bd.is_current:
+            step = self._steps[index] = self._prepare(index)
+        self._step, self._bd = step, step.bd
+        self._clock += self._bd_time
+        self._acquire()
+
+    def _prepare(self, index: int) -> _Step:
         if index not in self._pool:
             raise HardwareFault(
                 f"{self.id} is sent to BD {index}, "
                 f"but reaches only BDs {self._pool[0]} to {self._pool[-1]}"
             )
-        self._bd = bd = self._dma.bds[index]
+        self._bd = bd = self._bds[index]
         if not bd.fields.valid:
             raise HardwareFault(f"{self} finds that the BD is not valid")
         if bd.fields.compressed or (self._writes and bd.pattern.is_padded):
             raise HardwareFault(f"{self} compresses, or pads as it receives: neither is modelled")
-        self._clock += self._bd_time
-        self._acquire()
+        return _Step(bd, *self._resolve(bd.fields.acquire), *self._resolve(bd.fields.release))
 
-    def _lock(self, lock_id: int) -> Lock:
+    def _resolve(self, use: LockUse | None) -> tuple[Lock | None, int]:
+        if use is None:
+            return None, 0
         locks = self._view.locks
-        if lock_id not in locks:
+        if use.lock not in locks:
             raise HardwareFault(
-                f"{self} uses lock id {lock_id}, out of range: "
+                f"{self} uses lock id {use.lock}, out of range: "
                 f"it reaches ids {min(locks)} to {max(locks)}"
             )
-        return locks[lock_id]
+        return locks[use.lock], use.value
 
     def _acquire(self) -> None:
-        bd = self._bd
-        assert bd is not None
-        if use := bd.fields.acquire:
-            self._awaited = self._lock(use.lock)
-            granted = self._awaited.acquire(use.value, self._acquire)
+        step = self._step
+        if lock := step.acquired:
+            granted = lock.acquire(step.acquired_value, self._acquire)
             if granted is None:
+                self._awaited = lock
                 return
             self._awaited = None
             self._clock = later(self._clock, granted)
-        address = bd.next_address()
-        region = None
-        if bd.fields.length:
-            memory = self._host or self._view
-            region = memory.region(address, bd.pattern, self, writing=self._writes)
-        self._transfer(bd, region)
+        self._transfer(step.bd, step.region or self._locate(step))
+
+    def _locate(self, step: _Step) -> Region | None:
+        address = step.bd.next_address()
+        if not step.bd.fields.length:
+            return None
+        memory = self._host or self._view
+        region = memory.region(address, step.bd.pattern, self, writing=self._writes)
+        if self._host is None and step.bd.fields.iterations == 1 and not step.bd.iteration:
+            step.region = region
+        return region
 
     @abstractmethod
     def _transfer(self, bd: Bd, region: Region | None) -> None:
@@ -186,15 +217,16 @@ class DmaChannel(Agent):
     def _stream_wait(self) -> Wait: ...
 
     def _finish(self) -> None:
-        bd, task = self._bd, self._task
-        assert bd is not None and task is not None
+        step, task = self._step, self._task
+        bd = step.bd
+        assert task is not None
         if self._timeline and self._first_word is not None:
             track = f"{self.id.direction.name} {self.id.number}"
             start, end = self._first_word.real, self._clock.real
             self._timeline.record(self.id.tile, track, f"BD {bd.index}", start, end)
         self._first_word = None
-        if use := bd.fields.release:
-            self._lock(use.lock).release(use.value, self._clock + self._release_time, self)
+        if lock := step.released:
+            lock.release(step.released_value, self._clock + self._release_time, self)
         if bd.fields.next_bd is not None:
             self._load(bd.fields.next_bd)
         elif self._runs_left > 1:
@@ -218,6 +250,6 @@ class DmaChannel(Agent):
     def wait(self) -> Wait:
         if self._bd is None:
             return Wait("has no task")
-        if self._awaited is not None and (use := self._bd.fields.acquire):
-            return Wait(self._awaited.describe_wait(use.value), lock=self._awaited)
+        if lock := self._awaited:
+            return Wait(lock.describe_wait(self._step.acquired_value), lock=lock)
         return self._stream_wait()

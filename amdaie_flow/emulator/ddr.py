@@ -1,5 +1,7 @@
 """All shim channels share the bandwidth of host memory."""
 
+from functools import cache
+
 from amdaie_flow.emulator.scheduler import Time
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.timing import Timing
@@ -11,7 +13,8 @@ class Ddr:
     def __init__(self, timing: Timing, start: Time) -> None:
         self._origin = start
         self.bytes_moved = 0
-        self._timing = timing
+        self._stream_rate = timing.stream_bytes_per_cycle
+        self._cycles_per_byte = cache(timing.ddr_cycles_per_byte)
         self._ideal = _Bookings()
         self._derated = _Bookings()
 
@@ -19,8 +22,8 @@ class Ddr:
         """Says when one channel, starting then, has moved that many words."""
         size = words * WORD_BYTES
         self.bytes_moved += size
-        cost = size * self._timing.ddr_cycles_per_byte(run_words * WORD_BYTES, writing=writing)
-        share = min(1, cost * self._timing.stream_bytes_per_cycle / size)
+        cost = size * self._cycles_per_byte(run_words * WORD_BYTES, writing=writing)
+        share = min(1, cost * self._stream_rate / size)
         start -= self._origin
         return self._origin + complex(
             self._ideal.book(start.real, cost, share), self._derated.book(start.imag, cost, share)
@@ -35,15 +38,18 @@ class _Bookings:
 
     def book(self, start: float, cost: float, share: float) -> float:
         """Books `cost` cycles, at most `share` of each cycle, and says when the last one ends."""
+        slots = self._busy
         slot = int(start // _SLOT_CYCLES)
+        slot_end = (slot + 1) * _SLOT_CYCLES
         while True:
-            slot_end = (slot + 1) * _SLOT_CYCLES
-            busy = self._busy.get(slot, 0.0)
-            available = min(_SLOT_CYCLES - busy, (slot_end - start) * share)
+            busy = slots.get(slot, 0.0)
+            free, allowed = _SLOT_CYCLES - busy, (slot_end - start) * share
+            available = free if free < allowed else allowed
             if available >= cost:
-                self._busy[slot] = busy + cost
+                slots[slot] = busy + cost
                 return max(start + cost / share, slot_end - _SLOT_CYCLES + busy + cost)
-            self._busy[slot] = busy + available
+            slots[slot] = busy + available
             cost -= available
             start = slot_end
+            slot_end += _SLOT_CYCLES
             slot += 1

@@ -31,8 +31,9 @@ class Lock:
         credits = self._credits
         if operand < 0:
             if len(credits) >= -operand:
-                for _ in range(-operand):
+                while operand:
                     self._changed = credits.popleft()
+                    operand += 1
                 if self._waiting:
                     self._wake(self._changed)
                 return self._changed
@@ -48,9 +49,13 @@ class Lock:
                 f"{agent} releases {self.name} by {amount} while it holds {len(credits)}: "
                 f"it {'overflows' if amount > 0 else 'underflows'} the range 0 to {self._limit}"
             )
-        credits.extend([time] * amount)
-        for _ in range(-amount):
-            credits.pop()
+        if amount == 1:
+            credits.append(time)
+        elif amount > 0:
+            credits += (time,) * amount
+        else:
+            for _ in range(-amount):
+                credits.pop()
         self._changed = time
         if self._waiting:
             self._wake(time)

@@ -78,11 +78,13 @@ class PacketPort(Inlet, Feeder):
             room = outputs.demand()[1]
             if not room:
                 return
-            words, ends_packet, arrival = self.fifo.take(1 if self._at_header else room)
-            arrival = later(arrival, outputs.ready(self._clock) + len(words) * self._word_time)
-            self._clock = outputs.send(Chunk(words, ends_packet, arrival))
+            chunk = self.fifo.take(1 if self._at_header else room)
+            passed = outputs.ready(self._clock) + len(chunk.words) * self._word_time
+            self._clock = outputs.send(
+                Chunk(chunk.words, chunk.ends_packet, later(chunk.arrival, passed))
+            )
             self._at_header = False
-            if ends_packet:
+            if chunk.ends_packet:
                 self._closing = True
                 self._scheduler.at(self._clock, self._release_arbiter, punctual=True)
 

@@ -15,6 +15,7 @@ from amdaie_flow.emulator.storage import Storage
 from amdaie_passes.target import Tile, registers
 
 _CASCADE_DEPTH = 4
+_ACQUIRE, _RELEASE = RequestKind.ACQUIRE, RequestKind.RELEASE
 
 
 class Cascade:
@@ -41,7 +42,9 @@ class Processor(Agent):
         self.tile = tile
         self._simulation = simulation
         self._scheduler = simulation.scheduler
-        self._forced_cycle = complex(1, simulation.timing.core_derating)
+        self._is_watched = bool(simulation.macs_per_cycle or simulation.timeline)
+        self._requests_per_turn = 1 if self._scheduler.is_random else 16
+        self._lock_limit = simulation.target.max_lock_value
         self._storage = storage
         self._program = program
         self._cascade = cascade
@@ -105,26 +108,35 @@ class Processor(Agent):
         return counts
 
     def _step(self) -> None:
-        """Serves the core's request if that can be done now, and runs it to its next one."""
+        """Serves the core's requests, and runs it on, until it has to wait or to give way."""
         if not self._enabled:
             self._parked = True
             return
-        core = self._core or self._start()
-        answer = b"" if self._request is None else self._serve(self._request)
-        if answer is None:
-            return
-        forced_rate = self._simulation.macs_per_cycle
-        macs_before = core.macs if forced_rate else 0
-        self._request = request = core.resume(answer)
-        start = self._clock
-        if forced_rate and core.macs > macs_before:
-            self._clock += (core.macs - macs_before) / forced_rate * self._forced_cycle
+        core, request = self._core or self._start(), self._request
+        for _ in range(self._requests_per_turn):
+            answer = b"" if request is None else self._serve(request)
+            if answer is None:
+                return
+            if self._is_watched:
+                request = self._watch(core, answer)
+            else:
+                request = core.resume(answer)
+                self._clock += request.cycles + request.derated_cycles * 1j
+            self._request, self._has_run = request, True
+        self._scheduler.at(self._clock, self._step)
+
+    def _watch(self, core: Core, answer: bytes) -> Request:
+        """Runs the core at the forced rate, if there is one, and records it on any timeline."""
+        simulation, start, macs_before = self._simulation, self._clock, core.macs
+        request = core.resume(answer)
+        if simulation.macs_per_cycle and core.macs > macs_before:
+            cycles = (core.macs - macs_before) / simulation.macs_per_cycle
+            self._clock += cycles * complex(1, simulation.timing.core_derating)
         else:
             self._clock += complex(request.cycles, request.derated_cycles)
-        self._has_run = True
-        if timeline := self._simulation.timeline:
+        if timeline := simulation.timeline:
             timeline.record(self.tile, "core", "running", start.real, self._clock.real)
-        self._scheduler.at(self._clock, self._step)
+        return request
 
     def _start(self) -> Core:
         if self._program is None:
@@ -143,34 +155,34 @@ class Processor(Agent):
 
     def _serve(self, request: Request) -> bytes | None:
         """What to resume the core with, or None if it cannot go on."""
-        match request.kind:
-            case RequestKind.ACQUIRE:
-                return b"" if self._acquire(self._lock(request), request.value) else None
-            case RequestKind.RELEASE:
-                self._release(self._lock(request), request.value)
-                return b""
-            case RequestKind.CASCADE_GET if self._acquire(self._input.filled, -1):
-                self._release(self._input.free, 1)
-                return self._input.transfers.popleft()
-            case RequestKind.CASCADE_PUT if self._acquire(self._output.free, -1):
-                self._output.transfers.append(request.data)
-                self._release(self._output.filled, 1)
-                return b""
+        kind, _, lock_id, value, data, _ = request
+        if kind is _ACQUIRE or kind is _RELEASE:
+            lock = self._locks.get(lock_id)
+            if lock is None or not ~self._lock_limit <= value <= self._lock_limit:
+                raise self._misuse(lock_id, value)
+            if kind is _ACQUIRE:
+                return b"" if self._acquire(lock, value) else None
+            self._released.add(lock)
+            lock.release(value, self._clock, self)
+            return b""
+        if kind is RequestKind.CASCADE_GET and self._acquire(self._input.filled, -1):
+            self._input.free.release(1, self._clock, self)
+            return self._input.transfers.popleft()
+        if kind is RequestKind.CASCADE_PUT and self._acquire(self._output.free, -1):
+            self._output.transfers.append(data)
+            self._output.filled.release(1, self._clock, self)
+            return b""
         return None
 
-    def _lock(self, request: Request) -> Lock:
-        lock = self._locks.get(request.lock)
-        if lock is None:
-            raise HardwareFault(
-                f"{self} uses lock id {request.lock}, out of range: it names no neighbour's lock"
+    def _misuse(self, lock_id: int, value: int) -> HardwareFault:
+        if lock_id not in self._locks:
+            return HardwareFault(
+                f"{self} uses lock id {lock_id}, out of range: it names no neighbour's lock"
             )
-        limit = self._simulation.target.max_lock_value
-        if not -limit - 1 <= request.value <= limit:
-            raise HardwareFault(
-                f"{self} uses {lock.name} with the value {request.value}, "
-                f"out of the range {-limit - 1} to {limit}"
-            )
-        return lock
+        return HardwareFault(
+            f"{self} uses {self._locks[lock_id].name} with the value {value}, "
+            f"out of the range {~self._lock_limit} to {self._lock_limit}"
+        )
 
     def _acquire(self, lock: Lock, operand: int) -> bool:
         granted = lock.acquire(operand, self._step)
@@ -180,10 +192,6 @@ class Processor(Agent):
         self._awaited = None
         self._clock = later(self._clock, granted)
         return True
-
-    def _release(self, lock: Lock, amount: int) -> None:
-        self._released.add(lock)
-        lock.release(amount, self._clock, self)
 
     def may_release(self, lock: Lock) -> bool:
         """A guess, since only the program knows."""

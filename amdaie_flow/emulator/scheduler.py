@@ -8,8 +8,8 @@ alone make the cycle counts. The event queue only decides who goes first.
 """
 
 import heapq
-import itertools
 import random
+from collections import deque
 from collections.abc import Callable
 
 Time = complex
@@ -33,10 +33,12 @@ class Scheduler:
     """Actions run in the order of their ideal times or, given a seed, after random delays."""
 
     def __init__(self, seed: int) -> None:
-        self._events: list[tuple[float, int, Time, Action]] = []
-        self._serials = itertools.count()
+        # The cores work in step, so many actions share a turn, and a heap of the turns is small.
+        self._turns: list[float] = []
+        self._due: dict[float, deque[tuple[Time, Action]]] = {}
         self._stopped = False
         self._seed = seed
+        self.is_random = bool(seed)
         self.reseed()
 
     def reseed(self) -> None:
@@ -46,11 +48,12 @@ class Scheduler:
         self._delay_bits: dict[Action, float] = {}
 
     def clear(self) -> None:
-        self._events.clear()
+        self._turns.clear()
+        self._due.clear()
 
     @property
     def idle(self) -> bool:
-        return not self._events
+        return not any(self._due.values())
 
     def at(self, time: Time, action: Action, *, punctual: bool = False) -> None:
         """No seed delays a punctual action: it belongs to something that is already under way."""
@@ -59,7 +62,14 @@ class Scheduler:
             turn = self._now
         if self._random and not punctual:
             turn += self._delay(self._random, action)
-        heapq.heappush(self._events, (turn, next(self._serials), time, action))
+        if (due := self._due.get(turn)) is None:
+            due = self._open(turn)
+        due.append((time, action))
+
+    def _open(self, turn: float) -> deque[tuple[Time, Action]]:
+        heapq.heappush(self._turns, turn)
+        due = self._due[turn] = deque()
+        return due
 
     def _delay(self, generator: random.Random, action: Action) -> float:
         # Each action keeps its own scale, so that some agents are slow throughout and others fast.
@@ -69,8 +79,9 @@ class Scheduler:
         return float(2 ** (bits * generator.random()))
 
     def cancel(self, *actions: Action) -> None:
-        self._events[:] = [event for event in self._events if event[-1] not in actions]
-        heapq.heapify(self._events)
+        for due in self._due.values():
+            for event in [event for event in due if event[1] in actions]:
+                due.remove(event)
 
     def stop(self) -> None:
         """Makes `run` return after the current action."""
@@ -78,16 +89,20 @@ class Scheduler:
 
     def run(self, deadline: Time) -> None:
         """Runs until stopped, or until only what is due after the derated deadline is left."""
-        events = self._events
+        turns, latest = self._turns, deadline.imag
         postponed = []
         self._stopped = False
-        while events and not self._stopped:
-            event = heapq.heappop(events)
-            turn, _, time, action = event
-            if time.imag > deadline.imag:
-                postponed.append(event)
-            else:
-                self._now = turn
-                action()
-        for event in postponed:
-            heapq.heappush(events, event)
+        while turns and not self._stopped:
+            turn = turns[0]
+            due = self._due[turn]
+            while due and not self._stopped:
+                time, action = event = due.popleft()
+                if time.imag > latest:
+                    postponed.append((turn, event))
+                else:
+                    self._now = turn
+                    action()
+            if not due:
+                del self._due[heapq.heappop(turns)]
+        for turn, event in reversed(postponed):
+            (self._due[turn] if turn in self._due else self._open(turn)).appendleft(event)

@@ -9,6 +9,7 @@ import sys
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from amdaie_flow.emulator.fault import HardwareFault
@@ -19,7 +20,8 @@ from amdaie_flow.emulator.scheduler import Time, later
 UNLIMITED = sys.maxsize
 
 
-class Chunk(NamedTuple):
+@dataclass(slots=True)
+class Chunk:
     words: Words
     ends_packet: bool
     """Its last word carries TLAST."""
@@ -60,7 +62,7 @@ class Fifo:
         """Takes the oldest chunk, or its first `limit` words."""
         chunk = self._chunks.popleft()
         if len(chunk.words) > limit:
-            self._chunks.appendleft(chunk._replace(words=chunk.words[limit:]))
+            self._chunks.appendleft(Chunk(chunk.words[limit:], chunk.ends_packet, chunk.arrival))
             chunk = Chunk(chunk.words[:limit], False, chunk.arrival)
         self.words -= len(chunk.words)
         return chunk

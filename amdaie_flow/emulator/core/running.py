@@ -11,7 +11,7 @@ from amdaie_flow.emulator.core.cycles import STALL_PARTS
 from amdaie_flow.emulator.core.jit.checks import OWN_MEMORY
 from amdaie_flow.emulator.core.linking import DATA_ADDRESS, LinkedProgram
 from amdaie_flow.emulator.core.request import Request, RequestKind
-from amdaie_flow.emulator.core.state import WINDOW_BITS, Pause, State, trap_message
+from amdaie_flow.emulator.core.state import WINDOW_BITS, Pause, State, read_progress, trap_message
 from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target, Tile, TileKind
@@ -21,7 +21,10 @@ _CHECKPOINT_CYCLES = 1 << 15
 _SPIN_CYCLES = 1 << 28
 """A core that asks nothing of the array for this long is taken to spin for ever."""
 
+# Plain names are much faster to read than an enum's members.
 _KINDS = tuple(RequestKind)
+_LAST_LOCK_KIND = int(RequestKind.RELEASE)
+_FIRST_PAUSE = int(min(Pause))
 
 
 class Core:
@@ -72,16 +75,18 @@ class Core:
         state = self._state
         if data:
             state.cascade[:] = data
-        self._coroutine.resume()
-        while state.reason > RequestKind.FINISHED:
-            self._serve_pause()
+        while True:
             self._coroutine.resume()
-        kind, cycles = _KINDS[state.reason], state.cycles - self._reported_cycles
-        derated = state.derated_cycles + state.stall_parts // STALL_PARTS - self._reported_derated
-        self._reported_cycles += cycles
-        self._reported_derated += derated
-        if kind <= RequestKind.RELEASE:
-            return Request(kind, cycles, state.first, state.second, b"", derated)
+            total, derated, stall_parts, reason, lock, value = read_progress(state)
+            if reason < _FIRST_PAUSE:
+                break
+            self._serve_pause()
+        derated += stall_parts // STALL_PARTS
+        cycles, self._reported_cycles = total - self._reported_cycles, total
+        derated, self._reported_derated = derated - self._reported_derated, derated
+        kind = _KINDS[reason]
+        if reason <= _LAST_LOCK_KIND:
+            return tuple.__new__(Request, (kind, cycles, lock, value, b"", derated))
         if kind is RequestKind.CASCADE_PUT:
             return Request(kind, cycles, data=bytes(state.cascade), derated_cycles=derated)
         self._is_over = kind is RequestKind.FINISHED

@@ -1,6 +1,7 @@
 """What a running core and Python share."""
 
 import ctypes
+import struct
 from enum import IntEnum
 
 from amdaie_flow.emulator.core.request import CASCADE_BYTES
@@ -39,6 +40,10 @@ class State(ctypes.Structure):
         ("cascade", ctypes.c_uint8 * CASCADE_BYTES),
         ("jump_buffer", ctypes.c_uint64 * 64),
     )
+
+
+read_progress = struct.Struct("=3q16x3i").unpack_from
+"""Gives a state's three counts of cycles, its reason and its two values, faster than ctypes."""
 
 
 def offset_of(field: str) -> int:
