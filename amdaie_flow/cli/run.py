@@ -57,6 +57,20 @@ def _run(
             "--hardware-floats", help="Emulate the cores' own rounding of float products. Slow."
         ),
     ] = False,
+    machine: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The measured machine whose times the emulator models: npu1-1ghz or npu1-1.8ghz.",
+        ),
+    ] = None,
+    launch_each: Annotated[
+        bool,
+        typer.Option(
+            "--launch-each",
+            help="Launch each dispatch alone, with a context for each configuration. Slow.",
+        ),
+    ] = False,
     report: flags.Report = None,
     trace: Annotated[
         Path | None,
@@ -94,6 +108,8 @@ def _run(
         device=device,
         seed=seed,
         hardware_floats=hardware_floats,
+        machine=machine,
+        launch_each=launch_each,
         report=report,
         trace=trace,
         check=check,

@@ -39,6 +39,8 @@ class RunJob:
     device: str
     seed: int
     hardware_floats: bool
+    machine: str | None
+    launch_each: bool
     report: Path | None
     trace: Path | None
     check: bool
@@ -83,6 +85,8 @@ class RunJob:
                 seed=self.seed,
                 hardware_floats=self.hardware_floats,
                 trace=self.trace,
+                machine=self.machine,
+                launch_each=self.launch_each,
             )
         if self.report is not None:
             write_report(self.report, program, result.report)

@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from amdaie_flow import compiler
 from amdaie_flow.frontend.paged_signature import FUNCTION, INDICES, check_types, with_sequence_axis
 from amdaie_flow.options import Options
+from amdaie_flow.runtime.choice import choose_device
 from amdaie_flow.runtime.program import Program, Result
-from amdaie_flow.runtime.runner import choose_device
 from amdaie_flow.runtime.signature import DTYPES, ValueType
 from amdaie_passes.errors import Error
 from amdaie_passes.paged_geometry import geometry_of, run_time_shape

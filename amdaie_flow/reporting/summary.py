@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from amdaie_flow.reporting.times import Times, bottleneck, host_seconds, milliseconds, why_split
+
 if TYPE_CHECKING:
     from amdaie_flow.runtime.report import Report, Row
 
@@ -96,16 +98,26 @@ def npu_share(rows: Sequence[Row]) -> str:
 
 
 def describe_run(report: Report) -> str:
-    """One line that names the device."""
+    """The first line names the device, and the others say where the time went."""
     placements = [row["placement"] for row in report["dispatches"]]
     on_npu = _count(placements.count("npu"), "dispatch", "dispatches")
-    dispatches = f"{on_npu} on the array, {placements.count('cpu')} on the CPU"
-    if report["device"] == "npu":
-        return f"Ran on the NPU ({report['target']}): {dispatches}."
-    milliseconds = 1000 * report["total_cycles"] / report["clock_hz"]
-    cycles = f"{report['total_cycles']:,} modelled cycles ({milliseconds:.3g} ms)"
-    cycles += f" on {report['machine']}"
-    return f"Ran on the emulator ({report['target']}): {dispatches}, {cycles}."
+    submissions = _count(report["submissions"], "submission", "submissions")
+    dispatches = f"{on_npu} on the array in {submissions}, {placements.count('cpu')} on the CPU"
+    host = (
+        f"the host took {milliseconds(host_seconds(report))}, measured, "
+        f"after {milliseconds(report['setup_seconds'])} of set-up that later calls do not repeat."
+    )
+    if (times := Times.of(report)) is None:
+        lines = [f"Ran on the NPU ({report['target']}): {dispatches}.", f"Outside the NPU, {host}"]
+    else:
+        cycles = report["total_derated_cycles"]
+        lines = [
+            f"Ran on the emulator ({report['target']}): {dispatches}, {cycles:,} modelled cycles "
+            f"({milliseconds(cycles / report['clock_hz'])}, derated) on {report['machine']}.",
+            f"Kernels take {milliseconds(times.kernels)}, launches {milliseconds(times.launches)} "
+            f"and configuration changes {milliseconds(times.changes)}; {host}",
+        ]
+    return "\n".join(map(printable, filter(None, [*lines, bottleneck(report), why_split(report)])))
 
 
 def _count(number: int, singular: str, plural: str) -> str:

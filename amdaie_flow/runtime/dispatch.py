@@ -11,7 +11,9 @@ from typing import Literal
 
 from amdaie_passes.patterns.strided import Pattern
 
-Kind = Literal["matmul", "attention", "paged-attention", "other"]
+Kind = Literal[
+    "matmul", "attention", "paged-attention", "rowwise", "convolution", "kernel", "other"
+]
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,17 @@ class Argument:
     source: int | None
     """Which of the call's buffers it views. None for a result that starts out undefined."""
     is_result: bool
-    """A result is contiguous and goes back to the host module. It is a copy of any `source`."""
+    """A result goes back to the host module. It is any `source`, with this view overwritten."""
     offset: int | None
     sizes: tuple[int | None, ...]
     strides: tuple[int | None, ...]
     loops: tuple[int | None, ...]
     """For each size, the loop that it bounds, if known. Sizes of one loop must agree."""
+    result: int | None = None
+    """A result views this one of the returned buffers. None stands for the next, as a whole.
+
+    The views of one buffer have the same `source`. Without one, they cover the buffer.
+    """
 
 
 @dataclass(frozen=True)

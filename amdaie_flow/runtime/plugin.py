@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from amdaie_flow.runtime import stored, xrt
-from amdaie_flow.runtime.device import Device
-from amdaie_flow.runtime.emulated import EmulatedDevice, Emulation
+from amdaie_flow.runtime import stored
+from amdaie_flow.runtime.choice import DeviceChoice, choose_device
 from amdaie_flow.runtime.operands import operands_of
-from amdaie_flow.runtime.runner import KernelRunner, choose_device
+from amdaie_flow.runtime.report import Recorder
+from amdaie_flow.runtime.runner import KernelRunner
 from amdaie_passes.errors import Error
 
 PROTOCOL = "1"
@@ -73,20 +73,21 @@ class _Module:
         contents = stored.decode(payload)
         target = contents.executable.target
         self._dispatches = contents.dispatches
+        self._executable = contents.executable
         self._runner = KernelRunner(contents.executable)
-        if choose_device(device, needs_emulator=False) == "npu":
-            self._device: Device = xrt.XrtDevice(target)
+        name = choose_device(device, needs_emulator=False)
+        self._device = DeviceChoice(name).open(contents.executable)
+        if name == "npu":
             print(f"Running on the NPU ({target.name}).", file=sys.stderr)
         else:
-            self._device = EmulatedDevice(target, Emulation())
             notice = f"Running on the emulator ({target.name}): times are its own, not an NPU's."
             print(notice, file=sys.stderr)
 
     def run(self, call: _Call) -> None:
         ordinal, *numbers = call.read(_NUMBERS).view(_WORD).tolist()
         dispatch = self._dispatches[ordinal]
-        _, operands = operands_of(dispatch, numbers, call)
-        self._runner.run(self._device, dispatch.kernel, operands)
+        macs, operands = operands_of(dispatch, numbers, call)
+        self._runner.run(self._device, dispatch, macs, operands, Recorder(self._executable, "npu"))
 
 
 def serve(stream: BufferedRWPair, device: str) -> None:

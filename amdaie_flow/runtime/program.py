@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike, NDArray
 
 from amdaie_flow import files
-from amdaie_flow.emulator.timeline import Timeline
-from amdaie_flow.runtime import calling, container, forks, stored, xrt
+from amdaie_flow.runtime import calling, container, forks, stored
 from amdaie_flow.runtime.arguments import checked_inputs
+from amdaie_flow.runtime.choice import DeviceChoice, choose_device, new_timeline
 from amdaie_flow.runtime.device import Device
 from amdaie_flow.runtime.dispatch import Dispatch
-from amdaie_flow.runtime.emulated import EmulatedDevice, Emulation
 from amdaie_flow.runtime.launch import Operand
-from amdaie_flow.runtime.report import Recorder, static_report
-from amdaie_flow.runtime.runner import KernelRunner, choose_device
+from amdaie_flow.runtime.report import Recorder, static_report, static_row
+from amdaie_flow.runtime.runner import KernelRunner
 from amdaie_flow.runtime.signature import Signature
 from amdaie_passes.errors import Error
 
@@ -49,7 +48,7 @@ class Program:
         self._executable = self._contents.executable
         self._runner = KernelRunner(self._executable)
         self._host: Host | None = None
-        self._emulator: EmulatedDevice | None = None
+        self._device: tuple[DeviceChoice, Device] | None = None
         self._one_run_at_a_time = threading.Lock()
 
     @property
@@ -83,13 +82,17 @@ class Program:
         hardware_floats: bool = False,
         trace: str | Path | None = None,
         machine: str | None = None,
+        launch_each: bool = False,
     ) -> Result:
         """Call a function of the module.
 
-        `device` is `emulator`, `npu`, or `auto` for the NPU where there is one. The other options
-        concern the emulator. A `seed` other than 0 perturbs its schedule; `hardware_floats` rounds
-        multiplications as the cores do, slowly, instead of as IEEE does; `trace` names a file for
-        a timeline that Perfetto opens; `machine` names the measured machine whose times to model.
+        `device` is `emulator`, `npu`, or `auto` for the NPU where there is one. `launch_each`
+        submits each dispatch alone, with a context for each configuration.
+
+        The other options concern the emulator. A `seed` other than 0 perturbs its schedule;
+        `hardware_floats` rounds multiplications as the cores do, slowly, instead of as IEEE does;
+        `trace` names a file for a timeline that Perfetto opens; `machine` names the measured
+        machine whose times to model.
         """
         check_runnable(self)
         signature = signature_of(self, function)
@@ -99,16 +102,18 @@ class Program:
             raise Error(f"seed must be a whole number, not {seed!r}")
         if trace is not None:
             files.check_writable(trace)
-        timeline = None if trace is None else Timeline()
-        emulation = Emulation(int(seed), hardware_floats, timeline, machine)
-        recorder = Recorder(self._executable, name, machine)
+        timeline = None if trace is None else new_timeline()
+        choice = DeviceChoice(name, launch_each, int(seed), hardware_floats, timeline, machine)
         with forks.running(), self._one_run_at_a_time:
-            host = self._loaded_host()
-            array = self._npu if name == "npu" else self._emulated(emulation)
+            recorder = Recorder(self._executable, name, machine)
+            with recorder.setting_up():
+                host, array = self._loaded_host(), self._opened(choice)
+            array.begin_call()
             outputs = host.call(signature, arrays, partial(self._dispatch, array, recorder))
+            report = recorder.report()
         if trace is not None and timeline is not None:
             timeline.write(Path(trace))
-        return Result(outputs, recorder.report())
+        return Result(outputs, report)
 
     def _dispatch(
         self,
@@ -119,9 +124,10 @@ class Program:
         operands: Sequence[Operand],
     ) -> None:
         if dispatch.kernel is None:
-            recorder.add(dispatch, macs)
+            row = static_row(self._executable, dispatch)
+            recorder.rows.append(row | {"macs": macs, "staged_bytes": 0})
         else:
-            recorder.add(dispatch, macs, *self._runner.run(device, dispatch.kernel, operands))
+            self._runner.run(device, dispatch, macs, operands, recorder)
 
     def _loaded_host(self) -> "Host":
         # IREE's runtime is slow to load, and compiling does without it.
@@ -136,14 +142,10 @@ class Program:
             self._host = Host(self._vmfb, self._contents.dispatches, self._parameters)
         return self._host
 
-    @cached_property
-    def _npu(self) -> Device:
-        return xrt.XrtDevice(self._executable.target)
-
-    def _emulated(self, emulation: Emulation) -> Device:
-        if self._emulator is None or self._emulator.emulation != emulation:
-            self._emulator = EmulatedDevice(self._executable.target, emulation)
-        return self._emulator
+    def _opened(self, choice: DeviceChoice) -> Device:
+        if self._device is None or self._device[0] != choice:
+            self._device = choice, choice.open(self._executable)
+        return self._device[1]
 
 
 def load(path: str | Path, *, parameters: Sequence[str | Path] = ()) -> Program:

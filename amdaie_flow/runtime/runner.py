@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from amdaie_flow.emulator.counters import Counters
-from amdaie_flow.options import DEVICES, check_choice
-from amdaie_flow.runtime import xrt
-from amdaie_flow.runtime.device import Device
+from amdaie_flow.runtime.device import Device, Part
+from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.executable import Executable
 from amdaie_flow.runtime.launch import Launcher, Operand
+from amdaie_flow.runtime.report import Recorder, static_row
 from amdaie_passes.errors import Error
 
 
@@ -19,9 +18,15 @@ class KernelRunner:
         self._launchers: dict[str, Launcher] = {}
 
     def run(
-        self, device: Device, name: str, operands: Sequence[Operand]
-    ) -> tuple[int, list[Counters | None]]:
-        """Gives the bytes that were staged, and what the device counted in each submission."""
+        self,
+        device: Device,
+        dispatch: Dispatch,
+        macs: int,
+        operands: Sequence[Operand],
+        recorder: Recorder,
+    ) -> None:
+        name = dispatch.kernel
+        assert name is not None
         kernel = self._executable.kernel_named(name)
         configuration = self._executable.configuration_of(kernel)
         if name not in self._launchers:
@@ -32,18 +37,9 @@ class KernelRunner:
             launch = self._launchers[name].prepare(operands)
         except MemoryError:
             raise Error(f"out of memory for the padded operands of {name}") from None
-        counters = [
-            device.execute(configuration, submission, launch.buffers)
-            for submission in launch.submissions
-        ]
+        row = static_row(self._executable, dispatch)
+        recorder.rows.append(row | {"macs": macs, "staged_bytes": launch.staged_bytes})
+        for submission in launch.submissions:
+            parts, rows = [Part(configuration, submission)], [len(recorder.rows) - 1]
+            recorder.submit(device, parts, launch.buffers, rows, "each dispatch is a launch")
         launch.finish()
-        return launch.staged_bytes, counters
-
-
-def choose_device(device: str, *, needs_emulator: bool) -> str:
-    check_choice("device", device, DEVICES)
-    if device == "auto":
-        return "npu" if not needs_emulator and xrt.npu_present() else "emulator"
-    if device == "npu" and needs_emulator:
-        raise Error("a trace comes from the emulator, so it cannot be made on the NPU")
-    return device

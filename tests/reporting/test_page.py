@@ -59,13 +59,15 @@ def test_after_a_run():
     shown = Page(page(contents_of(program()), chain_report()))
     assert f"{chain_report()['total_cycles']:,} cycles" in shown.text
     assert f"{chain_report()['dispatches'][0]['derated_cycles']:,}" in shown.text
+    assert "Configuration changes" in shown.text and "took 2 submissions" in shown.text
     assert "ran" in shown.values("class") and "bound" not in shown.values("class")
 
 
 def test_a_run_on_an_npu_has_no_cycles():
     counted = dict.fromkeys(("cycles", "derated_cycles", "ddr_bytes", "instruction_bytes"))
     rows = [row | counted for row in chain_report()["dispatches"]]
-    report = chain_report() | {"device": "npu", "total_cycles": None, "dispatches": rows}
+    totals = dict.fromkeys(("total_cycles", "total_derated_cycles"))
+    report = chain_report() | totals | {"device": "npu", "dispatches": rows}
     shown = Page(page(contents_of(program()), report))
     assert "From a run on the NPU" in shown.text and "Modelled cycles" not in shown.text
 

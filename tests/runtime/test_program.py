@@ -3,6 +3,7 @@ import json
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -69,9 +70,21 @@ def test_the_report_of_a_run(program):
     assert all(first[key] > 0 and middle[key] == 0 for key in COUNTERS)
     assert first["configuration"] != last["configuration"]
     timing = timing_of(target_named("npu1"))
-    overhead = 2 * timing.launch_cycles + timing.configuration_change_cycles
-    assert report["configuration_changes"] == 1
-    assert report["total_cycles"] == first["cycles"] + last["cycles"] + overhead
+    assert (report["submissions"], report["configuration_changes"]) == (2, 1)
+    assert report["launch_cycles"] == 2 * timing.launch_cycles
+    assert report["configuration_cycles"] == timing.pdi_load_cycles(1)
+    overhead = report["launch_cycles"] + report["configuration_cycles"]
+    for key in ("cycles", "derated_cycles"):
+        assert report[f"total_{key}"] == first[key] + last[key] + overhead
+    assert [split["dispatch"] for split in report["splits"]] == [last["name"]]
+    assert 0 < report["setup_seconds"] < report["host_seconds"]
+
+
+def test_a_launch_for_each_dispatch_switches_contexts(program):
+    result = run(program, "chain", CHAIN, launch_each=True)
+    np.testing.assert_array_equal(result.outputs[0], product(*CHAIN[:2]).astype(bfloat16))
+    switch = timing_of(target_named("npu1")).context_switch_cycles
+    assert result.report["configuration_cycles"] == switch
 
 
 def test_the_static_report_has_the_keys_of_a_runs(program):
@@ -84,12 +97,15 @@ def test_the_static_report_has_the_keys_of_a_runs(program):
 
 @pytest.mark.parametrize("seed", [0, 3])
 def test_a_report_does_not_depend_on_earlier_runs(program, seed):
-    first = run(program, seed=seed).report
-    assert run(program, seed=seed).report == first
+    def modelled():
+        return run(program, seed=seed).report | {"host_seconds": 0, "setup_seconds": 0}
+
+    first = modelled()
+    assert modelled() == first
     run(program, inputs=[A[:3, :7], B[:7]], seed=seed)
-    assert run(program, seed=seed).report == first
+    assert modelled() == first
     run(program, "chain", CHAIN, seed=seed)
-    assert run(program, seed=seed).report == first
+    assert modelled() == first
 
 
 def test_the_array_is_configured_once(program, monkeypatch):
@@ -125,12 +141,12 @@ def test_threads_may_share_programs(program):
 
 
 def test_auto_takes_the_npu_where_there_is_one(program, monkeypatch):
-    class Uncounted:
-        def __init__(self, target):
-            self.emulated = EmulatedDevice(target, Emulation())
+    class Uncounted(EmulatedDevice):
+        def __init__(self, target, configurations):
+            super().__init__(target, Emulation(), configurations)
 
-        def execute(self, *submission):
-            self.emulated.execute(*submission)
+        def submit(self, *submission):
+            return replace(super().submit(*submission), counters=None)
 
     monkeypatch.setattr(xrt, "XrtDevice", Uncounted)
     monkeypatch.setattr(xrt, "npu_present", lambda: False)

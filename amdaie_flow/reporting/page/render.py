@@ -8,6 +8,7 @@ from amdaie_flow.reporting.page import picture, roofline
 from amdaie_flow.reporting.page.design import Design
 from amdaie_flow.reporting.page.entries import Entries
 from amdaie_flow.reporting.summary import npu_share, printable
+from amdaie_flow.reporting.times import Times, bottleneck, host_seconds, milliseconds, why_split
 from amdaie_flow.runtime.report import Report
 from amdaie_flow.runtime.stored import Contents
 from amdaie_passes.target import TileKind
@@ -22,6 +23,9 @@ def page(contents: Contents, report: Report) -> str:
         target=contents.executable.target,
         functions=[signature.name for signature in contents.signatures],
         share=npu_share(report["dispatches"]),
+        times=Times.of(report),
+        host_seconds=report["device"] and host_seconds(report),
+        remarks=list(filter(None, [bottleneck(report), why_split(report)])),
         entries=entries.all,
         pictures=[picture.Picture(design) for design in entries.designs],
         axes=roofline.Axes(places) if places else None,
@@ -45,6 +49,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals |= {"layout": picture, "chart": roofline, "TileKind": TileKind}
     environment.filters |= {"number": _number, "size": _size, "kib": _kib, "printable": printable}
+    environment.filters |= {"milliseconds": milliseconds}
     return environment
 
 
