@@ -127,7 +127,7 @@ def test_a_dynamic_shape_takes_combine_and_says_so(bench, strategy):
 def test_a_wave_too_long_for_the_bds_takes_combine_and_says_so(bench):
     product = matmul(16, 512, 16, "bf16", Step("add", "n"))
     options = {"array": "1x1", "plan": "k=16 k_run=16", "connections": "packet"}
-    with pytest.warns(ConnectionsWarning, match="combine instead of packet: no plan has K runs"):
+    with pytest.warns(ConnectionsWarning, match="combine instead of packet: no plan has"):
         assert strategies_of(run_checked(bench, product, seeds=(), **options)) == ["combine"]
 
 

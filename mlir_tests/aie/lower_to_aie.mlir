@@ -23,6 +23,7 @@
 // CHECK:       aie.runtime_sequence @kernel(%y: memref<256xi32>)
 // CHECK:         scf.for %i
 // CHECK-NEXT:      amdaie.npu.transfer @out0_0(%y[%i, 0] [1, 64] [128, 1])
+// CHECK-NEXT:    }
 !host = memref<256xi32>
 !host_fifo = !amdaie.logicalobjectfifo<!host>
 !l2 = memref<64xi32, 1>
@@ -54,7 +55,9 @@ module attributes {hal.executable.target = #target} {
         %1 = amdaie.npu.circular_dma_cpy_nd %second([32] [32] [1], [] [] [])
         %host = amdaie.logicalobjectfifo.from_memref %y, {} : !host -> !host_fifo
         scf.for %i = %c0 to %c2 step %c1 {
-          amdaie.npu.dma_cpy_nd %out(%host[%i, 0] [1, 64] [128, 1], [] [] []) : target_type = !host_fifo
+          %bd = amdaie.bd_id(%shim, %c2)
+          %sent = amdaie.npu.dma_cpy_nd async_target %out(%host[%i, 0] [1, 64] [128, 1] bd_id = %bd, [] [] []) : target_type = !host_fifo
+          amdaie.npu.dma_wait(%sent : !amdaie.async_target_token)
         }
         amdaie.end
       }
@@ -110,7 +113,7 @@ module attributes {hal.executable.target = #target} {
 
 #target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
 module attributes {hal.executable.target = #target} {
-  func.func @stray_beside_the_workgroup(%x: memref<64xi32>, %y: memref<64xi32>) {
+  func.func @unhandled_beside_the_workgroup(%x: memref<64xi32>, %y: memref<64xi32>) {
     amdaie.workgroup {
       amdaie.controlcode {
         amdaie.end
@@ -126,7 +129,7 @@ module attributes {hal.executable.target = #target} {
 
 #target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
 module attributes {hal.executable.target = #target} {
-  func.func @stray_in_the_workgroup() {
+  func.func @unhandled_in_the_workgroup() {
     amdaie.workgroup {
       // expected-error @+1 {{amdaie.await_start would run neither on a core nor in the control code}}
       amdaie.await_start
@@ -160,6 +163,38 @@ module attributes {hal.executable.target = #target} {
         %host = amdaie.logicalobjectfifo.from_memref %x, {} : !host -> !host_fifo
         // expected-error @+1 {{only an npu.circular_dma_cpy_nd says how a tile's end walks}}
         amdaie.npu.dma_cpy_nd %in([0, 0] [8, 8] [1, 8], %host[] [] []) : source_type = !host_fifo
+        amdaie.end
+      }
+    }
+    return
+  }
+}
+
+// -----
+
+!host = memref<64xi32>
+!host_fifo = !amdaie.logicalobjectfifo<!host>
+!l2 = memref<64xi32, 1>
+!l2_fifo = !amdaie.logicalobjectfifo<!l2>
+#target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
+module attributes {hal.executable.target = #target} {
+  func.func @round_trip(%x: !host) {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    amdaie.workgroup {
+      %shim = amdaie.tile(%c0, %c0)
+      %memory_tile = amdaie.tile(%c0, %c1)
+      %relay = memref.alloc() : !l2
+      %placeholder = amdaie.logicalobjectfifo.placeholder{%shim} : !host_fifo
+      %l2 = amdaie.logicalobjectfifo.from_memref %relay, {%memory_tile} : !l2 -> !l2_fifo
+      %in = amdaie.connection(%l2, %placeholder) : (!l2_fifo, !host_fifo)
+      %out = amdaie.connection(%placeholder, %l2) : (!host_fifo, !l2_fifo)
+      amdaie.controlcode {
+        %host = amdaie.logicalobjectfifo.from_memref %x, {} : !host -> !host_fifo
+        %written = amdaie.npu.dma_cpy_nd async_target %out(%host[] [] [], [] [] []) : target_type = !host_fifo
+        // expected-error @+1 {{a wait cannot order the reads and writes of one host buffer}}
+        amdaie.npu.dma_wait(%written : !amdaie.async_target_token)
+        amdaie.npu.dma_cpy_nd %in([] [] [], %host[] [] []) : source_type = !host_fifo
         amdaie.end
       }
     }

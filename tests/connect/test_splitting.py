@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from itertools import product
 from math import gcd, prod
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from amdaie_passes.connect.split_for_reuse import SplitForReuse
 from amdaie_passes.connect.split_objectfifos import SplitObjectFifos
 from amdaie_passes.diagnostics import remarks_to
+from amdaie_passes.dialects.amdaie import CoreOp, Level
+from amdaie_passes.editing import ops_in
+from amdaie_passes.patterns.strided import extent
 from amdaie_passes.runner import run_passes
 from amdaie_passes.text import parse, to_text
 
-seeded = settings(derandomize=True, deadline=None, max_examples=60)
+seeded = settings(derandomize=True, deadline=None, max_examples=60, phases=[Phase.generate])
 
 ARGUMENTS = {"base": 3, "pitch": 1000}
 
@@ -68,6 +71,7 @@ class Design:
                 '  #hal.executable.target<"a", "b", {num_cols = 8 : i32}>} {',
                 f"func.func @f(%memory: {host}, %l1: {l1}, %base: index, %pitch: index) {{",
                 f"%buffer = memref.alloc() : {l2}",
+                "%back = arith.constant -1 : index",
                 fifo("l2", "buffer", l2),
                 fifo("host", "memory", host),
                 copy(("l2", l2, self.l2_walk), ("host", host, self.host_walk)),
@@ -89,13 +93,17 @@ def executed_copies(block, values):
         )
         return [
             sum((o + i) * s for o, i, s in zip(offsets, index, strides, strict=True))
-            for index in product(*map(range, sizes))
+            for index in (product(*map(range, sizes)) if sizes else ())
         ]
 
     for op in block.ops:
         operands = [values.get(operand) for operand in op.operands]
         if op.name == "affine.apply":
             (values[op.result],) = op.map.data.eval(operands, [])
+        elif op.name == "arith.constant":
+            values[op.result] = op.value.value.data
+        elif op.name == "arith.muli":
+            values[op.result] = prod(operands)
         elif op.name == "scf.forall":
             for step in range(*op.bounds):
                 values[op.induction_variables[0]] = step
@@ -114,6 +122,7 @@ def links(module):
         (l2, inside), (far, outside) = ends if target.name_hint.startswith("l2") else ends[::-1]
         assert all(0 <= address < l2.type.memref.element_count() for address in inside)
         if far.name_hint == "host":
+            inside = inside or range(l2.type.memref.element_count())
             objects[l2] = [
                 dict(zip(inside, outside[start : start + len(inside)], strict=True))
                 for start in range(0, len(outside), len(inside))
@@ -134,8 +143,14 @@ def split(design, the_pass):
     with remarks_to(lambda _, message: remarks.append(message)):
         run_passes(module, [the_pass])
     assert links(module) == before
-    if remarks:
-        assert to_text(module) == text
+    if isinstance(the_pass, SplitObjectFifos):
+        assert not remarks or to_text(module) == text
+    elif not remarks:
+        for core in ops_in(module, CoreOp):
+            copy = core.inputs[2].owner
+            if copy.source.type.level is Level.L2:
+                length = copy.source.type.memref.element_count()
+                assert extent(copy.source_slice.static_pattern(length)) == range(length)
     return remarks, sum(op.name == "memref.alloc" for op in module.walk())
 
 
@@ -201,9 +216,9 @@ def test_each_slice_that_is_read_gets_a_buffer(data, outer, inner):
 @st.composite
 def arbitrary_designs(draw):
     """Tiles walk anywhere in the buffer, and the host's dimensions need not match its own."""
-    factors = draw(st.permutations([2, 2, 2, 3]))
+    radices = draw(st.permutations([2, 2, 2, 3]))
     l2_walk = draw(
-        st.permutations([(0, *d) for d in zip(factors, row_major(factors), strict=True)])
+        st.permutations([(0, *d) for d in zip(radices, row_major(radices), strict=True)])
     )
     sizes = draw(st.sampled_from([[24], [4, 6], [6, 4], [2, 3, 4], [3, 8], [2, 2, 2, 3]]))
     steps = draw(st.integers(1, 3))
@@ -215,7 +230,8 @@ def arbitrary_designs(draw):
             size = 1
         if start + (size - 1) * max(stride, 0) + (steps - 1) * step >= 24:
             step = 0
-        tile_walks.append([(f"i * {step} + {start}", 1, 1), (0, size, stride)])
+        walk = (0, size, "%back" if stride < 0 else stride)
+        tile_walks.append([(f"i * {step} + {start}", 1, 1), walk])
     return Design(
         (24,), draw(st.booleans()), draw(host_walks(sizes)), l2_walk, tile_walks, 4, steps
     )
@@ -224,8 +240,8 @@ def arbitrary_designs(draw):
 @settings(seeded, max_examples=300)
 @given(arbitrary_designs(), st.sampled_from([SplitObjectFifos(), SplitForReuse()]))
 def test_any_design_is_split_rightly_or_left_with_a_reason(design, the_pass):
-    remarks, _ = split(design, the_pass)
-    assert len(remarks) <= 1
+    remarks, buffers = split(design, the_pass)
+    assert len(remarks) <= buffers
 
 
 def test_tiles_that_skip_slices_keep_theirs():

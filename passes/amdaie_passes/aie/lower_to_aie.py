@@ -130,6 +130,10 @@ class _Lowering:
                 name = f"buffer{buffers[position]}_{position.column}_{position.row}"
                 buffers[position] += 1
                 lowered = aie.BufferOp(self._tiles[position], type_of(op.result), name)
+                lowered.address = op.address
+                lowered.mem_bank = (
+                    None if op.mem_bank is None else aie.int32(op.mem_bank.value.data)
+                )
             elif isinstance(op, amdaie.LockOp):
                 initial = op.initial.value.data if op.initial else 0
                 tile = self._tiles[tile_of(op.tile)]
@@ -148,6 +152,8 @@ class _Lowering:
         if not connection.target_channels:
             raise OpError(connection, "needs a channel at its target")
         flow = made_by(connection.flow, amdaie.FlowOp, connection)
+        if flow.keeps_header:
+            raise OpError(flow, "a connection's objects have no room for packet headers")
         packet_ids = _packet_ids(connection) if flow.is_packet_flow.value.data else {}
         sending, arriving = End(connection, Direction.MM2S), End(connection, Direction.S2MM)
         source = self._end(sending, connection.source_channels[0], packet_ids)
@@ -163,6 +169,8 @@ class _Lowering:
     def _end(self, end: End, channel: SSAValue, packet_ids: PacketIds) -> aie.Endpoint:
         op = made_by(channel, amdaie.ChannelOp, end.connection)
         position, number = tile_of(op.tile), op.number.value.data
+        if not op.is_dma:
+            raise OpError(op, "a connection's channels are those of DMAs")
         if op.direction.data.value != end.direction.name:
             raise OpError(op, f"this end of the connection needs an {end.direction.name} channel")
         if position.kind is TileKind.CORE and users(end.connection.result, amdaie.ReuseChannelOp):

@@ -93,10 +93,10 @@ def _number(workgroup: amdaie.WorkgroupOp, tile: Tile, ends: Sequence[_End]) -> 
     limits = target_of(workgroup).spec(tile).dma
     free = {direction: list(range(limits.channels)) for direction in ChannelDirection}
     for op in workgroup.body.ops:
-        if isinstance(op, amdaie.ChannelOp) and tile_of(op.tile) == tile:
-            free[op.direction.data] = [
-                n for n in free[op.direction.data] if n != op.number.value.data
-            ]
+        if not isinstance(op, amdaie.ChannelOp) or not op.is_dma:
+            continue
+        if tile_of(op.tile) == tile and op.number.value.data in free[op.direction.data]:
+            free[op.direction.data].remove(op.number.value.data)
     for direction, available in free.items():
         if len(wanting := [end for end in ends if end.direction is direction]) > len(available):
             raise _too_many(workgroup, tile, wanting, len(available))

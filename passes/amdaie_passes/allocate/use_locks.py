@@ -69,7 +69,7 @@ class _Rings:
         Rewriter.replace_op(op, amdaie.UseLockOp(lock[0], LockAction.RELEASE))
 
     def _ring(self, op: amdaie.AcquireOp | amdaie.ReleaseOp) -> Ring:
-        if op.size.value.data != 1:
+        if op.size is not None and op.size.value.data != 1:
             raise OpError(op, "a core takes and gives back one object at a time")
         connection = amdaie.connection_of(op.connection)
         fifo = connection.target if op.port.data is Port.CONSUME else connection.source

@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint
 
 from amdaie_passes.connect.cut import CannotCut, Selection
 from amdaie_passes.patterns.polynomial import Index, Polynomial
-from amdaie_passes.patterns.slices import Slice
+from amdaie_passes.patterns.slices import Slice, listed
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,11 @@ class HostShare:
         _fold_shifts(self._axes)
 
     def materialize(self, builder: Builder) -> Slice:
+        offsets = (a.offset if a.shift is None else _shifted(a.offset, a.shift) for a in self._axes)
         return Slice(
-            [a.offset if a.shift is None else _shifted(a.offset, a.shift) for a in self._axes],
-            [a.size for a in self._axes],
-            [
-                a.stride.materialize(builder) if isinstance(a.stride, Polynomial) else a.stride
-                for a in self._axes
-            ],
+            [listed(offset, builder) for offset in offsets],
+            [axis.size for axis in self._axes],
+            [listed(axis.stride, builder) for axis in self._axes],
         )
 
 

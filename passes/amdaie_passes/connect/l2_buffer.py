@@ -21,7 +21,7 @@ from amdaie_passes.dialects.amdaie import (
 )
 from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.patterns.polynomial import Index, Polynomial
-from amdaie_passes.patterns.slices import Slice
+from amdaie_passes.patterns.slices import Slice, listed
 from amdaie_passes.patterns.strided import (
     Dimension,
     Pattern,
@@ -154,10 +154,11 @@ class L2Buffer:
         sent = fetch.far_slice.pattern(host.element_count())
         sent = sent and in_units(in_bytes(sent, element_bytes(host)), element_bytes(objects))
         arrival = inverse(Pattern.of(0, *fetch.dimensions)) if fetch.offset == 0 else None
-        if fetch.op.result.uses or not sent or not arrival or sent.length != arrival.length:
-            raise CannotCut("the host's copy does not fill one object from its start")
-        stored = sent.reordered(arrival)
-        sent = stored and stored.reordered(rows)
+        if fetch.op.result.uses or not sent or not arrival or sent.length % arrival.length:
+            raise CannotCut("the host's copy does not fill whole objects from their start")
+        wanted = arrival.reordered(rows)
+        order_sent = wanted and wanted.repeated(sent.length // arrival.length, arrival.length)
+        sent = sent.reordered(order_sent) if order_sent else None
         sent = sent and in_units(in_bytes(sent, element_bytes(objects)), element_bytes(host))
         if sent is None:
             raise CannotCut("what a tile reads is no strided slice of the host's memory")
@@ -248,5 +249,5 @@ def _slice(offset: Polynomial, dimensions: Sequence[Dimension[int]], builder: Bu
     sizes, strides = zip(*dimensions, strict=True)
     offsets: list[Index] = [0] * len(sizes)
     index = divides.index(True)
-    offsets[index] = (offset // strides[index]).materialize(builder)
-    return Slice(offsets, sizes, strides)
+    offsets[index] = listed(offset // strides[index], builder)
+    return Slice(offsets, sizes, [listed(stride, builder) for stride in strides])

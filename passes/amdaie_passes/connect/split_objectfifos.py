@@ -28,9 +28,10 @@ from xdsl.passes import ModulePass
 from amdaie_passes.connect.cut import CannotCut, Cut, Placement, column_parts
 from amdaie_passes.connect.l2_buffer import Copy, L2Buffer
 from amdaie_passes.diagnostics import OpError, remark
-from amdaie_passes.dialects.amdaie import CoreOp, FromMemrefOp, Level, fifo_type, tile_of
+from amdaie_passes.dialects.amdaie import CoreOp, FromMemrefOp, Level, TileOp, fifo_type
 from amdaie_passes.dialects.hal import target_config
-from amdaie_passes.editing import ops_in
+from amdaie_passes.editing import made_by, ops_in
+from amdaie_passes.patterns.polynomial import constant_of
 
 
 class SplitObjectFifos(ModulePass):
@@ -46,11 +47,13 @@ class SplitObjectFifos(ModulePass):
                 "logical objectFifos; set num_cols in its hal.executable.target",
             )
         for function in op.ops:
-            in_use = {tile_of(core.tile).column for core in ops_in(function, CoreOp)}
+            tiles = [made_by(core.tile, TileOp, core) for core in ops_in(function, CoreOp)]
+            in_use = {constant_of(tile.column) for tile in tiles}
+            columns = configured.value.data if None in in_use or not in_use else len(in_use)
             for fifo in ops_in(function, FromMemrefOp):
                 if fifo_type(fifo.result).level is Level.L2:
                     try:
-                        _split(L2Buffer(fifo), len(in_use) or configured.value.data)
+                        _split(L2Buffer(fifo), columns)
                     except CannotCut as reason:
                         remark(fifo, f"not split between the columns: {reason}")
 

@@ -1,6 +1,7 @@
 """The part of IREE's `hal` dialect that names a target and binds a kernel's buffers."""
 
 from collections.abc import Mapping
+from typing import cast
 
 from xdsl.dialects.builtin import (
     DictionaryAttr,
@@ -15,12 +16,21 @@ from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
     irdl_op_definition,
-    operand_def,
+    opt_operand_def,
     opt_prop_def,
     prop_def,
     result_def,
     traits_def,
 )
+from xdsl.irdl.declarative_assembly_format import (
+    AttributeVariable,
+    CustomDirective,
+    ParsingState,
+    PrintingState,
+    irdl_custom_directive,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.traits import NoMemoryEffect
 
 from amdaie_passes.diagnostics import OpError
@@ -42,24 +52,46 @@ class ExecutableTargetAttr(ParametrizedAttribute):
     config: DictionaryAttr
 
 
+@irdl_custom_directive
+class _Flags(CustomDirective):
+    """One flag is written as a keyword, and several as a string."""
+
+    flags: AttributeVariable
+
+    def parse(self, parser: Parser, state: ParsingState) -> None:
+        flags = parser.expect(parser.parse_optional_identifier_or_str_literal, "expected flags")
+        self.flags.set(state, StringAttr(flags))
+
+    def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
+        printer.print_identifier_or_string_literal(cast(StringAttr, self.flags.get(op)).data)
+
+    def is_present(self, op: IRDLOperation) -> bool:
+        return self.flags.get(op) is not None
+
+    def is_anchorable(self) -> bool:
+        return True
+
+
 @irdl_op_definition
 class InterfaceBindingSubspanOp(IRDLOperation):
     """A kernel's buffer number `binding`, from the byte `offset` on."""
 
     name = "hal.interface.binding.subspan"
 
-    offset = operand_def(IndexType)
+    offset = opt_operand_def(IndexType)
     layout = prop_def()
     binding = prop_def(IntegerAttr[IndexType])
     alignment = opt_prop_def(IntegerAttr[IndexType])
+    flags = opt_prop_def(StringAttr)
     result = result_def(MemRefType)
 
     traits = traits_def(NoMemoryEffect())
-
     assembly_format = (
         "`layout` `(` $layout `)` `binding` `(` $binding `)` (`alignment` `(` $alignment^ `)`)?"
-        "`offset` `(` $offset `)` attr-dict `:` type($result)"
+        " (`offset` `(` $offset^ `)`)? (`flags` `(` custom<_Flags>($flags)^ `)`)?"
+        " attr-dict `:` type($result)"
     )
+    custom_directives = (_Flags,)
 
 
 def executable_target(target_name: str, **config: int | str) -> ExecutableTargetAttr:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IndexType, i64
+from xdsl.dialects import affine
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, DenseArrayBase, IndexType, i64
 from xdsl.dialects.scf import Scf
 from xdsl.dialects.utils import (
     get_dynamic_index_list,
@@ -13,6 +14,7 @@ from xdsl.dialects.utils import (
     verify_dynamic_index_list,
 )
 from xdsl.ir import Block, BlockArgument, Dialect, Region, SSAValue
+from xdsl.ir.affine import AffineMap
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -23,6 +25,7 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import NoTerminator, RecursiveMemoryEffect
 from xdsl.utils.exceptions import VerifyException
 
@@ -31,7 +34,8 @@ from xdsl.utils.exceptions import VerifyException
 class ForallOp(IRDLOperation):
     """`scf.forall (%i, %j) in (2, %n) { ... }`: independent iterations, from zero in steps of one.
 
-    It works on memrefs, so it has no results and its body needs no terminator.
+    It works on memrefs, so it has no results and its body needs no terminator. The parser turns
+    `= (lower) to (upper) step (step)` into this form.
     """
 
     name = "scf.forall"
@@ -76,13 +80,26 @@ class ForallOp(IRDLOperation):
             parser.Delimiter.PAREN,
             lambda: parser.parse_argument(expect_type=False).resolve(IndexType()),
         )
-        parser.parse_keyword("in", " (only loops from zero in steps of one are supported)")
-        names, static = parse_dynamic_index_list_without_types(
-            parser, DYNAMIC_INDEX, delimiter=parser.Delimiter.PAREN
-        )
-        dynamic = [parser.resolve_operand(name, IndexType()) for name in names]
-        bounds = get_dynamic_index_list(static, dynamic, DYNAMIC_INDEX)
-        op = cls(bounds, parser.parse_region(variables))
+
+        def indices(keyword: str) -> list[int | SSAValue]:
+            parser.parse_characters(keyword)
+            names, static = parse_dynamic_index_list_without_types(
+                parser, DYNAMIC_INDEX, delimiter=parser.Delimiter.PAREN
+            )
+            dynamic = [parser.resolve_operand(name, IndexType()) for name in names]
+            return get_dynamic_index_list(static, dynamic, DYNAMIC_INDEX)
+
+        if parser._current_token.text == "in":
+            op = cls(indices("in"), parser.parse_region(variables))
+        else:
+            lists = [indices(keyword) for keyword in ("=", "to", "step")]
+            numbers = [[n for n in each if isinstance(n, int)] for each in lists]
+            if numbers != lists or any(step < 1 for step in numbers[2]):
+                parser.raise_error("a loop with a step has constant bounds, and runs upwards")
+            ranges = [range(*bounds) for bounds in zip(*numbers, strict=True)]
+            op = cls([*map(len, ranges)], parser.parse_region(variables))
+            for variable, steps in zip(op.induction_variables, ranges, strict=True):
+                _scale(variable, steps)
         op.attributes |= parser.parse_optional_attr_dict()
         return op
 
@@ -100,6 +117,14 @@ class ForallOp(IRDLOperation):
         printer.print_string(" ")
         printer.print_region(self.body, print_entry_block_args=False, print_empty_block=False)
         printer.print_op_attributes(self.attributes)
+
+
+def _scale(variable: BlockArgument, steps: range) -> None:
+    """Give the users of an induction variable that counts from zero the values of `steps`."""
+    formula = AffineMap.from_callable(lambda number: (number * steps.step + steps.start,))
+    scaled = affine.ApplyOp([variable], AffineMapAttr(formula))
+    variable.replace_uses_with_if(scaled.result, lambda use: use.operation is not scaled)
+    Rewriter.insert_op(scaled, InsertPoint.at_start(variable.block))
 
 
 SCF = Dialect("scf", [*Scf.operations, ForallOp], [])

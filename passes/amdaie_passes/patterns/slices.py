@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.builder import Builder
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType, IntegerAttr
 
 from amdaie_passes.patterns.polynomial import Index, Polynomial
 from amdaie_passes.patterns.strided import Pattern
@@ -40,8 +42,16 @@ class Slice:
 
     @staticmethod
     def materialize(pattern: Pattern[Polynomial], builder: Builder) -> "Slice":
-        dimensions = [(size, stride.materialize(builder)) for size, stride in pattern.dimensions]
-        return _with_offset(pattern.offset.materialize(builder), dimensions)
+        dimensions = [(size, listed(stride, builder)) for size, stride in pattern.dimensions]
+        return _with_offset(listed(pattern.offset, builder), dimensions)
+
+
+def listed(number: Index | Polynomial, builder: Builder) -> Index:
+    """Spell a number for an op's lists, which hold a negative one only as an operand."""
+    index = number.materialize(builder) if isinstance(number, Polynomial) else number
+    if isinstance(index, int) and index < 0:
+        return builder.insert(arith.ConstantOp(IntegerAttr(index, IndexType()))).result
+    return index
 
 
 def _with_offset(offset: Index, dimensions: list[tuple[int, Index]]) -> Slice:

@@ -5,7 +5,17 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    FileLineColLoc,
+    IntAttr,
+    IntegerAttr,
+    MemRefType,
+    ModuleOp,
+    StringAttr,
+    UnrankedMemRefType,
+    i32,
+)
 from xdsl.ir import Attribute, AttributeInvT, Block, Operation, SSAValue, TypeAttribute
 from xdsl.parser import Parser, ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
@@ -16,7 +26,12 @@ from amdaie_passes.diagnostics import describe_at
 from amdaie_passes.errors import Error
 from amdaie_passes.text.lexer import Lexer
 from amdaie_passes.text.registry import context
-from amdaie_passes.text.renames import RENAMED_ATTRIBUTES, RENAMED_KEYWORDS, RENAMED_OPS
+from amdaie_passes.text.renames import (
+    ADDED_OPERANDS,
+    RENAMED_ATTRIBUTES,
+    RENAMED_KEYWORDS,
+    RENAMED_OPS,
+)
 from amdaie_passes.text.syntax import SYNTAX
 from amdaie_passes.text.verifier import verify
 
@@ -110,6 +125,12 @@ class _Parser(Parser):
 
     def _parse_attribute_entry(self) -> tuple[str, Attribute]:
         name, value = super()._parse_attribute_entry()
+        if name == "operandSegmentSizes" and isinstance(value, DenseArrayBase):
+            sizes = list(value.get_values())
+            if added := ADDED_OPERANDS.get((self._op_name, len(sizes))):
+                for position in added:
+                    sizes.insert(position, 0)
+                value = DenseArrayBase.from_list(i32, sizes)
         return RENAMED_ATTRIBUTES.get((self._op_name, name), name), value
 
     def _parse_block(self) -> Block:
@@ -126,6 +147,18 @@ class _Parser(Parser):
             self._resume_from(match.end())
         elif (parsed := super().parse_optional_type()) is not None:
             self._types[match[0]] = parsed
+        return parsed
+
+    def _parse_memref_attrs(self) -> MemRefType | UnrankedMemRefType:
+        """As in MLIR, memory space 0 is the same as none."""
+        parsed = super()._parse_memref_attrs()
+        space = parsed.memory_space
+        if (
+            isinstance(parsed, MemRefType)
+            and isinstance(space, IntegerAttr)
+            and not space.value.data
+        ):
+            return MemRefType(parsed.element_type, parsed.shape, parsed.layout)
         return parsed
 
     def resolve_operand(

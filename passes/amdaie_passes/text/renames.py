@@ -4,7 +4,7 @@ To rename an op, a keyword of an op's or a type's syntax, an attribute or a key 
 a row here. Passes and the printer know only the new name, and strings are never touched.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 RENAMED_OPS: Mapping[str, str] = {
     "amdaie.borrow": "amdaie.reuse_channel",
@@ -20,3 +20,8 @@ RENAMED_KEYWORDS: Mapping[str, str] = {
 
 RENAMED_ATTRIBUTES: Mapping[tuple[str, str], str] = {}
 """A row's key is the op's present name and the old name, at any depth of the op's dictionaries."""
+
+ADDED_OPERANDS: Mapping[tuple[str, int], Sequence[int]] = {
+    ("amdaie.npu.dma_cpy_nd", 9): (3, 4),
+}
+"""An op whose generic form had so many groups of operands now has optional ones at these places."""

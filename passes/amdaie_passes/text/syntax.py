@@ -13,12 +13,15 @@ from xdsl.dialects.builtin import (
     TensorType,
     UnitAttr,
 )
+from xdsl.dialects.linalg.ops import FillOp, MatmulOp
 from xdsl.ir import Attribute, Operation
 from xdsl.irdl import IRDLOperation
 from xdsl.irdl.declarative_assembly_format import FormatProgram
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.hints import isa
+
+from amdaie_passes.text.linalg_syntax import parse_named
 
 
 class Syntax(NamedTuple):
@@ -31,6 +34,10 @@ class Syntax(NamedTuple):
 def _declared(op_type: type[IRDLOperation], assembly_format: str) -> Syntax:
     program = FormatProgram.from_str(assembly_format, op_type.get_irdl_definition())
     return Syntax(partial(program.parse, op_type=op_type), program.print)
+
+
+def _print_as_it_does(printer: Printer, op: Operation) -> None:
+    op.print(printer)
 
 
 def _print_apply(printer: Printer, op: affine.ApplyOp) -> None:
@@ -85,6 +92,8 @@ def _print_global(printer: Printer, op: memref.GlobalOp) -> None:
 
 SYNTAX: Mapping[type[Operation], Syntax] = {
     affine.ApplyOp: Syntax(affine.ApplyOp.parse, _print_apply),
+    FillOp: Syntax(partial(parse_named, FillOp), _print_as_it_does),
+    MatmulOp: Syntax(partial(parse_named, MatmulOp), _print_as_it_does),
     memref.CastOp: _declared(memref.CastOp, "$source attr-dict `:` type($source) `to` type($dest)"),
     memref.CopyOp: _declared(
         memref.CopyOp,

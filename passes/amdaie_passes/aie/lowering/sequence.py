@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from xdsl.dialects import func
 from xdsl.ir import Block, SSAValue
-from xdsl.rewriter import Rewriter
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from amdaie_passes.building import Writer
 from amdaie_passes.diagnostics import OpError
@@ -20,6 +20,7 @@ def lower_control_code(
     lowered: Mapping[SSAValue, SSAValue],
     shim_channels: Mapping[SSAValue, str],
 ) -> aie.RuntimeSequenceOp:
+    _drop_waits(code)
     for transfer in ops_in(code, amdaie.NpuDmaCopyOp):
         host, part = transfer.host_side
         if (transfer.target_slice if transfer.target is None else transfer.source_slice).sizes:
@@ -32,9 +33,8 @@ def lower_control_code(
         channel = (ends.source_channels if transfer.target is None else ends.target_channels)[0]
         replacement = amdaie.TransferOp(shim_channels[channel], memory, part)
         replacement.location = transfer.location
-        Rewriter.replace_op(transfer, replacement)
-        if not host.uses:
-            erase_with_operands([made_by(host, amdaie.FromMemrefOp, transfer)])
+        Rewriter.insert_op(replacement, InsertPoint.before(transfer))
+        erase_with_operands([transfer])
 
     arguments = list(code.body.block.args) if code.kernel else _arguments_of(kernel)
     body = Block(arg_types=[argument.type for argument in arguments])
@@ -51,6 +51,22 @@ def lower_control_code(
     return sequence
 
 
+def _drop_waits(code: amdaie.ControlCodeOp) -> None:
+    """The schedule chooses its own BDs and waits. It does not order a read and a write, though."""
+    if not (waits := ops_in(code, amdaie.NpuDmaWaitOp)):
+        return
+    is_written: dict[SSAValue, bool] = {}
+    for transfer in ops_in(code, amdaie.NpuDmaCopyOp):
+        memory = made_by(transfer.host_side[0], amdaie.FromMemrefOp, transfer).memref
+        while isinstance(memory.owner, amdaie.StageOp | amdaie.PackOp):
+            memory = memory.owner.source
+        writes = transfer.target is not None
+        if is_written.setdefault(memory, writes) != writes:
+            raise OpError(waits[0], "a wait cannot order the reads and writes of one host buffer")
+    for wait in waits:
+        Rewriter.erase_op(wait)
+
+
 def _if_lowered(value: SSAValue) -> SSAValue | None:
     return value if isinstance(value.owner, aie.TileOp | aie.BufferOp | aie.LockOp) else None
 
@@ -59,7 +75,7 @@ def _arguments_of(kernel: func.FuncOp) -> list[SSAValue]:
     """A function takes its memory as arguments or, as in IREE, through bindings."""
     bindings = ops_in(kernel, InterfaceBindingSubspanOp)
     for binding in bindings:
-        if Polynomial.of(binding.offset) != 0:
+        if Polynomial.of(binding.offset or 0) != 0:
             raise OpError(binding, "a binding must start at offset 0")
     bindings.sort(key=lambda op: op.binding.value.data)
     return [*kernel.args, *(binding.result for binding in bindings)]

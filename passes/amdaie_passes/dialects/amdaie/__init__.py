@@ -9,6 +9,8 @@ from amdaie_passes.dialects.amdaie.attention import AttentionOp, LoopRole, Yield
 from amdaie_passes.dialects.amdaie.attributes import (
     Access,
     AccessAttr,
+    AsyncSourceTokenType,
+    AsyncTargetTokenType,
     ChannelDirection,
     ChannelDirectionAttr,
     ConnectionType,
@@ -19,6 +21,7 @@ from amdaie_passes.dialects.amdaie.attributes import (
     ObjectFifoType,
     Port,
     PortAttr,
+    PortTypeAttr,
     fifo_type,
 )
 from amdaie_passes.dialects.amdaie.control import (
@@ -33,12 +36,11 @@ from amdaie_passes.dialects.amdaie.dma import (
     ConnectionOp,
     CopyOp,
     DmaCopyOp,
-    NpuCircularDmaCopyOp,
-    NpuDmaCopyOp,
     connection_of,
 )
 from amdaie_passes.dialects.amdaie.host_memory import HostScratchOp, PackOp, StageOp
 from amdaie_passes.dialects.amdaie.host_values import HostCheckOp, HostLoadOp
+from amdaie_passes.dialects.amdaie.npu_dma import NpuCircularDmaCopyOp, NpuDmaCopyOp, NpuDmaWaitOp
 from amdaie_passes.dialects.amdaie.objectfifo import (
     AccessOp,
     AcquireOp,
@@ -50,6 +52,7 @@ from amdaie_passes.dialects.amdaie.objectfifo import (
 from amdaie_passes.dialects.amdaie.paged import PagedAttentionOp, UnpackOp
 from amdaie_passes.dialects.amdaie.parameters import AwaitStartOp, ParameterOp, ReadParameterOp
 from amdaie_passes.dialects.amdaie.resources import (
+    BdIdOp,
     BufferOp,
     ChannelOp,
     FlowOp,
@@ -114,6 +117,7 @@ __all__ = [
     "LoopRole",
     "NpuCircularDmaCopyOp",
     "NpuDmaCopyOp",
+    "NpuDmaWaitOp",
     "ObjectFifoType",
     "PackOp",
     "PacketOp",
@@ -158,6 +162,7 @@ AMDAIE = Dialect(
         AttentionOp,
         AwaitStartOp,
         ReuseChannelOp,
+        BdIdOp,
         BufferOp,
         CascadeFlowOp,
         ChannelOp,
@@ -177,6 +182,7 @@ AMDAIE = Dialect(
         LockOp,
         NpuCircularDmaCopyOp,
         NpuDmaCopyOp,
+        NpuDmaWaitOp,
         PackOp,
         PagedAttentionOp,
         UnpackOp,
@@ -207,10 +213,13 @@ AMDAIE = Dialect(
     ],
     [
         AccessAttr,
+        AsyncSourceTokenType,
+        AsyncTargetTokenType,
         ChannelDirectionAttr,
         ConnectionTypeAttr,
         LockActionAttr,
         ObjectFifoType,
         PortAttr,
+        PortTypeAttr,
     ],
 )

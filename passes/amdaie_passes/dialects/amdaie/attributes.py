@@ -124,6 +124,20 @@ class ChannelDirection(StrEnum):
     MM2S = "MM2S"
 
 
+class PortType(StrEnum):
+    CORE = "CORE"
+    DMA = "DMA"
+    CTRL = "CTRL"
+    FIFO = "FIFO"
+    SOUTH = "SOUTH"
+    WEST = "WEST"
+    NORTH = "NORTH"
+    EAST = "EAST"
+    TRACE = "TRACE"
+    UCTRLR = "UCTRLR"
+    NOC = "NOC"
+
+
 class ConnectionType(StrEnum):
     CIRCUIT = "Circuit"
     PACKET = "Packet"
@@ -152,3 +166,18 @@ class ChannelDirectionAttr(EnumAttribute[ChannelDirection], SpacedOpaqueSyntaxAt
 @irdl_attr_definition
 class ConnectionTypeAttr(EnumAttribute[ConnectionType], SpacedOpaqueSyntaxAttribute):
     name = "amdaie.connection_type"
+
+
+@irdl_attr_definition
+class PortTypeAttr(EnumAttribute[PortType], SpacedOpaqueSyntaxAttribute):
+    name = "amdaie.port_type"
+
+
+@irdl_attr_definition
+class AsyncSourceTokenType(ParametrizedAttribute, TypeAttribute):
+    name = "amdaie.async_source_token"
+
+
+@irdl_attr_definition
+class AsyncTargetTokenType(ParametrizedAttribute, TypeAttribute):
+    name = "amdaie.async_target_token"

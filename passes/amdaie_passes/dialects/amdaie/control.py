@@ -28,6 +28,7 @@ from amdaie_passes.dialects.amdaie.strided import (
     read_slice,
     slice_fields,
     slice_format,
+    verify_slice,
 )
 from amdaie_passes.patterns.slices import Slice
 
@@ -129,7 +130,7 @@ class TransferOp(IRDLOperation):
         return read_slice(self, "host")
 
     def verify_(self) -> None:
-        read_slice(self, "host")
+        verify_slice(self, "host", signed=("offsets", "strides"))
 
 
 @irdl_op_definition

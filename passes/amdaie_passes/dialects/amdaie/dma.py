@@ -15,11 +15,15 @@ from xdsl.irdl import (
     result_def,
     var_operand_def,
 )
-from xdsl.utils.exceptions import VerifyException
 
-from amdaie_passes.dialects.amdaie.attributes import ConnectionTypeAttr, ObjectFifoType
-from amdaie_passes.dialects.amdaie.resources import ChannelOp, FlowOp, expect_results_of
+from amdaie_passes.diagnostics import OpError
+from amdaie_passes.dialects.amdaie.attributes import (
+    ConnectionTypeAttr,
+    ObjectFifoType,
+)
+from amdaie_passes.dialects.amdaie.resources import ChannelOp, FlowOp
 from amdaie_passes.dialects.amdaie.strided import TwoSlicesOp, slice_fields, slice_format
+from amdaie_passes.dialects.amdaie.structure import expect_results_of
 from amdaie_passes.patterns.slices import Slice
 
 _FIFO_TYPES = "`:` ` ` `(` type($target) `,` type($source) `)`"
@@ -101,70 +105,6 @@ class ConnectionOp(IRDLOperation):
 
 def connection_of(value: SSAValue) -> ConnectionOp:
     if not isinstance(value.owner, ConnectionOp):
-        raise VerifyException(f"expected the result of an {ConnectionOp.name}")
+        user = next(iter(value.uses)).operation
+        raise OpError(user, f"expected the result of an {ConnectionOp.name}")
     return value.owner
-
-
-@irdl_op_definition
-class NpuCircularDmaCopyOp(TwoSlicesOp):
-    """How the ends of a connection that lie on tiles walk each of their objects."""
-
-    name = "amdaie.npu.circular_dma_cpy_nd"
-
-    connection = operand_def(IndexType)
-    result = result_def(IndexType)
-
-    assembly_format = (
-        f"$connection `(` {slice_format('target')} `,` ` ` {slice_format('source')} `)` attr-dict"
-    )
-    custom_directives = (DynamicIndexList,)
-
-    def __init__(self, connection: SSAValue, target_slice: Slice, source_slice: Slice) -> None:
-        operands, properties = slice_fields(target=target_slice, source=source_slice)
-        super().__init__(
-            operands=[connection, *operands], properties=properties, result_types=[IndexType()]
-        )
-
-    def verify_(self) -> None:
-        super().verify_()
-        connection_of(self.connection)
-
-
-@irdl_op_definition
-class NpuDmaCopyOp(TwoSlicesOp):
-    """One transfer between the host's memory and a connection."""
-
-    name = "amdaie.npu.dma_cpy_nd"
-
-    connection = operand_def(IndexType)
-    target = opt_operand_def(ObjectFifoType)
-    source = opt_operand_def(ObjectFifoType)
-
-    assembly_format = (
-        f"$connection `(` ($target^)? {slice_format('target')} `,` ` ` `` ($source^)?"
-        f" {slice_format('source')} `)` attr-dict `:`"
-        " (`target_type` `=` type($target)^)? (`source_type` `=` type($source)^)?"
-    )
-    custom_directives = (DynamicIndexList,)
-
-    def __init__(
-        self, connection: SSAValue, host: SSAValue, host_slice: Slice, *, to_host: bool
-    ) -> None:
-        if to_host:
-            ends, slices = [host, None], slice_fields(target=host_slice, source=Slice())
-        else:
-            ends, slices = [None, host], slice_fields(target=Slice(), source=host_slice)
-        super().__init__(operands=[connection, *ends, *slices[0]], properties=slices[1])
-
-    @property
-    def host_side(self) -> tuple[SSAValue, Slice]:
-        if self.target is not None and self.source is None:
-            return self.target, self.target_slice
-        if self.source is not None and self.target is None:
-            return self.source, self.source_slice
-        raise VerifyException("name the host's memory as the target or as the source")
-
-    def verify_(self) -> None:
-        super().verify_()
-        connection_of(self.connection)
-        _ = self.host_side

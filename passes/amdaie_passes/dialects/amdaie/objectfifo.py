@@ -7,9 +7,9 @@ from xdsl.ir import SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
-    attr_def,
     irdl_op_definition,
     operand_def,
+    opt_attr_def,
     prop_def,
     result_def,
     traits_def,
@@ -21,13 +21,14 @@ from xdsl.utils.exceptions import VerifyException
 from amdaie_passes.dialects.amdaie.attributes import (
     Access,
     AccessAttr,
+    Level,
     ObjectFifoType,
     Port,
     PortAttr,
     fifo_type,
 )
-from amdaie_passes.dialects.amdaie.resources import BufferOp, LockOp, expect_results_of
-from amdaie_passes.dialects.amdaie.structure import TileOp
+from amdaie_passes.dialects.amdaie.resources import BufferOp, LockOp
+from amdaie_passes.dialects.amdaie.structure import TileOp, expect_results_of
 from amdaie_passes.patterns.strided import row_major_strides
 
 
@@ -143,7 +144,7 @@ class AccessOp(IRDLOperation):
 def _is_run_of(tile: MemRefType, whole: MemRefType) -> bool:
     offset = tile.get_offset()
     return (
-        (tile.element_type, tile.memory_space) == (whole.element_type, whole.memory_space)
+        (tile.element_type, Level.of(tile)) == (whole.element_type, Level.of(whole))
         and tile.has_static_shape()
         and whole.has_static_shape()
         and isinstance(whole.layout, NoneAttr)
@@ -161,7 +162,7 @@ class AcquireOp(IRDLOperation):
 
     connection = operand_def(IndexType)
     port = prop_def(PortAttr)
-    size = attr_def(IntegerAttr[I32])
+    size = opt_attr_def(IntegerAttr[I32])
     result = result_def(ObjectFifoType)
 
     assembly_format = "`(` $connection `,` $port `)` attr-dict `->` type($result)"
@@ -183,7 +184,7 @@ class ReleaseOp(IRDLOperation):
 
     connection = operand_def(IndexType)
     port = prop_def(PortAttr)
-    size = attr_def(IntegerAttr[I32])
+    size = opt_attr_def(IntegerAttr[I32])
 
     assembly_format = "`(` $connection `,` $port `)` attr-dict"
 

@@ -18,9 +18,8 @@ from xdsl.utils.exceptions import VerifyException
 
 from amdaie_passes.dialects.amdaie.attributes import Level, ObjectFifoType, fifo_type
 from amdaie_passes.dialects.amdaie.dma import ConnectionOp, CopyOp
-from amdaie_passes.dialects.amdaie.resources import expect_results_of
 from amdaie_passes.dialects.amdaie.strided import Integers, integers
-from amdaie_passes.dialects.amdaie.structure import TileOp
+from amdaie_passes.dialects.amdaie.structure import TileOp, expect_results_of
 from amdaie_passes.patterns.strided import Pattern
 
 

@@ -55,9 +55,18 @@ def read_slice(op: IRDLOperation, side: str) -> Slice:
         join_indices(getattr(op, f"{side}_static_{name}"), getattr(op, f"{side}_{name}"))
         for name in _LISTS
     ]
-    if len(set(map(len, lists))) != 1:
-        raise VerifyException(f"the {side} has unequal numbers of offsets, sizes and strides")
     return Slice(*lists)
+
+
+def verify_slice(op: IRDLOperation, side: str, signed: Sequence[str] = ()) -> None:
+    """As in iree-amd-aie, a negative number must be an operand, unless its list is `signed`."""
+    part = read_slice(op, side)
+    if not len(part.offsets) == len(part.sizes) == len(part.strides):
+        raise VerifyException(f"the {side} has unequal numbers of offsets, sizes and strides")
+    for name in _LISTS:
+        for number in getattr(part, name):
+            if isinstance(number, int) and number < 0 and name not in signed:
+                raise VerifyException(f"the {side}'s {name} cannot be negative, as {number} is")
 
 
 class TwoSlicesOp(IRDLOperation):
@@ -87,5 +96,5 @@ class TwoSlicesOp(IRDLOperation):
         return read_slice(self, "source")
 
     def verify_(self) -> None:
-        read_slice(self, "target")
-        read_slice(self, "source")
+        verify_slice(self, "target")
+        verify_slice(self, "source")

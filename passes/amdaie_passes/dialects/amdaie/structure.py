@@ -1,10 +1,10 @@
 """Tiles, the programs of their cores, and the workgroup that configures the array with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, StringAttr
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -22,8 +22,20 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsTerminator, NoTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
+from amdaie_passes.diagnostics import OpError
 from amdaie_passes.patterns.polynomial import constant_of
 from amdaie_passes.target import Tile
+
+
+def expect_results_of(kind: type[Operation], values: Iterable[SSAValue]) -> None:
+    """Handles are all of type `index`, so verifiers look at the ops that made them."""
+    if not all(isinstance(value.owner, kind) for value in values):
+        raise VerifyException(f"expected the result of an {kind.name}")
+
+
+def _expect_end(body: Region) -> None:
+    if not isinstance(body.block.last_op, EndOp):
+        raise VerifyException(f"its body ends in an {EndOp.name}")
 
 
 @irdl_op_definition
@@ -41,20 +53,22 @@ class TileOp(IRDLOperation):
         super().__init__(operands=[column, row], result_types=[IndexType()])
 
     @property
-    def position(self) -> Tile:
+    def position(self) -> Tile | None:
+        """A tile has none while its column or its row is a variable."""
         column, row = constant_of(self.column), constant_of(self.row)
-        if column is None or row is None or min(column, row) < 0:
-            raise VerifyException("a tile's column and row are constants, counted from 0")
-        return Tile(column, row)
+        return None if column is None or row is None else Tile(column, row)
 
     def verify_(self) -> None:
-        _ = self.position
+        if min(self.position or (0,)) < 0:
+            raise VerifyException("a tile's column and row are counted from 0")
 
 
 def tile_of(value: SSAValue) -> Tile:
-    if not isinstance(value.owner, TileOp):
+    if not isinstance(op := value.owner, TileOp):
         raise VerifyException(f"expected the result of an {TileOp.name}")
-    return value.owner.position
+    if (position := op.position) is None:
+        raise OpError(op, "a tile's column and row must be constants by now")
+    return position
 
 
 @irdl_op_definition
@@ -72,8 +86,7 @@ class CascadeFlowOp(IRDLOperation):
         super().__init__(operands=[source, target])
 
     def verify_(self) -> None:
-        tile_of(self.source)
-        tile_of(self.target)
+        expect_results_of(TileOp, self.operands)
 
 
 @irdl_op_definition
@@ -126,7 +139,8 @@ class CoreOp(IRDLOperation):
         return core
 
     def verify_(self) -> None:
-        tile_of(self.tile)
+        expect_results_of(TileOp, [self.tile])
+        _expect_end(self.body)
 
 
 @irdl_op_definition
@@ -197,3 +211,6 @@ class ControlCodeOp(IRDLOperation):
     def verify_(self) -> None:
         if self.kernel is None and self.body.block.args:
             raise VerifyException("control code with arguments needs a name")
+        if self.kernel is None and self.next_op and not getattr(self.next_op, "kernel", None):
+            raise VerifyException("only named control code may follow control code without a name")
+        _expect_end(self.body)
