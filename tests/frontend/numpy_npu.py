@@ -32,6 +32,11 @@ _OPS = {
     "exp": np.exp,
     "tanh": np.tanh,
     "erf": np.vectorize(math.erf, otypes=[float]),
+    "erfc": np.vectorize(math.erfc, otypes=[float]),
+    "bitcast": lambda x: x.view(np.int32 if x.dtype == np.float32 else np.float32),
+    "andi": operator.and_,
+    "ori": operator.or_,
+    "xori": operator.xor,
     "roundeven": np.rint,
     "fpowi": np.power,
 }
@@ -119,11 +124,15 @@ def _run_attention(op, arrays):
         for bound, sign in ((op.keys_before, -1), (op.keys_after, 1)):
             if bound is not None:
                 scores = np.where(sign * distance <= bound.value.data, scores, -np.inf)
+    row_max = scores.max(-1, keepdims=True, initial=-np.inf)
     with np.errstate(invalid="ignore"):
-        terms = np.exp(scores - scores.max(-1, keepdims=True))
-    weights = terms / terms.sum(-1, keepdims=True)
-    weights = weights if op.nan_if_empty is not None else np.nan_to_num(weights)
-    arrays[-1][...] = np.einsum(weights, axes, value, loops[2], loops[-1])
+        terms = np.exp(scores - row_max)
+        weights = np.where(row_max == -np.inf, 0, terms / terms.sum(-1, keepdims=True))
+    result = np.einsum(weights, axes, value, loops[2], loops[-1])
+    if op.nan_if_empty is not None:
+        nans = np.where(row_max == -np.inf, np.nan, 0)
+        result += np.einsum(nans, axes, np.ones(result.shape), loops[-1], loops[-1])
+    arrays[-1][...] = result
 
 
 def _run_body(block, elements):

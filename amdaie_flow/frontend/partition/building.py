@@ -187,6 +187,17 @@ def compare(predicate: str, left: ir.Value, right: ir.Value) -> ir.Value:
     return arith.cmpi(arith.CmpIPredicate[predicate], left, right)
 
 
+def either(condition: ir.Value, chosen: Callable[[], ir.Value], other: ir.Value) -> ir.Value:
+    """Makes an `scf.if`, in which the ops of `chosen` run only if the condition holds."""
+    other.context.get_dialect_descriptor("scf")  # Loads it.
+    op = ir.Operation.create("scf.if", [other.type], [condition], regions=2)
+    with ir.InsertionPoint(op.regions[0].blocks.append()):
+        ir.Operation.create("scf.yield", [], [chosen()])
+    with ir.InsertionPoint(op.regions[1].blocks.append()):
+        ir.Operation.create("scf.yield", [], [other])
+    return op.result
+
+
 def require(condition: ir.Value, message: str) -> None:
     """The run fails with the message unless the condition holds."""
     ir.Operation.create("cf.assert", [], [condition], {"msg": ir.StringAttr.get(message)})

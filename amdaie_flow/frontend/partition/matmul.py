@@ -14,29 +14,34 @@ from amdaie_flow.frontend.reading.nest import Loop, loop_nest
 from amdaie_flow.frontend.reading.structured import Structured, element_type
 from amdaie_flow.frontend.reading.trace import view_of
 from amdaie_flow.frontend.reading.view import Run, View, contiguous
+from amdaie_flow.options import Options
 
 
-def matmul_kernel(product_op: ir.Operation, is_kernel: IsKernel) -> Kernel:
+def matmul_kernel(product_op: ir.Operation, is_kernel: IsKernel, options: Options) -> Kernel:
     op = Structured.of(product_op)
     assert op is not None
     kernels = (
         kernel
         for left in (view_of, View.whole)
         for right in (view_of, View.whole)
-        for kernel in _kernels(op, [left(op.operands[0]), right(op.operands[1])], is_kernel)
+        for kernel in _kernels(
+            op, [left(op.operands[0]), right(op.operands[1])], is_kernel, options
+        )
     )
     # Operands that lie whole in memory, without a tail, always give one.
     return next(kernels)
 
 
-def _kernels(op: Structured, operands: Sequence[View], is_kernel: IsKernel) -> Iterator[Kernel]:
+def _kernels(
+    op: Structured, operands: Sequence[View], is_kernel: IsKernel, options: Options
+) -> Iterator[Kernel]:
     sizes = loop_sizes(op)
     views = [view.over_loops(op.loops_of_operand(i), sizes) for i, view in enumerate(operands)]
     summed = loop_nest([view.select(op.reduction_loops) for view in views])
     if summed is None or any(run.stride == ZERO for loop in summed for run in loop):
         return
     sums = Computed(element_type(op.op.result), tuple(result_view(op, view) for view in views))
-    for tail in tails(op.op, sums, is_kernel):
+    for tail in tails(op.op, sums, is_kernel, options):
         factors = tail.computed[0].views
         kept = loop_nest([*factors, *(read.view for read in tail.reads)])
         if kept is not None and all(map(_moves_a_factor, kept)):

@@ -5,8 +5,9 @@ from itertools import count
 
 from iree.compiler import ir
 
+from amdaie_flow.frontend.error_functions import expand_erfc
 from amdaie_flow.frontend.paged_signature import FUNCTION
-from amdaie_flow.frontend.partition import building, cpu, products, sums
+from amdaie_flow.frontend.partition import building, cpu, preparation, products, sums
 from amdaie_flow.frontend.partition.attention.expansion import expand
 from amdaie_flow.frontend.partition.attention.kernel import attention_kernel
 from amdaie_flow.frontend.partition.attention.recognition import Attention, read_attention
@@ -38,6 +39,8 @@ _HOST_CONTROL_FLOW = ("scf.for", "scf.while", "scf.if", "scf.index_switch", "scf
 def place(
     module: ir.Operation, calls: Calls, run_passes: RunPasses, options: Options, *, use_npu: bool
 ) -> None:
+    for _, op in list(host_ops(module)):
+        preparation.inline_dispatch_region(op)
     for function, op in [each for each in host_ops(module) if is_paged_call(each[1])]:
         if not use_npu:
             raise Error(
@@ -47,11 +50,13 @@ def place(
     for _, op in list(host_ops(module)):
         expand(op)
     for _, op in list(host_ops(module)):
-        if (structured := Structured.of(op)) is not None and not sums.drop_if_empty(structured):
-            sums.separate_sums(structured)
+        if (structured := Structured.of(op)) is not None:
+            preparation.detach_outputs(structured)
+            if not sums.drop_if_empty(structured):
+                sums.separate_sums(structured)
     placer = _Placer(calls, options, use_npu)
     # Fusing leaves the ops in place, unused. Products that are not fused are replaced at once.
-    attentions = [(name, op) for name, op in host_ops(module) if read_attention(op) is not None]
+    attentions = [(name, op) for name, op in host_ops(module) if use_npu and read_attention(op)]
     for function, op in attentions:
         if (attention := read_attention(op)) is not None:
             placer.place_attention(function, attention)
@@ -61,7 +66,8 @@ def place(
             placer.place_sum(function, total)
     run_passes("util.func(cse)")
     for function, op in [each for each in host_ops(module) if _is_kernel(each[1])]:
-        calls.launch(function, matmul_kernel(op, _is_kernel))
+        calls.launch(function, matmul_kernel(op, _is_kernel, options))
+    expand_erfc(module)
     run_passes(_DECOMPOSE_ATTENTION)
 
 
@@ -75,7 +81,6 @@ class _Placer:
     def place_attention(self, function: str, attention: Attention) -> None:
         """If it cannot be one kernel, its row counts the products that stay on the CPU too."""
         try:
-            self._check_npu()
             self._calls.launch(function, attention_kernel(attention, self._options))
         except products.Refusal as refusal:
             macs = []
@@ -103,12 +108,9 @@ class _Placer:
                 self._note(function, kind, str(refusal), [products.macs_of(total.op)])
             cpu.mark_noted(sums.accumulate_in_f32(total))
 
-    def _check_npu(self) -> None:
+    def _mark(self, total: Sum) -> None:
         if not self._use_npu:
             raise products.Refusal("the module was compiled for the CPU alone")
-
-    def _mark(self, total: Sum) -> None:
-        self._check_npu()
         products.normalize_product(total, self._options)
 
     def _note(self, function: str, kind: Kind, reason: str, macs: Sequence[Extent]) -> None:

@@ -25,13 +25,14 @@ from amdaie_flow.frontend.reading.structured import (
     Structured,
     element_type,
     integer_width,
+    is_encoded,
     is_tensor,
     ops_in,
     producer,
     shape_of,
     users,
 )
-from amdaie_flow.frontend.reading.trace import RESHAPES, Tracer
+from amdaie_flow.frontend.reading.trace import MAX_DEPTH, RESHAPES, Tracer
 from amdaie_flow.options import Options
 
 MARK = "amdaie.product"
@@ -127,6 +128,8 @@ def _check_factors(op: Structured, factors: list[_Factor]) -> None:
 def _check_floats(op: Structured, factors: list[_Factor], options: Options) -> None:
     if element_type(op.op.result) not in ("bf16", "f16", "f32"):
         raise Refusal(f"it sums in {element_type(op.op.result)}; the NPU sums in f32, so use that")
+    if (narrow := element_type(factors[0].tensor)).startswith(TINY_FLOATS):
+        raise Refusal(f"each product is rounded to {narrow}; widen the operands before multiplying")
     inexact = [factor.tensor for factor in factors if not fits_bf16(factor.tensor)]
     if inexact and options.precision != "fast":
         steps = Tracer(_is_cast).trace(inexact[0]).steps
@@ -211,30 +214,37 @@ def _is_cast(op: Structured) -> bool:
     return is_chain and cast.name in _SIGNED_CASTS + _UNSIGNED_CASTS and op.yielded == [cast.result]
 
 
-def _converted(tensor: ir.Value, type_name: str, *, signed: bool = True) -> ir.Value:
-    """`tensor` in another type. The cast goes before any rearranging, which kernels do free."""
-    if element_type(tensor) == type_name:
-        return tensor
-    source = producer(tensor)
-    if source is not None and source.name in RESHAPES and is_tensor(source.operands[0]):
-        operands = [_converted(source.operands[0], type_name, signed=signed)]
-        attributes = {name: source.attributes[name] for name in source.attributes}
-        result = building.tensor_type(shape_of(tensor), type_name)
-        return building.make(
-            source.name, result, *operands, *list(source.operands)[1:], **attributes
-        )
-    op = Structured.of(source)
-    if op is not None and len(op.operands) == 2 and is_tensor(op.operands[0]):
-        if op.moved_operand == 0:
-            return _moved(op, _converted(op.operands[0], type_name, signed=signed))
-        if _is_cast(op):
-            is_signed = ops_in(op.body)[0].name in _SIGNED_CASTS
-            # Extending with the sign and then with zeros is not one extension.
-            if signed or not is_signed:
-                return _moved(op, _converted(op.operands[0], type_name, signed=is_signed))
-    return building.cast_elements(tensor, type_name, signed=signed)
+def _converted(tensor: ir.Value, type_name: str) -> ir.Value:
+    """Gives `tensor` in another type. The cast goes before any rearranging, which is free."""
+    passed: list[ir.Operation] = []
+    signed = True
+    while element_type(tensor) != type_name and len(passed) < MAX_DEPTH:
+        source = producer(tensor)
+        if source is None or not len(source.operands) or not is_tensor(source.operands[0]):
+            break
+        if source.name not in RESHAPES or is_encoded(source.operands[0]):
+            if (op := Structured.of(source)) is None or len(op.operands) != 2:
+                break
+            if op.moved_operand != 0:
+                is_signed = ops_in(op.body)[0].name in _SIGNED_CASTS
+                # Extending with the sign and then with zeros is not one extension.
+                if not _is_cast(op) or (is_signed and not signed):
+                    break
+                signed = is_signed
+        passed.append(source)
+        tensor = source.operands[0]
+    if element_type(tensor) != type_name:
+        tensor = building.cast_elements(tensor, type_name, signed=signed)
+    for source in reversed(passed):
+        tensor = _moved(source, tensor)
+    return tensor
 
 
-def _moved(op: Structured, source: ir.Value) -> ir.Value:
-    output = building.empty_like(op.operands[-1], element_type(source))
-    return building.generic([source, output], op.maps, lambda element, _: element)
+def _moved(op: ir.Operation, source: ir.Value) -> ir.Value:
+    """Rearranges `source` as `op` does its own operand."""
+    if (structured := Structured.of(op)) is not None:
+        output = building.empty_like(op.operands[1], element_type(source))
+        return building.generic([source, output], structured.maps, lambda element, _: element)
+    attributes = {name: op.attributes[name] for name in op.attributes}
+    result = building.tensor_type(shape_of(op.result), element_type(source))
+    return building.make(op.name, result, source, *list(op.operands)[1:], **attributes)

@@ -23,15 +23,15 @@ from amdaie_flow.frontend.reading.structured import (
     integer_width,
     ops_in,
     producer,
+    reachable,
     users,
 )
 from amdaie_flow.frontend.reading.trace import RESHAPES, Tracer, moved_value
+from amdaie_flow.options import Options
 
 MAX_OPERANDS = 4
 MAX_RESULTS = 4
 _MAX_OPS = 64
-_MAX_PROGRAM_BYTES = 8 * 1024
-"""Half of a core's program memory."""
 _MEMORY_TYPES = ("f32", "bf16", "i32", "i16", "i8", "i1")
 _ARITHMETIC = [f"arith.{name}{kind}" for name in ("add", "sub", "mul") for kind in "fi"]
 _CHEAP_OPS = (*CASTS, *_ARITHMETIC, "arith.negf", "arith.constant", "linalg.yield")
@@ -56,7 +56,9 @@ class Tail:
         return [step for step in self.steps.all if isinstance(step, Read)]
 
 
-def tails(op: ir.Operation, computed: Computed, is_kernel: IsKernel) -> Iterator[Tail]:
+def tails(
+    op: ir.Operation, computed: Computed, is_kernel: IsKernel, options: Options
+) -> Iterator[Tail]:
     """The tails that the cores can run after `op`, best first. The last has no ops but `op`.
 
     `is_kernel` tells the ops that will become kernels later.
@@ -67,7 +69,7 @@ def tails(op: ir.Operation, computed: Computed, is_kernel: IsKernel) -> Iterator
         for ops, tracer in growths:
             if length <= len(ops):
                 tail = _tail_of(ops[:length], tracer)
-                if length == 1 or (_is_worthwhile(tail, is_kernel) and _is_possible(tail)):
+                if length == 1 or (_is_worthwhile(tail, is_kernel) and _is_possible(tail, options)):
                     yield tail
 
 
@@ -135,16 +137,13 @@ def _is_unit(op: Structured, operand: int) -> bool:
 
 def _awaits_kernel(user: ir.Operation, ops: list[ir.Operation], is_kernel: IsKernel) -> bool:
     """An op that joins two kernels' results belongs to the later kernel."""
-    pending, seen = list(user.operands), set(ops)
-    while pending:
-        op = producer(pending.pop())
-        if op is None or op in seen or op.block != user.block or op.is_before_in_block(ops[0]):
-            continue
-        if is_kernel(op):
-            return True
-        seen.add(op)
-        pending += op.operands
-    return False
+
+    def sources(op: ir.Operation) -> Iterator[ir.Operation]:
+        for source in filter(None, map(producer, op.operands)):
+            if source not in ops and source.block == op.block and ops[0].is_before_in_block(source):
+                yield source
+
+    return any(map(is_kernel, reachable(sources(user), sources)))
 
 
 def _tail_of(ops: list[ir.Operation], tracer: Tracer) -> Tail:
@@ -180,7 +179,7 @@ def _only_moves_or_widens(op: ir.Operation) -> bool:
     return all(name in WIDENING for name in names)
 
 
-def _is_possible(tail: Tail) -> bool:
+def _is_possible(tail: Tail, options: Options) -> bool:
     if len(tail.computed) > 1 or len(tail.reads) > MAX_OPERANDS or len(tail.results) > MAX_RESULTS:
         return False
     types = [*map(element_type, tail.results), *(read.type for read in tail.reads)]
@@ -192,16 +191,18 @@ def _is_possible(tail: Tail) -> bool:
         inexact = [value for value in tail.results if not _is_integer(value)]
         if any(_becomes_integer(value, tail.ops) for value in inexact):
             return False
-    return steps_refusal(tail.steps.all, tail.steps.needed_by(*exact)) is None
+    return steps_refusal(tail.steps.all, options, tail.steps.needed_by(*exact)) is None
 
 
-def steps_refusal(steps: Sequence[Step], exact: Container[int] = ()) -> str | None:
-    """Why the cores cannot run them, if so. The steps at `exact` must round as IEEE says."""
-    scalars = list(_scalar_ops(steps, exact))
-    if reason := next(filter(None, map(support.refusal, scalars)), None):
-        return reason
-    is_small = sum(support.cost(scalar).program_bytes for scalar in scalars) <= _MAX_PROGRAM_BYTES
-    return None if is_small else "the code would not fit a core's program memory"
+def steps_refusal(
+    steps: Sequence[Step],
+    options: Options,
+    exact: Container[int] = (),
+    *,
+    is_score_mod: bool = False,
+) -> str | None:
+    """Says why the cores cannot run them, if so. The steps at `exact` must round as IEEE says."""
+    return support.body_refusal(list(_scalar_ops(steps, exact)), options, is_score_mod=is_score_mod)
 
 
 def _is_integer(value: ir.Value) -> bool:
@@ -210,16 +211,17 @@ def _is_integer(value: ir.Value) -> bool:
 
 def _becomes_integer(value: ir.Value, fused: list[ir.Operation]) -> bool:
     """Whether elementwise ops on the CPU make integers of it."""
-    pending, seen = [value], set(fused)
-    while pending:
-        for user in set(users(pending.pop())) - seen:
-            seen.add(user)
-            op = Structured.of(user)
-            if moved_value(user) is not None or (op is not None and not op.reduction_loops):
-                if any(map(_is_integer, user.results)):
-                    return True
-                pending += user.results
-    return False
+
+    def maps_elements(user: ir.Operation) -> bool:
+        op = Structured.of(user)
+        is_map = moved_value(user) is not None or (op is not None and not op.reduction_loops)
+        return is_map and user not in fused
+
+    def followers(op: ir.Operation) -> Iterator[ir.Operation]:
+        return (user for result in op.results for user in users(result) if maps_elements(user))
+
+    found = reachable(filter(maps_elements, users(value)), followers)
+    return any(_is_integer(result) for op in found for result in op.results)
 
 
 def _scalar_ops(steps: Sequence[Step], exact: Container[int]) -> Iterator[support.ScalarOp]:

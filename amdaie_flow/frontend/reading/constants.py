@@ -6,7 +6,7 @@ import re
 import numpy as np
 from iree.compiler import ir
 
-from amdaie_flow.frontend.reading.structured import element_type, producer
+from amdaie_flow.frontend.reading.structured import element_type, is_encoded, producer
 from amdaie_flow.runtime.signature import DTYPES
 
 _RESOURCE_HEADER_BYTES = 4
@@ -16,7 +16,7 @@ _TYPES = (*_NUMPY_TYPES, "i1", "bf16")
 
 def stored_elements(tensor: ir.Value) -> np.ndarray | None:
     """In one dimension. None unless it is a constant, and for some very small ones."""
-    if element_type(tensor) not in _TYPES or (op := _holder(tensor)) is None:
+    if element_type(tensor) not in _TYPES or is_encoded(tensor) or (op := _holder(tensor)) is None:
         return None
     name = "value" if op.name == "arith.constant" else "initial_value"
     if name not in op.attributes:
@@ -28,7 +28,7 @@ def stored_elements(tensor: ir.Value) -> np.ndarray | None:
         return np.array(op.attributes[name]).ravel()
     # The bindings have no other way to a resource's bytes, or to those of bf16 and i1.
     text = op.clone(ip=False).operation.get_asm(print_generic_op_form=True)
-    if (digits := re.search(r'"0x([0-9A-F]+)"', text)) is None:
+    if (digits := re.search(r'(?:dense<|: )"0x([0-9A-F]+)"', text)) is None:
         return None
     content = np.frombuffer(bytes.fromhex(digits[1]), np.uint8)
     if "dense_resource" in text:

@@ -1,4 +1,4 @@
-"""Recognises sums, and sums of products, by their maps and bodies."""
+"""Recognises reductions, and sums of products, by their maps and bodies."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from amdaie_flow.frontend.reading.extent import ONE
-from amdaie_flow.frontend.reading.formula import WIDENING, Constant
+from amdaie_flow.frontend.reading.formula import WIDENING
 from amdaie_flow.frontend.reading.structured import Structured, producer
-from amdaie_flow.frontend.reading.trace import Tracer
+from amdaie_flow.frontend.reading.trace import splat_value
 from amdaie_flow.frontend.reading.view import View
 
 
@@ -44,17 +44,8 @@ class Sum:
     @property
     def starts_at_zero(self) -> bool:
         """Or undefined, which may as well be zero."""
-        start = self.op.operands[-1]
-        if (source := producer(start)) is not None and source.name == "tensor.empty":
-            return True
-        first = Tracer(lambda _: False).trace(start).steps[-1]
-        return isinstance(first, Constant) and first.value == 0
-
-    def widened_operand(self, value: ir.Value) -> int | None:
-        """The operand whose element `value` is, perhaps as a wider float."""
-        while (op := producer(value)) is not None and op.name == "arith.extf":
-            value = op.operands[0]
-        return self.op.operand_behind(value)
+        source = producer(start := self.op.operands[-1])
+        return (source is not None and source.name == "tensor.empty") or splat_value(start) == 0
 
     @property
     def multiplication(self) -> ir.Operation | None:

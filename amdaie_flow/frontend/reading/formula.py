@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.reading.structured import integer_width
+from amdaie_flow.frontend.reading.structured import element_type, integer_width
 from amdaie_flow.frontend.reading.view import View
 
 WIDENING = ("arith.extf", "arith.extsi", "arith.extui")
@@ -65,6 +65,10 @@ Step = Read | Position | Computed | Constant | Apply
 class Formula:
     steps: tuple[Step, ...]
     """The last is the value. All the others contribute to it."""
+
+    @staticmethod
+    def reading(value: ir.Value) -> Formula:
+        return Formula((Read(element_type(value), View.whole(value)),))
 
     @property
     def view(self) -> View | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from iree.compiler import ir
@@ -11,6 +11,8 @@ from iree.compiler.dialects import linalg
 
 Loops = tuple[int | None, ...]
 """For each dimension of an operand the loop that indexes it, or None where the index is 0."""
+
+_MAX_REACH = 256
 
 
 def producer(value: ir.Value) -> ir.Operation | None:
@@ -34,6 +36,27 @@ def nested_ops(op: ir.Operation) -> Iterator[ir.Operation]:
                 yield from nested_ops(child)
 
 
+def reachable(
+    start: Iterable[ir.Operation], neighbours: Callable[[ir.Operation], Iterable[ir.Operation]]
+) -> list[ir.Operation]:
+    """Lists the nearest ops first. It stops early, so that a search from each op stays linear."""
+    found = list(dict.fromkeys(start))
+    seen = set(found)
+    for op in found:
+        if len(found) >= _MAX_REACH:
+            break
+        for other in neighbours(op):
+            if other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found
+
+
+def is_encoded(value: ir.Value) -> bool:
+    """Tells whether a tensor lies in memory in a way of its own, as packed booleans do."""
+    return is_tensor(value) and value.type.encoding is not None
+
+
 def is_tensor(value: ir.Value) -> bool:
     return isinstance(value.type, ir.RankedTensorType)
 
@@ -54,12 +77,31 @@ def integer_width(type_name: str) -> int | None:
 
 def loops_of(indexing_map: ir.AffineMap) -> Loops | None:
     """None unless the map is a projected permutation, give or take constant zeros."""
-    results = [str(result) for result in indexing_map.results]
-    if not all(re.fullmatch(r"d\d+|0", result) for result in results):
-        return None
-    loops = tuple(None if result == "0" else int(result[1:]) for result in results)
+    loops: list[int | None] = []
+    for result in indexing_map.results:
+        if isinstance(result, ir.AffineDimExpr):
+            loops.append(result.position)
+        elif isinstance(result, ir.AffineConstantExpr) and result.value == 0:
+            loops.append(None)
+        else:
+            return None
     used = [loop for loop in loops if loop is not None]
-    return loops if len(set(used)) == len(used) else None
+    return tuple(loops) if len(set(used)) == len(used) else None
+
+
+def _whole_loops(indexing_map: ir.AffineMap, operand: ir.Value) -> Loops | None:
+    """An index of 0 covers its dimension only if the size is 1."""
+    loops = loops_of(indexing_map)
+    if loops is None or None not in loops:
+        return loops
+    sizes = (size for loop, size in zip(loops, shape_of(operand), strict=True) if loop is None)
+    return loops if all(size == 1 for size in sizes) else None
+
+
+def _loops_in(expression: ir.AffineExpr) -> set[int]:
+    if isinstance(expression, ir.AffineBinaryExpr):
+        return _loops_in(expression.lhs) | _loops_in(expression.rhs)
+    return {expression.position} if isinstance(expression, ir.AffineDimExpr) else set()
 
 
 @dataclass(frozen=True)
@@ -72,7 +114,7 @@ class Structured:
     op: ir.Operation
     maps: tuple[ir.AffineMap, ...]
     loops: tuple[Loops | None, ...]
-    """`loops_of` each map."""
+    """Each is None for an operand that the op reads through a window, or only in part."""
 
     @staticmethod
     def of(op: ir.Operation | None) -> Structured | None:
@@ -80,9 +122,12 @@ class Structured:
             return None
         if not len(op.regions) or (attribute := linalg.get_indexing_maps(op)) is None:
             return None
+        operands = list(op.operands)
+        is_nested = any(len(scalar.regions) for scalar in op.regions[0].blocks[0].operations)
+        if is_nested or any(map(is_encoded, operands)):
+            return None
         maps = tuple(each.value for each in attribute)
-        is_flat = not any(len(scalar.regions) for scalar in op.regions[0].blocks[0].operations)
-        return Structured(op, maps, tuple(map(loops_of, maps))) if is_flat else None
+        return Structured(op, maps, tuple(map(_whole_loops, maps, operands)))
 
     @property
     def operands(self) -> list[ir.Value]:
@@ -115,7 +160,7 @@ class Structured:
 
     @property
     def reduction_loops(self) -> list[int]:
-        kept = {int(loop) for loop in re.findall(r"d(\d+)", str(self.maps[-1]).split("->")[1])}
+        kept = set().union(*map(_loops_in, self.maps[-1].results))
         return [loop for loop in range(self.loop_count) if loop not in kept]
 
     @property
@@ -138,6 +183,12 @@ class Structured:
         """The operand whose element `value` is, if it is an argument of the body."""
         arguments = list(self.body.arguments)
         return arguments.index(value) if value in arguments else None
+
+    def widened_operand(self, value: ir.Value) -> int | None:
+        """Gives the operand whose element `value` is, perhaps as a wider float."""
+        while (op := producer(value)) is not None and op.name == "arith.extf":
+            value = op.operands[0]
+        return self.operand_behind(value)
 
     def ops_behind(self, value: ir.Value) -> list[ir.Operation]:
         """The ops of the body that `value` needs, in order."""
@@ -163,6 +214,6 @@ class Structured:
             (operand, dimension)
             for operand, indexing_map in zip(self.operands, self.maps, strict=True)
             for dimension, result in enumerate(indexing_map.results)
-            if str(result) == f"d{loop}"
+            if isinstance(result, ir.AffineDimExpr) and result.position == loop
         ]
         return sorted(found, key=lambda bound: shape_of(bound[0])[bound[1]] is None)

@@ -1,21 +1,21 @@
 """Follows a tensor back to memory, through ops that move or map its elements."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from iree.compiler import ir
 
 from amdaie_flow.frontend.reading.extent import (
     ONE,
-    Extent,
+    extent_of,
     loop_sizes,
     mixed_extents,
     reshaped_sizes,
 )
-from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Position, Read, Steps
+from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Position, Steps
 from amdaie_flow.frontend.reading.structured import (
     Structured,
-    element_type,
+    is_encoded,
     is_tensor,
     ops_in,
     producer,
@@ -25,11 +25,23 @@ from amdaie_flow.frontend.reading.view import Run, View
 
 RESHAPES = ("tensor.collapse_shape", "tensor.expand_shape", "tensor.reshape", "tensor.cast")
 SLICE = "tensor.extract_slice"
+MAX_DEPTH = 100
+"""A tracer looks through this many ops in a row. What lies behind them stays on the CPU."""
+
+_MAX_STEPS = 512
+_SPLATS = ("tensor.splat", "tensor.from_elements")
+_HOST_FLOATS = ("f32", "f64")
 
 
 def view_of(value: ir.Value) -> View:
     """Where the elements of `value` lie, if no transpose, broadcast, reshape or slice is done."""
     return Tracer(lambda _: False).trace(value).view or View.whole(value)
+
+
+def splat_value(value: ir.Value) -> float | None:
+    """Gives the constant that every element is, if there is one."""
+    step = Tracer(lambda _: False).trace(value).steps[-1]
+    return step.value if isinstance(step, Constant) else None
 
 
 def moved_value(op: ir.Operation) -> ir.Value | None:
@@ -51,11 +63,20 @@ class Tracer:
         self.known: dict[ir.Value, Formula] = {}
 
     def trace(self, value: ir.Value) -> Formula:
-        if value not in self.known:
-            formula = None
-            if (op := producer(value)) is not None and self._looks_through(op):
-                formula = self.through(op, value)
-            self.known[value] = formula or Formula((Read(element_type(value), View.whole(value)),))
+        pending = [(value, 0)]
+        while pending:
+            last, depth = pending.pop()
+            if last in self.known:
+                continue
+            op, formula = producer(last), None
+            if op and depth < MAX_DEPTH and (sources := self._sources(op)) is not None:
+                if missing := [each for each in sources if each not in self.known]:
+                    pending += [(last, depth), *((each, depth + 1) for each in missing)]
+                    continue
+                formula = self.through(op, last)
+            if formula is None or len(formula.steps) > _MAX_STEPS:
+                formula = Formula.reading(last)
+            self.known[last] = formula
         return self.known[value]
 
     def operand(self, op: Structured, operand: int) -> Formula:
@@ -65,28 +86,50 @@ class Tracer:
         assert formula is not None
         return formula
 
-    def _looks_through(self, op: ir.Operation) -> bool:
-        structured = Structured.of(op)
-        if structured is None or structured.moved_operand is not None:
-            return True
-        return structured.is_elementwise and self._inlines(structured)
+    def _sources(self, op: ir.Operation) -> list[ir.Value] | None:
+        """Lists the values that `through` traces, or gives None for an op that it stops at."""
+        if op.name in (*RESHAPES, SLICE, "tensor.extract"):
+            return [op.operands[0]]
+        if op.name in _SPLATS or _is_scalar_arithmetic(op):
+            return list(op.operands)
+        if (structured := Structured.of(op)) is None or not structured.is_elementwise:
+            return [] if op.name == "arith.constant" else None
+        if structured.moved_operand is None and not self._inlines(structured):
+            return None
+        scalars = ops_in(structured.body)
+        own = {result for scalar in scalars for result in scalar.results}
+        operands = dict(zip(structured.body.arguments, op.operands, strict=False))
+        used = (value for scalar in scalars for value in scalar.operands if value not in own)
+        return [operands.get(value, value) for value in used]
 
     def through(self, op: ir.Operation, result: ir.Value) -> Formula | None:
-        """`result` in terms of the operands of `op`, if a formula can say it."""
+        """Gives `result` in terms of the operands of `op`, if a formula can say it."""
         if op.name == "arith.constant":
             return _splat(op.attributes["value"])
-        if op.name in ("tensor.splat", "tensor.from_elements") and len(op.operands) == 1:
+        if any(map(is_encoded, op.operands)):
+            return None
+        if op.name in _SPLATS and len(op.operands) == 1:
             sizes = View.whole(result).sizes
             return self.trace(op.operands[0]).map_views(lambda view: view.over_loops((), sizes))
-        if op.name == "tensor.extract" and len(op.operands) == 1:
-            return self.trace(op.operands[0])
+        if op.name == "tensor.extract" and (len(op.operands) == 1 or _is_narrow(str(result.type))):
+            indices = list(op.operands)[1:]
+            return self.trace(op.operands[0]).map_views(partial(_element, indices))
         if op.name in (*RESHAPES, SLICE):
             if not is_tensor(op.operands[0]) or not is_tensor(result):
                 return None
             return self.trace(op.operands[0]).map_views(partial(_rearranged, op))
+        if _is_scalar_arithmetic(op):
+            return self._scalar(op)
         if (structured := Structured.of(op)) is not None and structured.is_elementwise:
             return self._elementwise(structured, result.result_number)
         return None
+
+    def _scalar(self, op: ir.Operation) -> Formula | None:
+        """The host works out a scalar itself, unless that takes a float narrower than f32."""
+        steps = Steps()
+        step = _applied(op, [steps.include(self.trace(each)) for each in op.operands])
+        formula = step and steps.formula(steps.add(step))
+        return formula if formula and any(_is_narrow(each.type) for each in steps.all) else None
 
     def _elementwise(self, op: Structured, result: int) -> Formula | None:
         sizes = loop_sizes(op)
@@ -112,20 +155,39 @@ class Tracer:
                 view = View(scalar.result, ((Run(sizes[loop], ONE),),)).over_loops((loop,), sizes)
                 places[scalar.result] = steps.add(Position("index", view.select(order)))
                 continue
-            if not scalar.name.startswith(("arith.", "math.")) or len(scalar.results) != 1:
+            if (step := _applied(scalar, map(place_of, scalar.operands))) is None:
                 return None
-            if "roundingmode" in scalar.attributes:
-                return None
-            has_predicate = "predicate" in scalar.attributes
-            predicate = scalar.attributes["predicate"].value if has_predicate else None
-            operands = tuple(map(place_of, scalar.operands))
-            step = Apply(str(scalar.result.type), scalar.name, operands, predicate)
             places[scalar.result] = steps.add(step)
         return steps.formula(place_of(op.yielded[result]))
 
 
+def _is_scalar_arithmetic(op: ir.Operation) -> bool:
+    if not op.name.startswith(("arith.", "math.")) or op.name == "arith.constant":
+        return False
+    return len(op.results) == 1 and not isinstance(op.result.type, ir.ShapedType)
+
+
+def _is_narrow(type_name: str) -> bool:
+    return type_name.startswith(("f", "bf")) and type_name not in _HOST_FLOATS
+
+
+def _applied(scalar: ir.Operation, operands: Iterable[int]) -> Apply | None:
+    if not _is_scalar_arithmetic(scalar) or "roundingmode" in scalar.attributes:
+        return None
+    predicate = scalar.attributes["predicate"].value if "predicate" in scalar.attributes else None
+    return Apply(str(scalar.result.type), scalar.name, tuple(operands), predicate)
+
+
+def _element(indices: Sequence[ir.Value], view: View) -> View | None:
+    ones = [ONE] * len(indices)
+    sliced = view.slice(list(map(extent_of, indices)), ones, ones)
+    return sliced and sliced.select(())
+
+
 def _splat(attribute: ir.Attribute) -> Formula | None:
     if isinstance(attribute, ir.DenseElementsAttr) and attribute.is_splat:
+        if isinstance(attribute.type.element_type, ir.ComplexType):
+            return None
         attribute = attribute.get_splat_value()
     is_number = isinstance(attribute, ir.FloatAttr | ir.IntegerAttr | ir.BoolAttr)
     return Formula((Constant.of(attribute),)) if is_number else None
@@ -141,7 +203,8 @@ def _rearranged(op: ir.Operation, view: View) -> View | None:
             for name in ("offsets", "sizes", "strides")
         )
         sliced = view.slice(offsets, sizes, steps)
-        return sliced and sliced.select(_kept_dimensions(sizes, shape_of(op.result)))
+        kept = _kept_dimensions(op.attributes["static_sizes"], shape_of(op.result))
+        return sliced and sliced.select(kept)
     if op.name == "tensor.collapse_shape":
         return view.collapse(_groups(op))
     if not (shape := reshaped_sizes(op)):
@@ -155,10 +218,10 @@ def _groups(reshape: ir.Operation) -> list[list[int]]:
     return [[index.value for index in group] for group in reshape.attributes["reassociation"]]
 
 
-def _kept_dimensions(sizes: Iterable[Extent], shape: tuple[int | None, ...]) -> list[int]:
+def _kept_dimensions(sizes: Iterable[int], shape: tuple[int | None, ...]) -> list[int]:
     """A slice may drop dimensions of size 1."""
     kept: list[int] = []
     for dimension, size in enumerate(sizes):
-        if len(kept) < len(shape) and (size != ONE or shape[len(kept)] == 1):
+        if len(kept) < len(shape) and (size != 1 or shape[len(kept)] == 1):
             kept.append(dimension)
     return kept

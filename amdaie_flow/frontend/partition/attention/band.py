@@ -9,10 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from amdaie_flow.frontend.partition.attention.diagonals import diagonal_steps
-from amdaie_flow.frontend.partition.attention.scores import HIDING, in_f32
+from amdaie_flow.frontend.partition.attention.scores import in_f32, score_interval
 from amdaie_flow.frontend.reading.extent import Extent
 from amdaie_flow.frontend.reading.folding import fold
-from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula
+from amdaie_flow.frontend.reading.formula import Formula
+
+_UNDERFLOW = 104
+"""The `exp` of anything below minus this is zero in f32."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Band:
 
 
 def split_band(
-    scores: Formula, sizes: Sequence[Extent], rows: Sequence[int], key_loop: int
+    scores: Formula, scale: float, sizes: Sequence[Extent], rows: Sequence[int], key_loop: int
 ) -> tuple[Band | None, Formula]:
     """The bounds, and the scores of the keys within them."""
     steps = diagonal_steps(scores, key_loop)
@@ -45,7 +48,10 @@ def split_band(
         in_f32(fold(scores, {place: each.value(distance) for place, each in steps.items()}))
         for distance in [cuts[0] - 1 if cuts else 0, *cuts]
     ]
-    seen = [place for place, piece in enumerate(pieces) if _ceiling(piece) > HIDING]
+    # A finite score hides its key only if it lies so far under another that its `exp` is zero.
+    intervals = [score_interval(piece, scale) for piece in pieces]
+    highest = max(each.low for each in intervals)
+    seen = [place for place, each in enumerate(intervals) if not _hides(each.high, highest)]
     if not seen or any(piece != pieces[seen[0]] for piece in pieces[seen[0] : seen[-1] + 1]):
         return None, scores
     rest = pieces[seen[0]]
@@ -54,20 +60,14 @@ def split_band(
     before = -cuts[seen[0] - 1] if seen[0] else None
     after = cuts[seen[-1]] - 1 if seen[-1] < len(cuts) else None
     band = Band(query_loop, before, after, from_end)
-    # A finite score hides a key only beside one that nothing hides.
-    is_finite = any(-math.inf < _ceiling(piece) <= HIDING for piece in pieces)
-    if is_finite and (len(rest.views) > 2 or not _leaves_a_key(band, queries, keys)):
+    hidden = (each for place, each in enumerate(intervals) if place not in seen)
+    if any(each.high > -math.inf for each in hidden) and not _leaves_a_key(band, queries, keys):
         return None, scores
     return band, rest
 
 
-def _ceiling(scores: Formula) -> float:
-    """The constant that the scores are, or that is added to them last."""
-    last = scores.steps[-1]
-    terms = [last]
-    if isinstance(last, Apply) and last.name == "arith.addf":
-        terms = [scores.steps[place] for place in last.operands]
-    return next((term.value for term in terms if isinstance(term, Constant)), 0.0)
+def _hides(score: float, beside: float) -> bool:
+    return score == -math.inf or beside - score > _UNDERFLOW
 
 
 def _leaves_a_key(band: Band, queries: Extent, keys: Extent) -> bool:

@@ -13,14 +13,17 @@ from numpy.lib.stride_tricks import as_strided
 from amdaie_flow.frontend.reading.constants import stored_elements
 from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent, extent_of, static_sum
 from amdaie_flow.frontend.reading.folding import comparison_of, constant_of
-from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Position, Read
+from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Position, Read, Step
 from amdaie_flow.frontend.reading.structured import is_tensor, producer
+from amdaie_flow.frontend.reading.trace import MAX_DEPTH
 from amdaie_flow.frontend.reading.view import View
 
 _WIDE_INTEGERS = ("index", "i64", "i32")
 _SAME_NUMBER = ("arith.index_cast", "arith.extsi", "arith.trunci")
 _SIGNS = {"arith.addi": 1, "arith.subi": -1}
 _MAX_CUTS = 4
+_MAX_COEFFICIENT = 2**24
+"""Sums of positions and sizes with smaller constants and coefficients do not wrap."""
 
 _Linear = Counter[int | Extent]
 """The coefficients of loops, of run-time values, and of `ONE`."""
@@ -40,25 +43,31 @@ class Diagonals:
 
 def diagonal_steps(formula: Formula, key_loop: int) -> dict[int, Diagonals]:
     """By their places. Each view has a run for each loop."""
-    found = {}
+    found, linear = {}, _linear_steps(formula)
     for place, step in enumerate(formula.steps):
         if isinstance(step, Read):
             found[place] = _stored(step, key_loop)
         elif isinstance(step, Apply):
-            found[place] = _compared(formula, step, key_loop)
+            found[place] = _compared(formula, linear, step, key_loop)
     return {place: diagonals for place, diagonals in found.items() if diagonals is not None}
 
 
-def _compared(formula: Formula, step: Apply, key_loop: int) -> Diagonals | None:
+def _compared(
+    formula: Formula, linear: Sequence[_Linear | None], step: Apply, key_loop: int
+) -> Diagonals | None:
     """A comparison of positions, or of the size of their difference with a constant."""
     if step.name != "arith.cmpi" or (test := comparison_of(step)) is None:
         return None
     left, right = (formula.steps[place] for place in step.operands)
     if isinstance(left, Apply) and left.name == "math.absi" and isinstance(right, Constant):
-        difference, limit = _linear(formula, left.operands[0]), int(right.value)
+        difference, limit = _combined(linear[left.operands[0]], Counter(), 1), int(right.value)
         measure: Callable[[int], int] = abs
     else:
-        difference, limit, measure = _combined(formula, step.operands, -1), 0, int
+        difference, limit, measure = (
+            _combined(linear[step.operands[0]], linear[step.operands[1]], -1),
+            0,
+            int,
+        )
     if difference is None or (sign := difference.pop(key_loop, 0)) not in (1, -1):
         return None
     number = difference.pop(ONE, 0)
@@ -82,21 +91,33 @@ def _are_lengths(terms: _Linear, views: Sequence[View], query: int, key: int, si
     return any(terms == {first: sign, second: -sign} for first in queries for second in keys)
 
 
-def _linear(formula: Formula, place: int) -> _Linear | None:
-    step = formula.steps[place]
-    if step.type not in _WIDE_INTEGERS:
-        return None
+def _linear_steps(formula: Formula) -> list[_Linear | None]:
+    """Gives each step as a sum of positions and sizes, where it is one that cannot wrap."""
+    sizes = {size for view in formula.views for size in view.sizes}
+    found: list[_Linear | None] = []
+    for step in formula.steps:
+        terms = _linear(step, found) if step.type in _WIDE_INTEGERS else None
+        is_small = terms is not None and all(
+            abs(coefficient) < _MAX_COEFFICIENT
+            and (isinstance(term, int) or term.is_size or term in sizes)
+            for term, coefficient in terms.items()
+        )
+        found.append(terms if is_small else None)
+    return found
+
+
+def _linear(step: Step, earlier: Sequence[_Linear | None]) -> _Linear | None:
     if isinstance(step, Constant):
         return Counter({ONE: int(step.value)})
     if isinstance(step, Position) or (isinstance(step, Read) and _counts(step.view.root)):
         return _address(step.view)
     if isinstance(step, Read) and not is_tensor(step.view.root):
         return _scalar(step.view.root)
-    if not isinstance(step, Apply):
-        return None
-    if step.name in _SAME_NUMBER:
-        return _linear(formula, step.operands[0])
-    return _combined(formula, step.operands, _SIGNS[step.name]) if step.name in _SIGNS else None
+    if isinstance(step, Apply) and step.name in _SAME_NUMBER:
+        return earlier[step.operands[0]]
+    if isinstance(step, Apply) and step.name in _SIGNS:
+        return _combined(earlier[step.operands[0]], earlier[step.operands[1]], _SIGNS[step.name])
+    return None
 
 
 def _counts(tensor: ir.Value) -> bool:
@@ -111,19 +132,21 @@ def _address(view: View) -> _Linear | None:
     return None if None in strides else _sum(moving, *map(_term, view.offset))
 
 
-def _combined(formula: Formula, places: Sequence[int], sign: int) -> _Linear | None:
-    left, right = (_linear(formula, place) for place in places)
+def _combined(left: _Linear | None, right: _Linear | None, sign: int) -> _Linear | None:
     return None if left is None or right is None else _sum(left, _times(right, sign))
 
 
 def _scalar(value: ir.Value) -> _Linear:
-    op = producer(value)
-    if op is not None and op.name in _SIGNS:
-        return _sum(_scalar(op.operands[0]), _times(_scalar(op.operands[1]), _SIGNS[op.name]))
-    is_cast = op is not None and op.name == "arith.index_cast"
-    if op is not None and is_cast and str(op.operands[0].type) in _WIDE_INTEGERS:
-        return _scalar(op.operands[0])
-    return _term(extent_of(value))
+    pending, total = [(value, 1)], Counter[int | Extent]()
+    for visited, (value, sign) in enumerate(pending):
+        op = producer(value) if visited < MAX_DEPTH else None
+        if op and op.name in _SIGNS:
+            pending += [(op.operands[0], sign), (op.operands[1], sign * _SIGNS[op.name])]
+        elif op and op.name == "arith.index_cast" and str(op.operands[0].type) in _WIDE_INTEGERS:
+            pending.append((op.operands[0], sign))
+        else:
+            total = _sum(total, _times(_term(extent_of(value)), sign))
+    return total
 
 
 def _term(extent: Extent) -> _Linear:
@@ -148,13 +171,18 @@ def _stored(read: Read, key_loop: int) -> Diagonals | None:
         return None
     if (elements := stored_elements(read.view.root)) is None:
         return None
-    # A slice of run-time length is judged by all that it could take.
-    longest = {run.stride: run.size for (run,) in View.whole(read.view.root).dimensions}
-    sizes = [run.size.static or longest.get(run.stride, ZERO).static or 0 for run in runs.values()]
     strides = [run.stride.static or 0 for run in runs.values()]
-    if 0 in (*sizes, *strides) or (offset := static_sum(read.view.offset)) is None:
+    if min(strides) <= 0 or (offset := static_sum(read.view.offset)) is None or offset < 0:
         return None
     elements = elements[offset:]
+    # A slice of run-time length is judged by all that it could take before the next stride.
+    rooms = (min((x for x in strides if x > stride), default=elements.size) for stride in strides)
+    sizes = [
+        run.size.static or -(-room // stride)
+        for run, room, stride in zip(runs.values(), rooms, strides, strict=True)
+    ]
+    if 0 in sizes:
+        return None
     if np.dot(np.subtract(sizes, 1), strides) >= elements.size:
         return None
     values = as_strided(elements, sizes, [stride * elements.itemsize for stride in strides])

@@ -10,16 +10,17 @@ from iree.compiler import ir
 
 from amdaie_flow.frontend.partition import building
 from amdaie_flow.frontend.reading.extent import Extent, sizes_of
+from amdaie_flow.frontend.reading.intervals import lowest_of
 from amdaie_flow.frontend.reading.structured import (
     Loops,
     element_type,
     integer_width,
+    is_encoded,
     loops_of,
     ops_in,
     shape_of,
 )
 
-_LOWEST = -3.4028234663852886e38
 _Operand = tuple[ir.Value, Loops]
 
 
@@ -89,7 +90,7 @@ class _Nest:
             is_empty = building.make("arith.cmpf", "i1", total, zero, predicate=equal)
             return building.make("arith.select", self.type, is_empty, zero, quotient)
 
-        lowest = _LOWEST if zero_if_empty else -math.inf
+        lowest = lowest_of(self.type) if zero_if_empty else -math.inf
         peaks = self.generic([scores], rows, lambda *x: self.apply("arith.maximumf", *x), lowest)
         terms = self.generic([scores, peaks], scores[1], shifted)
         totals = self.generic([terms], rows, building.add)
@@ -105,7 +106,7 @@ def _softmax(op: ir.Operation) -> ir.Value:
 
 def _attention(op: ir.Operation) -> ir.Value:
     maps = [loops_of(each.value) or () for each in op.attributes["indexing_maps"]]
-    operands = list(zip(op.operands, maps, strict=True))
+    operands = list(zip(map(_unpacked, op.operands), maps, strict=True))
     query, key, value, scale, *mask, output = operands
     nest = _Nest(operands)
     keys = [loop for loop in key[1] if loop in value[1] and loop not in output[1]]
@@ -128,6 +129,12 @@ def _attention(op: ir.Operation) -> ir.Value:
     if (narrow := element_type(value[0])) in ("bf16", "f16"):
         weights = building.cast_elements(weights, narrow)
     return nest.product((weights, loops), value, output[1])[0]
+
+
+def _unpacked(tensor: ir.Value) -> ir.Value:
+    """The CPU gives each boolean of a packed mask a byte, which the cores can read."""
+    is_packed = is_encoded(tensor) and element_type(tensor) == "i1"
+    return building.cast_elements(tensor, "i8", signed=False) if is_packed else tensor
 
 
 def _region(op: ir.Operation, score: ir.Value, loops: Loops) -> ir.Value:

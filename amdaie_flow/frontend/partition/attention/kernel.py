@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from iree.compiler import ir
 
@@ -10,14 +11,14 @@ from amdaie_flow.frontend.partition.attention.band import split_band
 from amdaie_flow.frontend.partition.attention.destination import Destination, destinations
 from amdaie_flow.frontend.partition.attention.loops import Loops
 from amdaie_flow.frontend.partition.attention.recognition import Attention
-from amdaie_flow.frontend.partition.attention.scores import Change, change_of
-from amdaie_flow.frontend.partition.attention.softmax import moves_along
+from amdaie_flow.frontend.partition.attention.rows import moves_along
+from amdaie_flow.frontend.partition.attention.scores import score_mod_of, widest_type
 from amdaie_flow.frontend.partition.attention.text import attention_text
 from amdaie_flow.frontend.partition.evaluation import evaluate
 from amdaie_flow.frontend.partition.kernel import Kernel, Memref
 from amdaie_flow.frontend.partition.products import Refusal, check_macs, rounding_refusal
 from amdaie_flow.frontend.partition.tail import steps_refusal
-from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent, constant, sizes_of
+from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent, constant, product, sizes_of
 from amdaie_flow.frontend.reading.folding import fold
 from amdaie_flow.frontend.reading.formula import Formula, Read
 from amdaie_flow.frontend.reading.ranges import fits_bf16
@@ -31,16 +32,20 @@ _MAX_WIDTH = 512
 def attention_kernel(attention: Attention, options: Options) -> Kernel:
     """Raises Refusal, having changed nothing."""
     destination, loops = _layout(attention)
+    if not attention.subtracts_row_max:
+        raise Refusal(
+            "its softmax does not subtract each row's maximum, so it may overflow or underflow "
+            "where the fused one would not; use the framework's softmax"
+        )
     _check_types(attention, element_type(destination.tensor), options)
     _check_privacy(attention)
     macs = _macs(loops)
     check_macs(macs, options)
     band, scores = None, fold(loops.scores)
     if len(loops.keys) == 1:
-        band, scores = split_band(scores, loops.sizes, loops.rows, loops.keys[0])
-    change = change_of(scores)
-    region = _region(change)
-    if reason := steps_refusal(region.steps):
+        band, scores = split_band(scores, attention.scale, loops.sizes, loops.rows, loops.keys[0])
+    change = score_mod_of(scores)
+    if reason := steps_refusal(change.body.steps, options, is_score_mod=True):
         raise Refusal(f"the NPU cannot change its scores that way: {reason}")
     if band is not None:
         band = replace(band, query_loop=loops.groups.index([band.query_loop]))
@@ -48,8 +53,10 @@ def attention_kernel(attention: Attention, options: Options) -> Kernel:
     with building.before(destination.tensor.owner):
         arguments = _operands(loops)
         if change.mask is not None:
-            arguments.append(_mask(loops, change.formula.part(change.mask)))
-        result = _stand_in(destination.tensor)
+            arguments.append(_mask(loops, change.mask))
+        # Over no keys the weighted sum is zero, though the kernel calls such a row empty.
+        is_nan = not attention.zero_if_empty and not attention.divides_late
+        result = _stand_in(destination.tensor, loops.size(loops.keys) if is_nan else ONE)
     written = _memref(loops, loops.result, loops.indexing[-1], element_type(result))
     arguments.append(replace(written, root=None))
     text = attention_text(
@@ -57,7 +64,7 @@ def attention_kernel(attention: Attention, options: Options) -> Kernel:
         len(loops.groups),
         attention.scale * change.scale,
         band,
-        region,
+        change.body,
         nan_if_empty=not attention.zero_if_empty,
     )
     replaces, sizes = (result.owner.operation,), tuple(sizes_of(result))
@@ -76,7 +83,7 @@ def _layout(attention: Attention) -> tuple[Destination, Loops]:
 
 
 def _check_types(attention: Attention, result_type: str, options: Options) -> None:
-    if "f64" in (element_type(each.op.op.result) for each in (attention.first, attention.second)):
+    if "f64" in (widest_type(attention.scores), element_type(attention.second.op.op.result)):
         raise Refusal("it sums in f64; the NPU sums in f32, so use that")
     if options.precision == "fast":
         return
@@ -114,15 +121,6 @@ def _macs(loops: Loops) -> Extent:
         raise Refusal(f"its heads are {widest} wide, so it is not fused; the limit is {_MAX_WIDTH}")
     pairs = loops.size([*loops.batches, *loops.rows, *loops.keys])
     return pairs * constant(sum(filter(None, widths)))
-
-
-def _region(change: Change) -> Formula:
-    """The change, with a `Read` for the mask's element."""
-    if change.mask is None:
-        return change.formula
-    steps = list(change.formula.steps)
-    steps[change.mask] = Read(steps[change.mask].type, change.formula.views[0])
-    return Formula(tuple(steps)).part(len(steps) - 1)
 
 
 def _operands(loops: Loops) -> list[Memref]:
@@ -164,10 +162,18 @@ def _memref(loops: Loops, view: View, indexed: Sequence[int], type_name: str) ->
     return Memref.walked_by(nest, runs, type_name, view.root, view.offset)
 
 
-def _stand_in(tensor: ir.Value) -> ir.Value:
-    """A value for the kernel's result to replace, from which all users of `tensor` take theirs."""
+def _stand_in(tensor: ir.Value, keys: Extent) -> ir.Value:
+    """Makes a value for the kernel's result to replace, which all users of `tensor` then take.
+
+    They get zeros in its place if there are no `keys`.
+    """
     type_name = element_type(tensor)
-    result = building.empty_like(tensor, "bf16" if type_name == "bf16" else "f32")
+    result = value = building.empty_like(tensor, "bf16" if type_name == "bf16" else "f32")
+    symbols = {symbol for symbol, _ in product(sizes_of(tensor)).powers}
+    if any(symbol not in symbols for symbol, _ in keys.powers):
+        is_empty = building.compare("eq", building.index(keys), building.number(0))
+        zeros = partial(building.zeros_like, tensor, element_type(result))
+        value = building.either(is_empty, zeros, result)
     is_f16 = type_name != element_type(result)
-    tensor.replace_all_uses_with(building.cast_elements(result, type_name) if is_f16 else result)
+    tensor.replace_all_uses_with(building.cast_elements(value, type_name) if is_f16 else value)
     return result

@@ -2,17 +2,18 @@
 
 from amdaie_flow.frontend.partition.attention import softmax
 from amdaie_flow.frontend.partition.attention.destination import Destination, followers
+from amdaie_flow.frontend.partition.attention.rows import Reduction, uncast_view
 from amdaie_flow.frontend.reading.contraction import Sum, result_view
 from amdaie_flow.frontend.reading.formula import Computed, Formula, Read
 from amdaie_flow.frontend.reading.nest import loop_nest
-from amdaie_flow.frontend.reading.structured import element_type, producer
+from amdaie_flow.frontend.reading.structured import element_type
 from amdaie_flow.frontend.reading.trace import Tracer
 from amdaie_flow.frontend.reading.view import View
 
 
 def late_quotient(product: Sum, weights: int) -> Destination | None:
     """The product divided by the sums of its weights, if that is all that becomes of it."""
-    if (terms := softmax.read_view(product.op, weights)) is None:
+    if (terms := uncast_view(product.op, weights)) is None:
         return None
     tracer = Tracer(softmax.only_normalizes)
     for tensor in followers(product.op.op.result):
@@ -21,10 +22,9 @@ def late_quotient(product: Sum, weights: int) -> Destination | None:
             if len(formula.reads) == 1 and formula.reads[0].view.root == product.op.op.result:
                 continue
             return None
-        match formula.steps[quotient.terms], formula.steps[quotient.total]:
-            case Read(view=sums), Read(view=totals) if not quotient.zero_if_empty:
-                total = Sum.of(producer(totals.root))
-                if sums.root == product.op.op.result and total is not None:
+        match formula.steps[quotient.terms], Reduction.of(formula.steps[quotient.row_sum]):
+            case Read(view=sums), Reduction(is_plain_sum=True) as total if quotient.guard is None:
+                if sums.root == product.op.op.result and len(total.op.op.results) == 1:
                     found = Destination(tensor, sums)
                     is_undivided = not softmax.Quotient.of(Tracer(lambda _: True).trace(terms.root))
                     if is_undivided and _sums_same_rows(found, product, terms, total):
@@ -33,8 +33,8 @@ def late_quotient(product: Sum, weights: int) -> Destination | None:
     return None
 
 
-def _sums_same_rows(quotient: Destination, product: Sum, terms: View, total: Sum) -> bool:
-    added = softmax.summed_view(total)
+def _sums_same_rows(quotient: Destination, product: Sum, terms: View, total: Reduction) -> bool:
+    added = total.operand
     if added is None or (added.root, added.offset) != (terms.root, terms.offset):
         return False
     # In the place of each result of either, the start of its row.

@@ -6,23 +6,27 @@ heads on the way matters.
 
 from __future__ import annotations
 
-import re
+import math
 from dataclasses import dataclass
-from functools import partial
 
 from iree.compiler import ir
 
 from amdaie_flow.frontend.partition.attention import softmax
 from amdaie_flow.frontend.partition.attention.destination import Destination
-from amdaie_flow.frontend.partition.attention.empty_rows import guards_empty_rows
+from amdaie_flow.frontend.partition.attention.guards import zeroes_empty_rows
 from amdaie_flow.frontend.partition.attention.late_division import late_quotient
+from amdaie_flow.frontend.partition.attention.rows import Weights, moves_along
 from amdaie_flow.frontend.reading.contraction import Sum, result_view
 from amdaie_flow.frontend.reading.extent import ONE, loop_sizes
 from amdaie_flow.frontend.reading.folding import fold
 from amdaie_flow.frontend.reading.formula import Apply, Computed, Constant, Formula, Read, Steps
+from amdaie_flow.frontend.reading.ranges import TINY_FLOATS
 from amdaie_flow.frontend.reading.structured import Structured, element_type, producer
 from amdaie_flow.frontend.reading.trace import Tracer, view_of
 from amdaie_flow.frontend.reading.view import View
+
+_MAX_OPERAND_SCALE = 2.0**16
+"""A larger or smaller one may be what keeps the matmul from overflowing, so it stays in place."""
 
 
 @dataclass(frozen=True)
@@ -44,22 +48,25 @@ class Attention:
     """The first tensor that holds the attention's result."""
     weight_type: str
     zero_if_empty: bool
+    divides_late: bool
+    subtracts_row_max: bool
 
 
 def read_attention(op: ir.Operation) -> Attention | None:
     second = Sum.of(op)
     if second is None or (factors := _factors(second)) is None or not second.starts_at_zero:
         return None
-    keys = second.op.reduction_loops
-    for weights, values in (factors, factors[::-1]):
-        trace = partial(Tracer.operand, op=second.op, operand=weights)
+    for position, values in (factors, factors[::-1]):
+        weights = Weights(second.op, position)
         output: Destination | None = Destination(op.result, View.whole(op.result))
-        if not softmax.is_normalized(trace, keys):
-            output = late_quotient(second, weights)
-        if output is None or not guards_empty_rows(trace, keys):
+        if not softmax.is_normalized(weights):
+            output = late_quotient(second, position)
+        if (
+            output is None
+            or (split := softmax.exponent(weights.reading(None), weights.keys)) is None
+        ):
             continue
-        scores = softmax.exponent(trace(Tracer(lambda _: True, positions=True)), keys)
-        for read in scores.reads if scores else ():
+        for read in split[0].reads:
             first = Sum.of(producer(read.view.root))
             if first and (attention := _with_product(first, second, weights, values, output)):
                 return attention
@@ -67,26 +74,33 @@ def read_attention(op: ir.Operation) -> Attention | None:
 
 
 def _with_product(
-    first: Sum, second: Sum, weights: int, values: int, output: Destination
+    first: Sum, second: Sum, weights: Weights, values: int, output: Destination
 ) -> Attention | None:
     if (factors := _factors(first)) is None:
         return None
     (left, left_scale), (right, right_scale) = (_unscaled(first.op, each) for each in factors)
-    tracer = Tracer(lambda _: True, positions=True)
-    tracer.known[first.op.op.result] = _product(first, (left, right), tracer)
-    formula = tracer.operand(second.op, weights)
+    known = {first.op.op.result: _product(first, (left, right))}
+    formula, keys = weights.reading(None, known), weights.keys
     # The kernel skips roundings on the way. One to fewer than 16 bits is meant to show.
-    if any(re.match(r"f[468]E", step.type) for step in formula.steps):
+    types = [element_type(second.op.op.result), *(step.type for step in formula.steps)]
+    if any(each.startswith(TINY_FLOATS) for each in types):
         return None
-    keys = second.op.reduction_loops
-    quotient, scores = softmax.Quotient.of(formula), softmax.exponent(formula, keys)
-    products = [step for step in scores.steps if isinstance(step, Computed)] if scores else []
-    if scores is None or len(products) != 1:
+    if (split := softmax.exponent(formula, keys)) is None:
+        return None
+    scores, shift = split
+    products = [step for step in scores.steps if isinstance(step, Computed)]
+    if len(products) != 1:
         return None
     query, key = products[0].views
-    if softmax.moves_along(query, keys):
+    if moves_along(query, keys):
         query, key, left, right = key, query, right, left
-    if softmax.moves_along(query, keys):
+    if moves_along(query, keys):
+        return None
+    scale, empty_shift = left_scale * right_scale, softmax.empty_row_shift(weights, shift)
+    zero_if_empty = zeroes_empty_rows(
+        weights, formula, lambda view: weights.reading(view, known), scale, empty_shift == -math.inf
+    )
+    if zero_if_empty is None:
         return None
     value, factor = _unscaled(second.op, values)
     summed = first.op.reduction_loops
@@ -98,11 +112,13 @@ def _with_product(
         key,
         value if factor == 1 else _operand_view(second.op, values),
         (left.select(summed), right.select(summed)),
-        left_scale * right_scale,
+        scale,
         scores,
         output,
         "bf16" if narrow else formula.steps[-1].type,
-        quotient is not None and quotient.zero_if_empty,
+        zero_if_empty,
+        divides_late=output.tensor != second.op.op.result,
+        subtracts_row_max=empty_shift is not None,
     )
 
 
@@ -111,16 +127,18 @@ def _factors(total: Sum) -> tuple[int, int] | None:
     multiplication = total.multiplication
     if multiplication is None or multiplication.name != "arith.mulf" or not total.op.is_projected:
         return None
-    left, right = map(total.widened_operand, multiplication.operands)
+    if str(multiplication.result.type).startswith(TINY_FLOATS):
+        return None
+    left, right = map(total.op.widened_operand, multiplication.operands)
     return None if left is None or right is None else (left, right)
 
 
-def _product(first: Sum, factors: tuple[View, View], tracer: Tracer) -> Formula:
+def _product(first: Sum, factors: tuple[View, View]) -> Formula:
     type_name = element_type(first.op.op.result)
     steps = Steps()
     place = steps.add(Computed(type_name, tuple(result_view(first.op, view) for view in factors)))
     if not first.starts_at_zero:
-        start = steps.include(tracer.trace(first.op.operands[-1]))
+        start = steps.include(Tracer(lambda _: True, positions=True).trace(first.op.operands[-1]))
         place = steps.add(Apply(type_name, "arith.addf", (place, start)))
     return steps.formula(place)
 
@@ -160,4 +178,5 @@ def _scaled_read(formula: Formula) -> tuple[View, float] | None:
             case _:
                 return None
         step = source
-    return (step.view, scale) if isinstance(step, Read) else None
+    is_mild = 1 / _MAX_OPERAND_SCALE <= scale <= _MAX_OPERAND_SCALE
+    return (step.view, scale) if isinstance(step, Read) and is_mild else None

@@ -1,161 +1,151 @@
-"""Tells whether the factor of a product is a softmax along the loops that the product sums."""
+"""Reads the softmax that gives a matmul's operand, along the loops that the matmul sums.
+
+The usual form is `terms / sum(terms)`, with `terms = exp(scores - max(scores))`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
 
-from amdaie_flow.frontend.reading.contraction import Sum, result_view
-from amdaie_flow.frontend.reading.extent import ONE, ZERO
-from amdaie_flow.frontend.reading.formula import Apply, Computed, Constant, Formula, Read
-from amdaie_flow.frontend.reading.nest import loop_nest
-from amdaie_flow.frontend.reading.structured import Structured, element_type, ops_in, producer
+from iree.compiler.dialects.arith import CmpFPredicate
+
+from amdaie_flow.frontend.partition.attention.rows import Reduction, Weights, moves_along, uncast
+from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Read
+from amdaie_flow.frontend.reading.intervals import lowest_of
+from amdaie_flow.frontend.reading.structured import Structured, ops_in
 from amdaie_flow.frontend.reading.trace import Tracer
-from amdaie_flow.frontend.reading.view import View
 
-EQUAL = (1, 8)
-"""The ordered and the unordered predicate of `arith.cmpf`."""
+EQUAL = (CmpFPredicate.OEQ, CmpFPredicate.UEQ)
+MAXIMA = ("arith.maximumf", "arith.maxnumf")
 
-_FLOAT_CASTS = ("arith.extf", "arith.truncf")
-_NORMALIZING = (*_FLOAT_CASTS, "arith.divf", "arith.mulf", "arith.cmpf", "arith.select")
-_UNORDERED = (13, 14)
-"""Predicates that hold for a number and itself only if it is NaN."""
-
-Trace = Callable[[Tracer], Formula]
-"""Gives the factor's formula, over the loops of the product."""
+_NORMALIZING = (
+    *("arith.extf", "arith.truncf", "arith.divf", "arith.mulf"),
+    *("arith.cmpf", "arith.select", "arith.constant"),
+)
 
 
 @dataclass(frozen=True)
 class Quotient:
-    """The places of a numerator and a denominator in a formula."""
+    """Holds the places of its steps in a formula."""
 
     terms: int
-    total: int
-    zero_if_empty: bool = False
+    row_sum: int
+    share: int
+    """The quotient itself."""
     guard: int | None = None
-    """A test that zeroes the quotient, if it takes more than this formula to see what it tests."""
+    """A test that puts zero in its place."""
+    zero_when: bool = True
 
     @staticmethod
     def of(formula: Formula) -> Quotient | None:
-        return _quotient(formula, uncast(formula, len(formula.steps) - 1))
+        place = uncast(formula, len(formula.steps) - 1)
+        match parts(formula, place):
+            case ("arith.select", test, zero, share) if number(formula, zero) == 0:
+                return _quotient(formula, share, test, zero_when=True)
+            case ("arith.select", test, share, zero) if number(formula, zero) == 0:
+                return _quotient(formula, share, test, zero_when=False)
+        return _quotient(formula, place, None, zero_when=True)
 
 
-def is_normalized(trace: Trace, keys: list[int]) -> bool:
-    """Whether the factor is some tensor, divided by its own sum along `keys`."""
-    formula = trace(Tracer(only_normalizes))
+def is_normalized(weights: Weights) -> bool:
+    """Tells whether they are some tensor, divided by its own sum along the keys."""
+    formula = weights.trace(Tracer(only_normalizes))
     if (quotient := Quotient.of(formula)) is None:
         return False
-    terms, totals = formula.steps[quotient.terms], formula.steps[quotient.total]
-    if not isinstance(terms, Read) or not isinstance(totals, Read):
+    terms, row_sum = formula.steps[quotient.terms], Reduction.of(formula.steps[quotient.row_sum])
+    if not isinstance(terms, Read) or row_sum is None or not row_sum.is_plain_sum:
         return False
-    if (total := Sum.of(producer(totals.view.root))) is None:
-        return False
-    added = summed_view(total)
-    return added is not None and reduces_rows(trace, total.op, added, terms.view, keys)
-
-
-def reduces_rows(trace: Trace, op: Structured, reduced: View, rows: View, keys: list[int]) -> bool:
-    """Whether each result of `op`, which reduces `reduced`, comes to the row that it is from."""
-    # In the place of each result, the start of its row.
-    tracer = Tracer(lambda _: True)
-    tracer.known[op.op.result] = Formula(
-        (Computed(element_type(op.op.result), (result_view(op, reduced),)),)
-    )
-    starts = [step.views[0] for step in trace(tracer).steps if isinstance(step, Computed)]
-    if len(starts) != 1 or (starts[0].root, starts[0].offset) != (rows.root, rows.offset):
-        return False
-    others = [loop for loop in range(len(rows.dimensions)) if loop not in keys]
-    nest = loop_nest([view.select(others) for view in (rows, starts[0])])
-    return (
-        nest is not None
-        and all(first.stride == second.stride for first, second in nest)
-        and not moves_along(starts[0], keys)
-        and loop_nest([rows.select(keys)]) == loop_nest([reduced.select(op.reduction_loops)])
-    )
+    return weights.reduces_rows(row_sum, terms.view)
 
 
 def terms_of(weights: Formula) -> int:
-    """The place of what they are before any division."""
+    """Gives the place of what the weights are before any division."""
     quotient = Quotient.of(weights)
     return uncast(weights, len(weights.steps) - 1) if quotient is None else quotient.terms
 
 
-def exponent(formula: Formula, keys: list[int]) -> Formula | None:
-    """The scores under the weights' `exp`, without the shift that the division cancels."""
-    match _parts(formula, terms_of(formula)):
+def exponent(weights: Formula, keys: list[int]) -> tuple[Formula, Formula | None] | None:
+    """Gives the scores under the `exp`, and the shift that is taken from a whole row of them."""
+    match parts(weights, terms_of(weights)):
         case ("math.exp", shifted):
-            match _parts(formula, shifted):
+            match parts(weights, shifted):
                 case ("arith.subf", scores, shift) if not any(
-                    moves_along(view, keys) for view in formula.part(shift).views
+                    moves_along(view, keys) for view in weights.part(shift).views
                 ):
-                    return formula.part(scores)
-            return formula.part(shifted)
+                    return weights.part(scores), weights.part(shift)
+            return weights.part(shifted), None
     return None
 
 
-def moves_along(view: View, dimensions: list[int]) -> bool:
-    runs = (run for dimension in dimensions for run in view.dimensions[dimension])
-    return any(run.stride != ZERO and run.size != ONE for run in runs)
+def empty_row_shift(weights: Weights, shift: Formula | None) -> float | None:
+    """Gives the shift of a row of minus infinity, or None if other rows' is not their maximum.
+
+    Only the maximum always cancels. After any other shift the terms can overflow, or all be zero.
+    """
+    if shift is None:
+        return None
+    place, floor, replacement = _under_clamps(shift)
+    row_max = Reduction.of(shift.steps[place])
+    if row_max is None or row_max.name not in MAXIMA or row_max.start is None:
+        return None
+    lowest = lowest_of(shift.steps[place].type)
+    if not (row_max.start <= lowest and floor <= lowest):
+        return None
+    found = exponent(weights.reading(row_max.operand), weights.keys)
+    if found is None or (rows := found[0].view) is None or not weights.reduces_rows(row_max, rows):
+        return None
+    return max(row_max.start, floor, replacement)
+
+
+def _under_clamps(shift: Formula) -> tuple[int, float, float]:
+    """Reads `max(x, floor)`, with `replacement` for minus infinity. The first is the place of x."""
+    place, floor, replacement = len(shift.steps) - 1, -math.inf, -math.inf
+    match parts(shift, place):
+        case ("arith.select", test, constant, inner) if tested_for_hiding(shift, test) == inner:
+            if (value := number(shift, constant)) is not None and math.isfinite(value):
+                place, replacement = inner, value
+    match parts(shift, place):
+        case (name, *operands) if name in MAXIMA:
+            for constant, inner in (operands, operands[::-1]):
+                if (value := number(shift, constant)) is not None:
+                    place, floor = inner, value
+    return place, floor, replacement
+
+
+def tested_for_hiding(formula: Formula, place: int) -> int | None:
+    """Gives the step that the one at `place` tests for being minus infinity, if it does."""
+    step = formula.steps[place]
+    match parts(formula, place):
+        case ("arith.cmpf", *operands) if isinstance(step, Apply) and step.predicate in EQUAL:
+            for tested, constant in (operands, operands[::-1]):
+                if number(formula, constant) == -math.inf:
+                    return tested
+    return None
 
 
 def only_normalizes(op: Structured) -> bool:
-    return all(each.name in (*_NORMALIZING, "arith.constant") for each in ops_in(op.body)[:-1])
+    return all(each.name in _NORMALIZING for each in ops_in(op.body)[:-1])
 
 
-def summed_view(total: Sum) -> View | None:
-    """The tensor that it sums from zero, if it does no more."""
-    operand = total.widened_operand(total.term)
-    return None if operand is None or not total.starts_at_zero else read_view(total.op, operand)
-
-
-def read_view(op: Structured, operand: int) -> View | None:
-    """The tensor that the operand is, but for its type."""
-    if not op.is_projected:
-        return None
-    formula = Tracer(only_normalizes).operand(op, operand)
-    step = formula.steps[uncast(formula, len(formula.steps) - 1)]
-    return step.view if isinstance(step, Read) else None
-
-
-def _quotient(formula: Formula, place: int) -> Quotient | None:
-    match _parts(formula, place):
-        case ("arith.divf", terms, total):
-            return Quotient(terms, total)
-        case ("arith.mulf", left, right):
-            for terms, inverse in ((left, right), (right, left)):
-                match _parts(formula, inverse):
-                    case ("arith.divf", one, total) if _is_number(formula, one, 1):
-                        return Quotient(terms, total)
-        case ("arith.select", test, zero, share) if _is_number(formula, zero, 0):
-            quotient = _quotient(formula, share)
-            if quotient is not None and quotient.guard is None:
-                guard = None if _finds_empty_rows(formula, test, share, quotient) else test
-                return Quotient(quotient.terms, quotient.total, zero_if_empty=True, guard=guard)
-    return None
-
-
-def _finds_empty_rows(formula: Formula, test: int, share: int, quotient: Quotient) -> bool:
-    step = formula.steps[test]
-    match _parts(formula, test):
-        case ("arith.cmpf", left, right) if isinstance(step, Apply):
-            if step.predicate in EQUAL:
-                return left == quotient.total and _is_number(formula, right, 0)
-            return step.predicate in _UNORDERED and left == right == share
-    return False
-
-
-def _parts(formula: Formula, place: int) -> tuple[str, *tuple[int, ...]] | None:
-    """The name of a step, and the places of its operands."""
+def parts(formula: Formula, place: int) -> tuple[str, *tuple[int, ...]] | None:
+    """Gives the name of a step, and the places of its operands."""
     if not isinstance(step := formula.steps[place], Apply):
         return None
     return step.name, *(uncast(formula, operand) for operand in step.operands)
 
 
-def uncast(formula: Formula, place: int) -> int:
-    while isinstance(step := formula.steps[place], Apply) and step.name in _FLOAT_CASTS:
-        place = step.operands[0]
-    return place
+def number(formula: Formula, place: int) -> float | None:
+    return step.value if isinstance(step := formula.steps[place], Constant) else None
 
 
-def _is_number(formula: Formula, place: int, number: float) -> bool:
-    return isinstance(step := formula.steps[place], Constant) and step.value == number
+def _quotient(formula: Formula, place: int, guard: int | None, zero_when: bool) -> Quotient | None:
+    match parts(formula, place):
+        case ("arith.divf", terms, row_sum):
+            return Quotient(terms, row_sum, place, guard, zero_when)
+        case ("arith.mulf", left, right):
+            for terms, inverse in ((left, right), (right, left)):
+                match parts(formula, inverse):
+                    case ("arith.divf", one, row_sum) if number(formula, one) == 1:
+                        return Quotient(terms, row_sum, place, guard, zero_when)
+    return None
