@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from amdaie_flow.frontend.checks import check_module
+from amdaie_flow.frontend.corrections.attention import expand_attention
 from amdaie_flow.frontend.corrections.in_place import argument_writes
 from amdaie_flow.frontend.corrections.pipeline import Stage, correct
 from amdaie_flow.frontend.diagnostics import OpError, error_at, label_ops, line_and_column
@@ -16,12 +17,16 @@ from amdaie_flow.frontend.error_functions import keep_error_functions
 from amdaie_flow.frontend.host.finishing import finish
 from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
+from amdaie_flow.frontend.paged_signature import FUNCTION
 from amdaie_flow.frontend.parameters import check_archives, import_flags
-from amdaie_flow.frontend.partition import cpu, placement
+from amdaie_flow.frontend.partition import cpu
 from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
-from amdaie_flow.frontend.partition.paged import shield_paged_calls
+from amdaie_flow.frontend.partition.placement import Placement
 from amdaie_flow.frontend.qdq import multiply_codes
+from amdaie_flow.frontend.reading.structured import host_ops
+from amdaie_flow.frontend.recognize.paged import is_paged_call, shield_paged_calls
+from amdaie_flow.frontend.recognize.pipeline import place_kernels
 from amdaie_flow.frontend.reference import widen_to_f32
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import declared_signatures, with_plain_integers
@@ -31,6 +36,15 @@ from amdaie_passes.errors import Error
 _LINALG = "preprocessing"
 """After this phase of IREE's, every input dialect has become linalg on tensors."""
 _DISPATCHES = "flow"
+_SIMPLIFY = (
+    "inline, util.func(iree-global-opt-quantized-matmul-to-matmul, convert-elementwise-to-linalg, "
+    "resolve-shaped-type-result-dims, canonicalize, cse)"
+)
+# This is for attention inside other ops, which `expand_attention` leaves.
+_DECOMPOSE_ATTENTION = (
+    "util.func(iree-linalg-ext-convert-attention-to-online-attention, "
+    "iree-linalg-ext-decompose-attention)"
+)
 
 
 def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
@@ -54,14 +68,20 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         session.run_phases("start", _LINALG)
         writes_arguments = bool(argument_writes(module))
         correct(module, Stage.LINALG)
-        session.run_passes(placement.SIMPLIFY)
+        session.run_passes(_SIMPLIFY)
         simplify_sizes(module)
         if any(each.is_dynamic for each in signatures):
             signatures = [constrain_sizes(each, module) for each in signatures]
-            session.run_passes(placement.SIMPLIFY)
+            session.run_passes(_SIMPLIFY)
         signatures = [with_plain_integers(each, module) for each in signatures]
         calls = Calls(module)
-        placement.place(module, calls, session.run_passes, options, use_npu=request.use_npu)
+        if request.use_npu:
+            place_kernels(Placement(module, options, calls, session.run_passes))
+        elif any(map(is_paged_call, host_ops(module))):
+            raise Error(f"@{FUNCTION} runs only on the NPU, so the model has no CPU version")
+        else:
+            expand_attention(module)
+        session.run_passes(_DECOMPOSE_ATTENTION)
         origins = {name: line_and_column(source, at) for name, at in calls.origins.items()}
         yield Kernels(calls.kernels, origins, writes_arguments)
         correct(module, Stage.HOST)

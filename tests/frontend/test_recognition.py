@@ -110,7 +110,7 @@ CASES = [
     ("torch", "tanh_gelu", (), lambda a, b: gelu(a @ b), "N"),
     ("torch", "integers", (), np.dot, "N"),
     ("torch", "dequantize", (), lambda a, b, rows, columns: a @ b * rows * columns, "N"),
-    ("onnx", "integer", (), lambda a, b, za, zb: (a - za) @ (b - zb), "ccN"),
+    ("onnx", "integer", (), lambda a, b, za, zb: (a - za) @ (b - zb), "cccN"),
     ("onnx", "dynamic", (2, 3), lambda x, w, b: relu(x @ w + b), "N"),
     ("onnx", "gemm", (3,), lambda x, w, b: 1 / (1 + np.exp(-x @ w.T / 2 - 2 * b)), "N"),
 ]

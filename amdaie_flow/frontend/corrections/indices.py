@@ -12,10 +12,10 @@ from iree.compiler import ir
 
 from amdaie_flow.frontend.partition import building
 from amdaie_flow.frontend.partition.building import before, compare, make, number
-from amdaie_flow.frontend.partition.placement import host_ops
 from amdaie_flow.frontend.reading.extent import sizes_of
 from amdaie_flow.frontend.reading.structured import (
     Structured,
+    host_ops,
     is_tensor,
     nested_ops,
     producer,
@@ -38,7 +38,7 @@ def note_index_rules(module: ir.Operation) -> None:
 def guard_indices(module: ir.Operation) -> None:
     if from_stablehlo := _FROM_STABLEHLO in module.attributes:
         del module.attributes[_FROM_STABLEHLO]
-    for _, op in list(host_ops(module)):
+    for op in host_ops(module):
         if op.name == "iree_linalg_ext.scatter" and len(op.operands) == 3:
             _guard_scatter(op, drops=from_stablehlo)
         elif (structured := Structured.of(op)) is not None:

@@ -1,5 +1,5 @@
 """Divides a module between the NPU and the CPU, while it is still linalg on tensors.
 
-`placement` has the steps in order. A new kind of kernel is a file beside `matmul`, which makes a
-`Kernel`, and a line there.
+The recognisers of `frontend.recognize` find the kernels. This package turns each into a function of
+stage `dispatch`, and puts a call in its place.
 """

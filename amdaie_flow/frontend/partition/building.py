@@ -1,17 +1,17 @@
-"""Makes ops in the host module, at the current insertion point and location."""
+"""Makes ops at the current insertion point and location."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from iree.compiler import ir
-from iree.compiler.dialects import arith
+from iree.compiler.dialects import arith, linalg
 
 from amdaie_flow.frontend.reading.extent import Extent, Symbol, sizes_of
 from amdaie_flow.frontend.reading.structured import (
     Loops,
     Structured,
-    element_type,
     integer_width,
+    is_tensor,
     shape_of,
 )
 
@@ -46,9 +46,13 @@ def number(value: int, type_name: str = "index") -> ir.Value:
     return make("arith.constant", type_name, value=ir.Attribute.parse(f"{literal} : {type_name}"))
 
 
+def integer(value: int) -> ir.Attribute:
+    return ir.IntegerAttr.get(ir.IntegerType.get_signless(64), value)
+
+
 def loop_index(loop: int) -> ir.Value:
-    """In the body of a linalg op."""
-    return make("linalg.index", "index", dim=ir.Attribute.parse(f"{loop} : i64"))
+    """Gives a loop's index in the body of a linalg op."""
+    return make("linalg.index", "index", dim=integer(loop))
 
 
 def index(extent: Extent) -> ir.Value:
@@ -80,7 +84,7 @@ def _symbol(symbol: Symbol) -> ir.Value:
 
 
 def index_cast(value: ir.Value, type_name: str) -> ir.Value:
-    """Between an index and an integer, unless it has that type already."""
+    """Casts between an index and an integer, unless it has that type already."""
     return value if str(value.type) == type_name else make("arith.index_cast", type_name, value)
 
 
@@ -113,13 +117,18 @@ def indexing_map(loop_count: int, loops: Loops) -> ir.AffineMap:
     return ir.AffineMap.get(loop_count, 0, results)
 
 
-def generic(
-    operands: Sequence[ir.Value],
+def map_array(maps: Iterable[ir.AffineMap]) -> ir.Attribute:
+    return ir.ArrayAttr.get([ir.AffineMapAttr.get(each) for each in maps])
+
+
+def structured(
+    inputs: Sequence[ir.Value],
+    outputs: Sequence[ir.Value],
     maps: Sequence[ir.AffineMap],
-    body: Body,
+    body: Callable[..., Sequence[ir.Value]],
     reductions: Sequence[int] = (),
-) -> ir.Value:
-    """A `linalg.generic` whose last operand is its output."""
+) -> ir.Operation:
+    """Makes a `linalg.generic` on tensors or on memrefs."""
     iterators = [
         ir.Attribute.parse(
             f"#linalg.iterator_type<{'reduction' if loop in reductions else 'parallel'}>"
@@ -127,20 +136,37 @@ def generic(
         for loop in range(maps[0].n_dims)
     ]
     attributes = {
-        "indexing_maps": ir.ArrayAttr.get([ir.AffineMapAttr.get(each) for each in maps]),
+        "indexing_maps": map_array(maps),
         "iterator_types": ir.ArrayAttr.get(iterators),
-        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([len(operands) - 1, 1]),
+        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([len(inputs), len(outputs)]),
     }
-    op = ir.Operation.create("linalg.generic", [operands[-1].type], operands, attributes, regions=1)
-    types = [ir.Type.parse(element_type(operand)) for operand in operands]
+    operands, results = [*inputs, *outputs], [each.type for each in outputs if is_tensor(each)]
+    op = ir.Operation.create("linalg.generic", results, operands, attributes, regions=1)
+    types = [getattr(operand.type, "element_type", operand.type) for operand in operands]
     block = op.regions[0].blocks.append(*types)
     with ir.InsertionPoint(block):
-        ir.Operation.create("linalg.yield", [], [body(*block.arguments)])
-    return op.result
+        ir.Operation.create("linalg.yield", [], list(body(*block.arguments)))
+    return op.operation
+
+
+def generic(
+    operands: Sequence[ir.Value],
+    maps: Sequence[ir.AffineMap],
+    body: Body,
+    reductions: Sequence[int] = (),
+) -> ir.Value:
+    """Makes a `linalg.generic` whose last operand is its output."""
+    return structured(operands[:-1], operands[-1:], maps, lambda *x: [body(*x)], reductions).result
+
+
+def fill(memref: ir.Value, scalar: ir.Value) -> None:
+    segments = {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 1])}
+    op = ir.Operation.create("linalg.fill", [], [scalar, memref], segments, regions=1)
+    linalg.fill_builtin_region(op.operation)
 
 
 def elementwise(inputs: Sequence[ir.Value], type_name: str, body: Body) -> ir.Value:
-    """Over inputs of one shape. `body` gets their elements only."""
+    """Maps inputs of one shape. `body` gets their elements only."""
     maps = [ir.AffineMap.get_identity(inputs[0].type.rank)] * (len(inputs) + 1)
     operands = [*inputs, empty_like(inputs[0], type_name)]
     return generic(operands, maps, lambda *elements: body(*elements[:-1]))
@@ -157,7 +183,7 @@ def zeros_like(tensor: ir.Value, type_name: str) -> ir.Value:
 
 
 def cast(scalar: ir.Value, type_name: str, *, signed: bool = True) -> ir.Value:
-    """Between floats, between integers, or from an integer to a float."""
+    """Casts between floats, between integers, or from an integer to a float."""
     source = str(scalar.type)
     if source == type_name:
         return scalar
@@ -183,7 +209,7 @@ def add(left: ir.Value, right: ir.Value) -> ir.Value:
 
 
 def compare(predicate: str, left: ir.Value, right: ir.Value) -> ir.Value:
-    """Integers, by a predicate of `arith.cmpi`."""
+    """Compares integers by a predicate of `arith.cmpi`."""
     return arith.cmpi(arith.CmpIPredicate[predicate], left, right)
 
 
@@ -206,7 +232,7 @@ def require(condition: ir.Value, message: str) -> None:
 def recompute(
     op: Structured, value: ir.Value, operands: Iterable[int], elements: Iterable[ir.Value]
 ) -> ir.Value:
-    """A `value` of the op's body once more, with `elements` for those of its `operands`."""
+    """Builds a `value` of the op's body again, with `elements` for those of its `operands`."""
     values = dict(zip((op.body.arguments[each] for each in operands), elements, strict=True))
     for scalar in op.ops_behind(value):
         values.update(zip(scalar.results, cloned(scalar, values).results, strict=True))
@@ -214,7 +240,7 @@ def recompute(
 
 
 def cloned(op: ir.Operation, values: Mapping[ir.Value, ir.Value]) -> ir.Operation:
-    """With `values` in place of those of its operands that they name."""
+    """Clones it, with `values` in place of those of its operands that they name."""
     clone = op.clone()
     for place, operand in enumerate(op.operands):
         clone.operands[place] = values.get(operand, operand)

@@ -6,7 +6,7 @@ from functools import reduce
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.partition import building
+from amdaie_flow.frontend.partition import building, functions
 from amdaie_flow.frontend.partition.kernel import Kernel, Memref
 from amdaie_flow.frontend.reading.extent import Extent, sizes_of, static_sum
 from amdaie_flow.frontend.reading.structured import (
@@ -35,34 +35,44 @@ class Calls:
         self._rows: list[Dispatch] = []
         self._declared: set[str] = set()
         self.origins: dict[str, str] = {}
-        """For each kernel's name, the location of the first op that it stands for."""
+        """Each kernel's name gives the location of the first op that it stands for."""
         self._names: dict[str, str] = {}
-        """Of the kernels, by their text."""
+        """Equal kernels share a function, so the key is a kernel's text without its name."""
+        self._texts: list[str] = []
 
     @property
     def kernels(self) -> str:
-        """The functions of stage `dispatch`."""
-        return "\n".join(f"func.func @{name}{text}" for text, name in self._names.items())
+        """Gives the functions of stage `dispatch`."""
+        return "\n".join(self._texts)
 
     def launch(self, function: str, kernel: Kernel) -> None:
         """Replace the kernel's ops by a call."""
-        name = f"{plain_name(function)}_dispatch_{len(self._names)}"
-        name = self._names.setdefault(kernel.text, name)
-        self.origins.setdefault(name, str(kernel.replaces[0].location))
-        roots = list(dict.fromkeys(filter(None, (each.root for each in kernel.arguments))))
-        arguments = tuple(_argument(memref, roots) for memref in kernel.arguments)
+        name, memrefs = self._define(function, kernel), kernel.arguments.values()
+        roots = list(dict.fromkeys(filter(None, (each.root for each in memrefs))))
+        arguments = tuple(_argument(memref, roots) for memref in memrefs)
         row = Dispatch(name, kernel.kind, "npu", None, name, kernel.macs.static, arguments)
         numbers = [[kernel.macs]]
-        for memref in kernel.arguments:
+        for memref in memrefs:
             numbers += [list(memref.offset), *([run.size] for run in memref.runs)]
             numbers += ([run.stride] for run in memref.runs)
         with building.before(kernel.replaces[-1]):
-            results = self.call(row, [*map(export, roots)], numbers)
-            for place, value in enumerate(kernel.results):
-                sizes = building.dynamic_sizes(shape_of(value), kernel.result_sizes)
-                value.replace_all_uses_with(imported(results, place, value.type, sizes))
+            buffers = self.call(row, [*map(export, roots)], numbers)
+            for place, result in enumerate(kernel.results):
+                value = result.value
+                sizes = building.dynamic_sizes(shape_of(value), result.sizes)
+                value.replace_all_uses_with(imported(buffers, place, value.type, sizes))
         for op in reversed(kernel.replaces):
             op.erase()
+
+    def _define(self, caller: str, kernel: Kernel) -> str:
+        function = functions.function_of(kernel, "kernel")
+        if (key := functions.text_of(function)) not in self._names:
+            self._names[key] = name = f"{plain_name(caller)}_dispatch_{len(self._names)}"
+            self.origins[name] = str(kernel.replaces[0].location)
+            function.attributes["sym_name"] = ir.StringAttr.get(name)
+            self._texts.append(functions.text_of(function))
+        function.erase()
+        return self._names[key]
 
     def note(self, name: str, kind: Kind, reason: str, macs: Sequence[Extent] = ()) -> None:
         """Tell, from the insertion point, that a CPU dispatch runs. `macs` are terms of a sum."""
@@ -111,7 +121,7 @@ class Calls:
 
 
 def plain_name(function: str) -> str:
-    """Fit for a symbol, and for the name of a folder."""
+    """Makes it fit for a symbol, and for the name of a folder."""
     name = re.sub(r"\W", "_", function.removesuffix("$async"), flags=re.ASCII)[:_MAX_NAME_LENGTH]
     return name if re.match(r"[A-Za-z_]", name) else f"_{name}"
 
@@ -141,7 +151,7 @@ def _argument(memref: Memref, roots: list[ir.Value]) -> Argument:
     return Argument(
         memref.element_type,
         source=None if memref.root is None else roots.index(memref.root),
-        is_result=memref.root is None,
+        is_result=memref.result is not None,
         offset=static_sum(memref.offset),
         sizes=tuple(run.size.static for run in memref.runs),
         strides=tuple(run.stride.static for run in memref.runs),
@@ -150,7 +160,7 @@ def _argument(memref: Memref, roots: list[ir.Value]) -> Argument:
 
 
 def _numbers(numbers: Sequence[Sequence[Extent]]) -> ir.Value:
-    """The list of those numbers that the table cannot hold."""
+    """Lists those numbers that the table cannot hold."""
     values = [
         reduce(lambda a, b: building.make("arith.addi", "index", a, b), map(building.index, terms))
         for terms in numbers

@@ -1,4 +1,4 @@
-"""A host module for a design that comes without one.
+"""Makes a host module for a design that comes without one.
 
 Each kernel gets a function, which takes the arguments that the kernel reads and returns those that
 it writes. A written argument of dynamic size is taken too, since nothing else tells its size.

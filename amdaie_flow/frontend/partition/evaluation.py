@@ -6,7 +6,7 @@ from functools import reduce
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.partition import building
+from amdaie_flow.frontend.partition import building, functions
 from amdaie_flow.frontend.reading.extent import ZERO, Extent
 from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Position, Read
 from amdaie_flow.frontend.reading.structured import element_type, is_tensor, shape_of
@@ -14,7 +14,7 @@ from amdaie_flow.frontend.reading.view import View
 
 
 def evaluate(formula: Formula, sizes: Sequence[Extent], loops: Sequence[int]) -> View:
-    """A new tensor with a dimension for each of `loops`.
+    """Makes a tensor with a dimension for each of `loops`.
 
     All views, the result too, have a dimension of one run for each of `sizes`.
     """
@@ -28,13 +28,9 @@ def evaluate(formula: Formula, sizes: Sequence[Extent], loops: Sequence[int]) ->
                 value = _address(step.view, indices)
             elif isinstance(step, Read):
                 value = _element(flat[step.view.root], _address(step.view, indices))
-            elif isinstance(step, Constant):
-                value = building.make(
-                    "arith.constant", step.type, value=ir.Attribute.parse(step.text)
-                )
             else:
-                assert isinstance(step, Apply)
-                value = _applied(step, [values[place] for place in step.operands])
+                assert isinstance(step, Constant | Apply)
+                value = functions.scalar(step, values)
             values.append(value)
         return values[-1]
 
@@ -69,10 +65,3 @@ def _element(flat: ir.Value, address: ir.Value) -> ir.Value:
     if not is_tensor(flat):
         return flat
     return building.make("tensor.extract", element_type(flat), flat, *[address] * flat.type.rank)
-
-
-def _applied(step: Apply, operands: Sequence[ir.Value]) -> ir.Value:
-    if step.predicate is None:
-        return building.make(step.name, step.type, *operands)
-    predicate = ir.Attribute.parse(f"{step.predicate} : i64")
-    return building.make(step.name, step.type, *operands, predicate=predicate)

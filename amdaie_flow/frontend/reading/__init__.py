@@ -1,1 +1,1 @@
-"""What ops on tensors compute, in terms that do not depend on how an exporter spelled them."""
+"""Reads what ops on tensors compute, however an exporter spelled them."""

@@ -1,21 +1,29 @@
-"""The elements of a tensor that the module stores."""
+"""Reads the elements of a tensor that the module stores."""
 
 import math
 import re
+from collections.abc import Iterator
 
 import numpy as np
 from iree.compiler import ir
 
-from amdaie_flow.frontend.reading.structured import element_type, is_encoded, producer
+from amdaie_flow.frontend.reading.structured import (
+    element_type,
+    is_encoded,
+    nested_ops,
+    producer,
+    reachable,
+)
 from amdaie_flow.runtime.signature import DTYPES
 
 _RESOURCE_HEADER_BYTES = 4
 _NUMPY_TYPES = ("i8", "i16", "i32", "i64", "f16", "f32", "f64")
 _TYPES = (*_NUMPY_TYPES, "i1", "bf16")
+_PURE_DIALECTS = ("arith.", "math.", "tensor.", "linalg.", "flow.tensor.")
 
 
 def stored_elements(tensor: ir.Value) -> np.ndarray | None:
-    """In one dimension. None unless it is a constant, and for some very small ones."""
+    """Gives them flat, or None for what is no constant and for some very small ones."""
     if element_type(tensor) not in _TYPES or is_encoded(tensor) or (op := _holder(tensor)) is None:
         return None
     name = "value" if op.name == "arith.constant" else "initial_value"
@@ -41,8 +49,29 @@ def stored_elements(tensor: ir.Value) -> np.ndarray | None:
     return content != 0 if dtype == np.bool_ else content.view(dtype)
 
 
+def is_constant(tensor: ir.Value) -> bool:
+    """Tells whether it depends on no argument and no state, so that every call has the same."""
+
+    def inputs(op: ir.Operation) -> list[ir.Value]:
+        inner = list(nested_ops(op))
+        own = {x for each in (op, *inner) for r in each.regions for b in r for x in b.arguments}
+        own.update(result for each in inner for result in each.results)
+        return [value for each in (op, *inner) for value in each.operands if value not in own]
+
+    def is_pure(op: ir.Operation) -> bool:
+        if op.name == "util.global.load":
+            return _holder(op.result) is not None
+        return op.name.startswith(_PURE_DIALECTS) and all(map(producer, inputs(op)))
+
+    def sources(op: ir.Operation) -> Iterator[ir.Operation]:
+        return filter(None, map(producer, inputs(op) if is_pure(op) else ()))
+
+    ops = reachable(filter(None, [producer(tensor)]), sources)
+    return bool(ops) and all(is_pure(op) and set(sources(op)) <= set(ops) for op in ops)
+
+
 def _holder(tensor: ir.Value) -> ir.Operation | None:
-    """The constant, or the immutable global, whose attribute is the tensor."""
+    """Gives the constant, or the immutable global, whose attribute is the tensor."""
     if (op := producer(tensor)) is None or op.name != "util.global.load":
         return op if op is not None and op.name == "arith.constant" else None
     module = op

@@ -14,7 +14,7 @@ from amdaie_flow.frontend.reading.view import View
 
 
 def result_view(op: Structured, view: View) -> View:
-    """From a dimension for each loop of a reduction, to one for each dimension of its result."""
+    """Turns a view over a reduction's loops into one over the dimensions of its result."""
     # A dimension that no loop indexes has size 1; it takes a loop from past the end.
     padded = view.over_loops(tuple(range(op.loop_count)), [*view.sizes, ONE])
     return padded.select([op.loop_count if x is None else x for x in op.loops_of_operand(-1)])
@@ -22,7 +22,7 @@ def result_view(op: Structured, view: View) -> View:
 
 @dataclass(frozen=True)
 class Sum:
-    """A linalg op that adds `term` to its one output in every iteration."""
+    """Holds a linalg op that adds `term` to its one output in every iteration."""
 
     op: Structured
     term: ir.Value
@@ -43,13 +43,13 @@ class Sum:
 
     @property
     def starts_at_zero(self) -> bool:
-        """Or undefined, which may as well be zero."""
+        """An undefined start may as well be zero."""
         source = producer(start := self.op.operands[-1])
         return (source is not None and source.name == "tensor.empty") or splat_value(start) == 0
 
     @property
     def multiplication(self) -> ir.Operation | None:
-        """The product that the term is, perhaps widened, if each factor has inputs of its own."""
+        """Gives the product that the term is, perhaps widened, if its operands share no input."""
         op = producer(self.term)
         while op is not None and op.name in WIDENING:
             op = producer(op.operands[0])

@@ -1,4 +1,4 @@
-"""Sizes and strides that may depend on run-time values."""
+"""Describes sizes and strides that may depend on run-time values."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _FIRST_SIZE_OPERAND = {"tensor.empty": 0, "hal.tensor.import": 1}
 
 
 class Symbol(NamedTuple):
-    """An integer value, or one dimension of a tensor."""
+    """Holds an integer value, or one dimension of a tensor."""
 
     value: ir.Value
     dimension: int | None = None
@@ -41,7 +41,7 @@ class Symbol(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Extent:
-    """A number times powers of symbols. Splitting a dimension can make a power negative."""
+    """Holds a number times powers of symbols. Splitting a dimension can make a power negative."""
 
     coefficient: Fraction
     powers: tuple[tuple[Symbol, int], ...] = ()
@@ -70,7 +70,7 @@ class Extent:
         return self * Extent(1 / other.coefficient, powers)
 
     def divides(self, other: Extent) -> bool:
-        """Whether it does for all values of the symbols."""
+        """Tells whether it does for all values of the symbols."""
         quotient = other / self
         return quotient.coefficient.denominator == 1 and all(p > 0 for _, p in quotient.powers)
 
@@ -85,7 +85,7 @@ class Extent:
 
     @property
     def estimate(self) -> Fraction:
-        """Good enough to put strides in order."""
+        """This is good enough to put strides in order."""
         return self.coefficient * Fraction(_TYPICAL_SIZE) ** sum(p for _, p in self.powers)
 
 

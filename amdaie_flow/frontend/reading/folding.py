@@ -30,7 +30,7 @@ _TRUTHS: dict[str, Callable[..., Any]] = {
     "arith.xori": operator.xor,
     **dict.fromkeys(("arith.extui", "arith.uitofp"), int),
 }
-"""Ops on booleans, which do not count as signed numbers."""
+"""These are ops on booleans, which do not count as signed numbers."""
 _ORDERS = (operator.gt, operator.ge, operator.lt, operator.le)
 _FLOAT_TESTS = (operator.eq, *_ORDERS, operator.ne)
 _TESTS = {
@@ -49,7 +49,7 @@ def constant_of(value: float, type_name: str) -> Constant:
 
 
 def comparison_of(step: Step) -> Callable[[Any, Any], bool] | None:
-    """For a comparison of signed integers, or of floats that are not NaN."""
+    """Gives the test of a comparison of signed integers, or of floats that are not NaN."""
     if not isinstance(step, Apply) or step.predicate is None:
         return None
     return _TESTS.get(step.name, {}).get(step.predicate)

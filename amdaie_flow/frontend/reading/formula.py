@@ -1,4 +1,4 @@
-"""One element of a tensor, as straight-line code over elements of views."""
+"""Describes one element of a tensor, as straight-line code over elements of views."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Read:
 
 @dataclass(frozen=True)
 class Position:
-    """A loop's index: the address that `view` gives, whose root means nothing."""
+    """Holds a loop's index: the address that `view` gives, whose root means nothing."""
 
     type: str
     view: View
@@ -30,7 +30,7 @@ class Position:
 
 @dataclass(frozen=True)
 class Computed:
-    """An element that a kernel computes, from the places in `views`."""
+    """Holds an element that a kernel computes, from the places in `views`."""
 
     type: str
     views: tuple[View, ...]
@@ -40,7 +40,7 @@ class Computed:
 class Constant:
     type: str
     text: str
-    """As an attribute, which tells -0 from 0 and is equal to itself even for NaN."""
+    """This is it as an attribute, which tells -0 from 0 and is equal to itself even for NaN."""
     value: float = field(compare=False)
 
     @staticmethod
@@ -54,7 +54,7 @@ class Apply:
     type: str
     name: str
     operands: tuple[int, ...]
-    """The places of earlier steps."""
+    """These are the places of earlier steps."""
     predicate: int | None = None
 
 
@@ -72,7 +72,7 @@ class Formula:
 
     @property
     def view(self) -> View | None:
-        """The view, if the formula only reads it."""
+        """Gives the view, if the formula only reads it."""
         return step.view if isinstance(step := self.steps[-1], Read) else None
 
     @property
@@ -88,7 +88,7 @@ class Formula:
         return views
 
     def part(self, result: int) -> Formula:
-        """The formula of one step."""
+        """Gives the formula of one step."""
         kept = {old: new for new, old in enumerate(sorted(_needed_by(self.steps, [result])))}
         steps = (self.steps[place] for place in kept)
         return Formula(
@@ -101,7 +101,7 @@ class Formula:
         )
 
     def map_views(self, change: Callable[[View], View | None]) -> Formula | None:
-        """None if `change` gives None for any view."""
+        """Gives none if `change` gives None for any view."""
         steps = list(self.steps)
         for place, step in enumerate(steps):
             if isinstance(step, Read | Position):

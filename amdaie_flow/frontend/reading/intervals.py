@@ -1,4 +1,4 @@
-"""Bounds on what a formula of floats comes to, when the cores compute it in f32."""
+"""Bounds what a formula of floats comes to, when the cores compute it in f32."""
 
 import itertools
 import math

@@ -1,4 +1,4 @@
-"""The fewest loops that walk several views of one shape together."""
+"""Finds the fewest loops that walk several views of one shape together."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,11 @@ from amdaie_flow.frontend.reading.extent import ONE
 from amdaie_flow.frontend.reading.view import Dimension, Run, View
 
 Loop = tuple[Run, ...]
-"""How each view moves with the loop. Each has the size in its own terms."""
+"""This tells how each view moves with the loop. Each has the size in its own terms."""
 
 
 def loop_nest(views: Sequence[View]) -> list[Loop] | None:
-    """Outermost first. None if the views' runs end at places that no one nest has."""
+    """Lists them outermost first, or gives None if no one nest has the ends of all the runs."""
     nest: list[Loop] = []
     for dimensions in zip(*(view.dimensions for view in views), strict=True):
         if (loops := _common_loops(dimensions)) is None:

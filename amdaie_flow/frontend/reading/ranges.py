@@ -1,4 +1,4 @@
-"""Bounds on the values of a tensor, which tell how narrow a type can hold it."""
+"""Bounds the values of a tensor, which tells how narrow a type can hold it."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from amdaie_flow.frontend.reading.structured import Structured, integer_width, o
 from amdaie_flow.frontend.reading.trace import Tracer
 
 TINY_FLOATS = ("f8", "f6", "f4")
-"""How the names of the types that are narrower than bf16 start."""
+"""The names of the types that are narrower than bf16 start so."""
 
 _TO_FLOAT = ("arith.sitofp", "arith.uitofp")
 _UNDERSTOOD = (*WIDENING, *_TO_FLOAT, "arith.addi", "arith.subi", "arith.constant", "linalg.yield")
@@ -35,13 +35,13 @@ class Range(NamedTuple):
 
 
 def range_of(value: ir.Value) -> Range:
-    """Of an integer tensor, read as signed."""
+    """Bounds an integer tensor, read as signed."""
     steps = _steps_of(value)
     return _ranges(steps)[len(steps) - 1]
 
 
 def fits_bf16(value: ir.Value) -> bool:
-    """Whether a float tensor loses nothing in bf16."""
+    """Tells whether a float tensor loses nothing in bf16."""
     steps = _steps_of(value)
     step = steps[-1]
     while isinstance(step, Apply) and step.name == "arith.extf":

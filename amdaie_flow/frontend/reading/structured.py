@@ -1,4 +1,4 @@
-"""Any linalg op as loops, indexing maps and a body. Names such as `linalg.matmul` never matter."""
+"""Reads any linalg op as loops, indexing maps and a body, whatever its name."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from iree.compiler import ir
 from iree.compiler.dialects import linalg
 
 Loops = tuple[int | None, ...]
-"""For each dimension of an operand the loop that indexes it, or None where the index is 0."""
+"""This has the loop that indexes each dimension of an operand, or None where the index is 0."""
 
 _MAX_REACH = 256
+_HOST_CONTROL_FLOW = ("scf.for", "scf.while", "scf.if", "scf.index_switch", "scf.execute_region")
 
 
 def producer(value: ir.Value) -> ir.Operation | None:
@@ -28,12 +29,24 @@ def ops_in(block: ir.Block) -> list[ir.Operation]:
 
 
 def nested_ops(op: ir.Operation) -> Iterator[ir.Operation]:
-    """Everything inside `op`, in the order in which it is printed."""
+    """Gives everything inside `op`, in the order in which it is printed."""
     for region in op.regions:
         for block in region.blocks:
             for child in ops_in(block):
                 yield child
                 yield from nested_ops(child)
+
+
+def host_ops(module: ir.Operation) -> list[ir.Operation]:
+    """Lists the ops in whose place the host could make a call, in order."""
+
+    def inside(op: ir.Operation) -> Iterator[ir.Operation]:
+        for block in (block for region in op.regions for block in region.blocks):
+            for child in ops_in(block):
+                yield from inside(child) if child.name in _HOST_CONTROL_FLOW else [child]
+
+    functions = (op for op in ops_in(module.regions[0].blocks[0]) if op.name == "util.func")
+    return [op for function in functions for op in inside(function)]
 
 
 def reachable(
@@ -66,7 +79,7 @@ def element_type(value: ir.Value) -> str:
 
 
 def shape_of(value: ir.Value) -> tuple[int | None, ...]:
-    """None for a dynamic size. A scalar has the shape ()."""
+    """Gives none for a dynamic size. A scalar has the shape ()."""
     shape = value.type.shape if is_tensor(value) else ()
     return tuple(size if size >= 0 else None for size in shape)
 
@@ -76,7 +89,7 @@ def integer_width(type_name: str) -> int | None:
 
 
 def loops_of(indexing_map: ir.AffineMap) -> Loops | None:
-    """None unless the map is a projected permutation, give or take constant zeros."""
+    """Gives none unless the map is a projected permutation, give or take constant zeros."""
     loops: list[int | None] = []
     for result in indexing_map.results:
         if isinstance(result, ir.AffineDimExpr):
@@ -106,7 +119,7 @@ def _loops_in(expression: ir.AffineExpr) -> set[int]:
 
 @dataclass(frozen=True)
 class Structured:
-    """A linalg op on tensors, with a body of straight-line code.
+    """Holds a linalg op on tensors, with a body of straight-line code.
 
     Its operands are its inputs, then one output for each result.
     """
@@ -165,7 +178,7 @@ class Structured:
 
     @property
     def is_elementwise(self) -> bool:
-        """Whether each element of each result comes from one element of each operand."""
+        """Tells whether each element of each result comes from one element of each operand."""
         outputs = self.loops[self.input_count :]
         return self.is_projected and all(
             loops is not None and None not in loops and len(loops) == self.loop_count
@@ -174,13 +187,13 @@ class Structured:
 
     @property
     def moved_operand(self) -> int | None:
-        """The operand that the op only copies, transposes or broadcasts, if that is all it does."""
+        """Gives the operand that the op only copies, transposes or broadcasts, if it does."""
         if not self.is_elementwise or len(self.op.results) != 1:
             return None
         return self.operand_behind(self.yielded[0])
 
     def operand_behind(self, value: ir.Value) -> int | None:
-        """The operand whose element `value` is, if it is an argument of the body."""
+        """Gives the operand whose element `value` is, if it is an argument of the body."""
         arguments = list(self.body.arguments)
         return arguments.index(value) if value in arguments else None
 
@@ -191,7 +204,7 @@ class Structured:
         return self.operand_behind(value)
 
     def ops_behind(self, value: ir.Value) -> list[ir.Operation]:
-        """The ops of the body that `value` needs, in order."""
+        """Gives the ops of the body that `value` needs, in order."""
         needed, ops = {value}, []
         for op in reversed(ops_in(self.body)):
             if needed.intersection(op.results):
@@ -209,7 +222,7 @@ class Structured:
         self.op.erase()
 
     def bounds(self, loop: int) -> list[tuple[ir.Value, int]]:
-        """The operands and dimensions whose size is that of `loop`; static ones first."""
+        """Gives the operands and dimensions whose size is that of `loop`; static ones first."""
         found = [
             (operand, dimension)
             for operand, indexing_map in zip(self.operands, self.maps, strict=True)

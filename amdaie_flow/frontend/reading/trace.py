@@ -34,7 +34,7 @@ _HOST_FLOATS = ("f32", "f64")
 
 
 def view_of(value: ir.Value) -> View:
-    """Where the elements of `value` lie, if no transpose, broadcast, reshape or slice is done."""
+    """Tells where the elements of `value` lie, behind any rearranging."""
     return Tracer(lambda _: False).trace(value).view or View.whole(value)
 
 
@@ -45,7 +45,7 @@ def splat_value(value: ir.Value) -> float | None:
 
 
 def moved_value(op: ir.Operation) -> ir.Value | None:
-    """The operand whose elements `op` only rearranges, if that is all it does."""
+    """Gives the operand whose elements `op` only rearranges, if that is all it does."""
     if op.name in (*RESHAPES, SLICE):
         return op.operands[0]
     if (structured := Structured.of(op)) is None or structured.moved_operand is None:
@@ -80,7 +80,7 @@ class Tracer:
         return self.known[value]
 
     def operand(self, op: Structured, operand: int) -> Formula:
-        """With a dimension for each loop of `op`."""
+        """Traces an operand, with a dimension for each loop of `op`."""
         loops, sizes = op.loops_of_operand(operand), loop_sizes(op)
         formula = self.trace(op.operands[operand]).map_views(lambda x: x.over_loops(loops, sizes))
         assert formula is not None

@@ -1,4 +1,4 @@
-"""A tensor as a strided window on another: what is left of transposes, reshapes and slices."""
+"""Describes a tensor as a strided window on another, as reshapes and slices leave it."""
 
 from __future__ import annotations
 
@@ -20,21 +20,21 @@ class Run(NamedTuple):
         return Run(self.size / inner, self.stride * inner), Run(inner, self.stride)
 
     def continues(self, inner: Run) -> bool:
-        """Whether the two step through memory as one run would."""
+        """Tells whether the two step through memory as one run would."""
         return self.stride == inner.size * inner.stride
 
 
 Dimension = tuple[Run, ...]
-"""Outermost first. There are several after collapsing what is not contiguous."""
+"""The runs come outermost first. There are several after collapsing what is not contiguous."""
 
 
 @dataclass(frozen=True)
 class View:
     root: ir.Value
-    """A tensor that exists in memory, or a scalar."""
+    """This is a tensor that exists in memory, or a scalar."""
     dimensions: tuple[Dimension, ...]
     offset: tuple[Extent, ...] = ()
-    """The terms of a sum."""
+    """These are the terms of a sum."""
 
     @staticmethod
     def whole(root: ir.Value) -> View:
@@ -45,7 +45,7 @@ class View:
         return [product(run.size for run in dimension) for dimension in self.dimensions]
 
     def over_loops(self, loops: Loops, sizes: Sequence[Extent]) -> View:
-        """With a dimension for each of `sizes`, of which `loops` index this view."""
+        """Gives it a dimension for each of `sizes`, of which `loops` index this view."""
         own = dict(zip(loops, self.dimensions, strict=True))
         dimensions = tuple(own.get(loop, (Run(size, ZERO),)) for loop, size in enumerate(sizes))
         return replace(self, dimensions=dimensions)

@@ -19,7 +19,9 @@ FUSED = {
     "finite masks and left padding": Attention(
         (("add", "causal", -1e4), ("add", "left padding", -1e4))
     ),
-    "fills over left padding": Attention((("add", "left padding", LOWEST), ("fill", "causal", -1e4))),
+    "fills over left padding": Attention(
+        (("add", "left padding", LOWEST), ("fill", "causal", -1e4))
+    ),
     "scores larger than the mask": Attention((("add", "causal", -1e4),), scale=2.0**13),
     "positions that wrap": Attention((("fill", "wrapping", -INF),)),
     "guard on the sum": Attention((PADDED,), shift="from lowest", guard="sum is zero"),

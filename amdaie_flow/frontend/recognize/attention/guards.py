@@ -9,15 +9,15 @@ from collections.abc import Callable
 
 from iree.compiler.dialects.arith import CmpFPredicate
 
-from amdaie_flow.frontend.partition.attention import softmax
-from amdaie_flow.frontend.partition.attention.rows import Reduction, Weights
-from amdaie_flow.frontend.partition.attention.scores import in_f32, score_interval
 from amdaie_flow.frontend.reading.folding import constant_of, fold
 from amdaie_flow.frontend.reading.formula import Apply, Formula, Read
 from amdaie_flow.frontend.reading.intervals import Interval, lowest_of
 from amdaie_flow.frontend.reading.structured import element_type
 from amdaie_flow.frontend.reading.trace import Tracer, splat_value
 from amdaie_flow.frontend.reading.view import View
+from amdaie_flow.frontend.recognize.attention import softmax
+from amdaie_flow.frontend.recognize.attention.rows import Reduction, Weights
+from amdaie_flow.frontend.recognize.attention.scores import in_f32, score_interval
 
 _NEUTRAL = {"arith.andi": True, "arith.ori": False}
 """Each gives its neutral value exactly when every element has it."""

@@ -7,23 +7,29 @@ from functools import partial
 from iree.compiler import ir
 
 from amdaie_flow.frontend.partition import building
-from amdaie_flow.frontend.partition.attention.band import split_band
-from amdaie_flow.frontend.partition.attention.destination import Destination, destinations
-from amdaie_flow.frontend.partition.attention.loops import Loops
-from amdaie_flow.frontend.partition.attention.recognition import Attention
-from amdaie_flow.frontend.partition.attention.rows import moves_along
-from amdaie_flow.frontend.partition.attention.scores import score_mod_of, widest_type
-from amdaie_flow.frontend.partition.attention.text import attention_text
 from amdaie_flow.frontend.partition.evaluation import evaluate
-from amdaie_flow.frontend.partition.kernel import Kernel, Memref
-from amdaie_flow.frontend.partition.products import Refusal, check_macs, rounding_refusal
-from amdaie_flow.frontend.partition.tail import steps_refusal
+from amdaie_flow.frontend.partition.kernel import (
+    Kernel,
+    Memref,
+    Refusal,
+    Result,
+    check_macs,
+    rounding_refusal,
+)
 from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent, constant, product, sizes_of
 from amdaie_flow.frontend.reading.folding import fold
 from amdaie_flow.frontend.reading.formula import Formula, Read
 from amdaie_flow.frontend.reading.ranges import fits_bf16
 from amdaie_flow.frontend.reading.structured import element_type, users
 from amdaie_flow.frontend.reading.view import Run, View
+from amdaie_flow.frontend.recognize.attention.band import split_band
+from amdaie_flow.frontend.recognize.attention.destination import Destination, destinations
+from amdaie_flow.frontend.recognize.attention.function import build_attention
+from amdaie_flow.frontend.recognize.attention.loops import Loops
+from amdaie_flow.frontend.recognize.attention.recognition import Attention
+from amdaie_flow.frontend.recognize.attention.rows import moves_along
+from amdaie_flow.frontend.recognize.attention.scores import score_mod_of, widest_type
+from amdaie_flow.frontend.recognize.epilogue import steps_refusal
 from amdaie_flow.options import Options
 
 _MAX_WIDTH = 512
@@ -44,31 +50,32 @@ def attention_kernel(attention: Attention, options: Options) -> Kernel:
     band, scores = None, fold(loops.scores)
     if len(loops.keys) == 1:
         band, scores = split_band(scores, attention.scale, loops.sizes, loops.rows, loops.keys[0])
-    change = score_mod_of(scores)
-    if reason := steps_refusal(change.body.steps, options, is_score_mod=True):
+    score_mod = score_mod_of(scores)
+    if reason := steps_refusal(score_mod.body.steps, options, is_score_mod=True):
         raise Refusal(f"the NPU cannot change its scores that way: {reason}")
     if band is not None:
         band = replace(band, query_loop=loops.groups.index([band.query_loop]))
 
     with building.before(destination.tensor.owner):
-        arguments = _operands(loops)
-        if change.mask is not None:
-            arguments.append(_mask(loops, change.mask))
+        arguments = dict(zip(("query", "key", "value"), _operands(loops), strict=True))
+        if score_mod.mask is not None:
+            arguments["mask"] = _mask(loops, score_mod.mask)
         # Over no keys the weighted sum is zero, though the kernel calls such a row empty.
         is_nan = not attention.zero_if_empty and not attention.divides_late
         result = _stand_in(destination.tensor, loops.size(loops.keys) if is_nan else ONE)
     written = _memref(loops, loops.result, loops.indexing[-1], element_type(result))
-    arguments.append(replace(written, root=None))
-    text = attention_text(
-        arguments,
-        len(loops.groups),
-        attention.scale * change.scale,
-        band,
-        change.body,
+    arguments["result"] = replace(written, root=None, result=0)
+    body = partial(
+        build_attention,
+        memrefs=list(arguments.values()),
+        loop_count=len(loops.groups),
+        scale=attention.scale * score_mod.scale,
+        band=band,
+        score_mod=score_mod.body,
         nan_if_empty=not attention.zero_if_empty,
     )
-    replaces, sizes = (result.owner.operation,), tuple(sizes_of(result))
-    return Kernel("attention", text, tuple(arguments), macs, replaces, (result,), sizes)
+    results = (Result(result, tuple(sizes_of(result))),)
+    return Kernel("attention", arguments, body, macs, (result.owner.operation,), results)
 
 
 def _layout(attention: Attention) -> tuple[Destination, Loops]:
@@ -143,7 +150,7 @@ def _mask(loops: Loops, mask: Formula) -> Memref:
 
 
 def _placed(loops: Loops, formula: Formula, indexed: Sequence[int]) -> View:
-    """The formula's values in memory, with one stride for each of the `indexed` kernel loops."""
+    """Puts the formula's values in memory, with one stride for each of the `indexed` loops."""
     groups = [loops.groups[loop] for loop in indexed]
     if (view := formula.view) is not None and all(
         len(runs) == 1 and (runs[0].stride != ZERO or runs[0].size == ONE)

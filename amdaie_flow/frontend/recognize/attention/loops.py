@@ -1,15 +1,15 @@
-"""The loops of an attention kernel, and how its operands move along them."""
+"""Finds the loops of an attention kernel, and how its operands move along them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from amdaie_flow.frontend.partition.attention.recognition import Attention
 from amdaie_flow.frontend.reading.extent import ZERO, Extent, product
 from amdaie_flow.frontend.reading.formula import Formula
 from amdaie_flow.frontend.reading.nest import Loop, loop_nest
 from amdaie_flow.frontend.reading.view import Run, View
+from amdaie_flow.frontend.recognize.attention.recognition import Attention
 
 _QUERY, _KEY, _VALUE, _RESULT = range(4)
 
@@ -32,7 +32,7 @@ class Loops:
 
     @staticmethod
     def of(attention: Attention, result: View) -> Loops | None:
-        """None if the operands are split at places that no one nest has."""
+        """Gives none if the operands are split at places that no one nest has."""
         op = attention.second.op
         own = [attention.query, attention.key, attention.value]
         placed = result.over_loops(op.loops_of_operand(-1), attention.value.sizes)
@@ -71,13 +71,13 @@ class Loops:
 
     @property
     def groups(self) -> list[list[int]]:
-        """The loops that make up each of the kernel's: batches, rows, keys, the two widths."""
+        """Gives the loops in each of the kernel's: batches, rows, keys, the two widths."""
         singles = [[loop] for loop in (*self.batches, *self.rows)]
         return [*singles, self.keys, self.key_widths, self.value_widths]
 
     @property
     def indexing(self) -> list[list[int]]:
-        """The kernel's loops that index the query, the key, the value and the result."""
+        """Gives the kernel's loops that index the query, the key, the value and the result."""
         *outer, keys, key_width, value_width = range(len(self.groups))
         batches = outer[: len(self.batches)]
         return [
@@ -96,5 +96,5 @@ def _moved_by(loop: Loop) -> set[int]:
 
 
 def _size(loop: Loop) -> Extent:
-    """From an operand that has the loop, and static if any has it so."""
+    """Takes it from an operand that has the loop, and static if any has it so."""
     return min(loop, key=lambda run: (run.size.static is None, run.stride == ZERO)).size

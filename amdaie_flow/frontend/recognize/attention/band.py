@@ -8,11 +8,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from amdaie_flow.frontend.partition.attention.diagonals import diagonal_steps
-from amdaie_flow.frontend.partition.attention.scores import in_f32, score_interval
 from amdaie_flow.frontend.reading.extent import Extent
 from amdaie_flow.frontend.reading.folding import fold
 from amdaie_flow.frontend.reading.formula import Formula
+from amdaie_flow.frontend.recognize.attention.diagonals import diagonal_steps
+from amdaie_flow.frontend.recognize.attention.scores import in_f32, score_interval
 
 _UNDERFLOW = 104
 """The `exp` of anything below minus this is zero in f32."""
@@ -20,7 +20,7 @@ _UNDERFLOW = 104
 
 @dataclass(frozen=True)
 class Band:
-    """As `amdaie.attention` has it."""
+    """Its fields mean what they do in `amdaie.attention`."""
 
     query_loop: int
     keys_before: int | None
@@ -31,7 +31,7 @@ class Band:
 def split_band(
     scores: Formula, scale: float, sizes: Sequence[Extent], rows: Sequence[int], key_loop: int
 ) -> tuple[Band | None, Formula]:
-    """The bounds, and the scores of the keys within them."""
+    """Gives the bounds, and the scores of the keys within them."""
     steps = diagonal_steps(scores, key_loop)
     frames = {(each.query_loop, each.from_end) for each in steps.values()}
     if len(frames) != 1:
@@ -71,7 +71,7 @@ def _hides(score: float, beside: float) -> bool:
 
 
 def _leaves_a_key(band: Band, queries: Extent, keys: Extent) -> bool:
-    """Whether it does for every query, whatever the lengths at run time."""
+    """Tells whether it does for every query, whatever the lengths at run time."""
     before, after = (math.inf if x is None else x for x in (band.keys_before, band.keys_after))
     if queries == keys:
         surplus: float = 0

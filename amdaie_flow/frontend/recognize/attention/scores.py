@@ -1,4 +1,4 @@
-"""Brings the change of the scores into the kernel's form: a scale, then f32 ops with one mask."""
+"""Brings the scores' formula into the kernel's form: a scale, then f32 ops with one mask."""
 
 import math
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from iree.compiler.dialects.arith import CmpIPredicate
 
-from amdaie_flow.frontend.partition.products import Refusal
+from amdaie_flow.frontend.partition.kernel import Refusal
 from amdaie_flow.frontend.reading.folding import constant_of, fold
 from amdaie_flow.frontend.reading.formula import (
     Apply,
@@ -21,7 +21,7 @@ from amdaie_flow.frontend.reading.formula import (
 from amdaie_flow.frontend.reading.intervals import Interval, interval_of
 
 _MAX_DOT_PRODUCT = 2.0**80
-"""The one assumption about the data: no query times a key is larger than this, about 1e24."""
+"""We assume one thing of the data: no query times a key is larger than this, about 1e24."""
 _MAX_SCALE = 2.0**64
 _MASK_TYPES = ("f32", "bf16", "i1")
 
@@ -47,7 +47,7 @@ def score_interval(scores: Formula, scale: float, given: Mapping[Step, Interval]
 
 
 def in_f32(scores: Formula) -> Formula:
-    """With all that depends on the score in f32, and no rounding on the way."""
+    """Puts all that depends on the score in f32, with no rounding on the way."""
     steps, places = Steps(), list[int]()
     dependent = _dependent(scores)
 
@@ -114,7 +114,7 @@ def _operands(step: Step) -> tuple[int, ...]:
 
 
 def _masks(formula: Formula) -> set[int]:
-    """The steps at which tensors meet the score. The cores can widen bf16 themselves."""
+    """Gives the steps at which tensors meet the score. The cores can widen bf16 themselves."""
     dependent, masks = _dependent(formula), set()
     for place in {each for user in dependent for each in _operands(formula.steps[user])}:
         step = formula.steps[place]
@@ -127,7 +127,7 @@ def _masks(formula: Formula) -> set[int]:
 
 
 def _first_factor(formula: Formula) -> tuple[int, float] | None:
-    """The step that multiplies the score by a constant, if nothing else uses the score."""
+    """Gives the step that multiplies the score by a constant, if nothing else uses the score."""
     score = min(_dependent(formula))
     users = [place for place, step in enumerate(formula.steps) if score in _operands(step)]
     factor = _factor(formula, users[0]) if len(users) == 1 else None

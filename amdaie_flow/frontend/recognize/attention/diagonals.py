@@ -26,23 +26,23 @@ _MAX_COEFFICIENT = 2**24
 """Sums of positions and sizes with smaller constants and coefficients do not wrap."""
 
 _Linear = Counter[int | Extent]
-"""The coefficients of loops, of run-time values, and of `ONE`."""
+"""This holds the coefficients of loops, of run-time values, and of `ONE`."""
 
 
 @dataclass(frozen=True)
 class Diagonals:
-    """A value for each distance: the key's index less the query's."""
+    """Holds a value for each distance: the key's index less the query's."""
 
     query_loop: int
     from_end: bool
-    """Whether both are counted from their ends."""
+    """Tells whether both are counted from their ends."""
     cuts: frozenset[int]
-    """The distances at which the value may differ from the one before."""
+    """At these distances the value may differ from the one before."""
     value: Callable[[int], Constant]
 
 
 def diagonal_steps(formula: Formula, key_loop: int) -> dict[int, Diagonals]:
-    """By their places. Each view has a run for each loop."""
+    """Gives them by their places. Each view has a run for each loop."""
     found, linear = {}, _linear_steps(formula)
     for place, step in enumerate(formula.steps):
         if isinstance(step, Read):
@@ -55,7 +55,7 @@ def diagonal_steps(formula: Formula, key_loop: int) -> dict[int, Diagonals]:
 def _compared(
     formula: Formula, linear: Sequence[_Linear | None], step: Apply, key_loop: int
 ) -> Diagonals | None:
-    """A comparison of positions, or of the size of their difference with a constant."""
+    """Reads a comparison of positions, or of the size of their difference with a constant."""
     if step.name != "arith.cmpi" or (test := comparison_of(step)) is None:
         return None
     left, right = (formula.steps[place] for place in step.operands)
@@ -86,7 +86,7 @@ def _compared(
 
 
 def _are_lengths(terms: _Linear, views: Sequence[View], query: int, key: int, sign: int) -> bool:
-    """Whether the terms are the number of queries less the number of keys."""
+    """Tells whether the terms are the number of queries less the number of keys."""
     queries, keys = ({view.sizes[loop] for view in views} for loop in (query, key))
     return any(terms == {first: sign, second: -sign} for first in queries for second in keys)
 
@@ -121,7 +121,7 @@ def _linear(step: Step, earlier: Sequence[_Linear | None]) -> _Linear | None:
 
 
 def _counts(tensor: ir.Value) -> bool:
-    """Whether it is a stored 0, 1, 2, ..., as JAX writes its positions."""
+    """Tells whether it is a stored 0, 1, 2, ..., as JAX writes its positions."""
     elements = stored_elements(tensor)
     return elements is not None and np.array_equal(elements, np.arange(elements.size))
 
@@ -165,7 +165,7 @@ def _sum(*parts: _Linear) -> _Linear:
 
 
 def _stored(read: Read, key_loop: int) -> Diagonals | None:
-    """A constant matrix whose diagonals each hold one value, perhaps copied for each head."""
+    """Reads a constant matrix whose diagonals each hold one value, perhaps copied for each head."""
     runs = {loop: run for loop, (run,) in enumerate(read.view.dimensions) if run.stride != ZERO}
     if key_loop not in runs or len(runs) < 2:
         return None

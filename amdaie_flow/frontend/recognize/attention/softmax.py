@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from iree.compiler.dialects.arith import CmpFPredicate
 
-from amdaie_flow.frontend.partition.attention.rows import Reduction, Weights, moves_along, uncast
 from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Read
 from amdaie_flow.frontend.reading.intervals import lowest_of
 from amdaie_flow.frontend.reading.structured import Structured, ops_in
 from amdaie_flow.frontend.reading.trace import Tracer
+from amdaie_flow.frontend.recognize.attention.rows import Reduction, Weights, moves_along, uncast
 
 EQUAL = (CmpFPredicate.OEQ, CmpFPredicate.UEQ)
 MAXIMA = ("arith.maximumf", "arith.maxnumf")
@@ -32,9 +32,9 @@ class Quotient:
     terms: int
     row_sum: int
     share: int
-    """The quotient itself."""
+    """This is the quotient itself."""
     guard: int | None = None
-    """A test that puts zero in its place."""
+    """This is a test that puts zero in its place."""
     zero_when: bool = True
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""Calls to the external function `@amdaie_flow.paged_prefill`, from the user's module to a kernel.
+"""Makes a kernel of each call to the external function `@amdaie_flow.paged_prefill`.
 
 IREE's import would turn such a call into one on buffers, or refuse it. So it goes through the
 import as an optimisation barrier on its arguments, whose first result has the right type.
@@ -7,13 +7,15 @@ import as an optimisation barrier on its arguments, whose first result has the r
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from iree.compiler import ir
 
 from amdaie_flow.frontend.diagnostics import error_at
 from amdaie_flow.frontend.paged_signature import FUNCTION, check_types, with_sequence_axis
 from amdaie_flow.frontend.partition import building
-from amdaie_flow.frontend.partition.kernel import Kernel, Memref
+from amdaie_flow.frontend.partition.kernel import Kernel, Memref, Result
+from amdaie_flow.frontend.partition.placement import Placement
 from amdaie_flow.frontend.reading.extent import ONE, Extent, constant, extent_of, product, sizes_of
 from amdaie_flow.frontend.reading.structured import element_type, nested_ops, ops_in, shape_of
 from amdaie_flow.frontend.reading.view import contiguous
@@ -28,7 +30,7 @@ _BARRIER = "util.optimization_barrier"
 
 
 def shield_paged_calls(source: Source, module: ir.Operation, options: Options) -> None:
-    """Before the import: check each call, and put a barrier in its place."""
+    """Checks each call before the import, and puts a barrier in its place."""
     declarations = {
         op.attributes["sym_name"].value: op
         for op in ops_in(module.regions[0].blocks[0])
@@ -108,12 +110,17 @@ def _builtin(value: ir.Value, shape: Shape, element: str) -> ir.Value:
     return building.make("torch_c.to_builtin_tensor", tensor, value)
 
 
+def recognize(placement: Placement) -> None:
+    for call in list(filter(is_paged_call, placement.ops())):
+        placement.launch(_kernel(call))
+
+
 def is_paged_call(op: ir.Operation) -> bool:
     return op.name == _BARRIER and f'"{FUNCTION}"' in str(op.location)
 
 
-def paged_kernel(call: ir.Operation) -> Kernel:
-    """After the import. What is f16 is rounded on the CPU, as for any kernel under `fast`."""
+def _kernel(call: ir.Operation) -> Kernel:
+    """What is f16 is rounded on the CPU, as for any kernel under `fast`."""
     *tensors, scale = call.operands
     names = ARGUMENTS[: len(tensors)]
     with building.before(call):
@@ -123,22 +130,16 @@ def paged_kernel(call: ir.Operation) -> Kernel:
         }
         macs = _macs(roots)
         result = _result(call, roots["q"])
-    arguments = [_memref(name, root, root) for name, root in roots.items()]
-    arguments.append(_memref("result", result, None))
-    operands = [f"%{name}" for name in (*names, "result")]
-    types = [argument.type for argument in arguments]
-    header = ", ".join(map("{}: {}".format, operands, types))
-    text = (
-        f"({header}) {{\n"
-        f"  amdaie.paged_attention({', '.join(operands)})"
-        f" {{scale = {scale.owner.attributes['value']}}} : {', '.join(types)}\n"
-        "  return\n}"
-    )
-    sizes = tuple(sizes_of(tensors[0]))
+    arguments = {name: _memref(name, root) for name, root in roots.items()}
+    arguments["result"] = replace(_memref("result", result), root=None, result=0)
+    attributes = {"scale": scale.owner.attributes["value"]}
+
+    def body(*operands: ir.Value) -> None:
+        ir.Operation.create("amdaie.paged_attention", [], operands, attributes)
+
+    results = (Result(result, tuple(sizes_of(tensors[0]))),)
     call.erase()
-    return Kernel(
-        "paged-attention", text, tuple(arguments), macs, (result.owner,), (result,), sizes
-    )
+    return Kernel("paged-attention", arguments, body, macs, (result.owner.operation,), results)
 
 
 def _result(call: ir.Operation, queries: ir.Value) -> ir.Value:
@@ -151,15 +152,15 @@ def _result(call: ir.Operation, queries: ir.Value) -> ir.Value:
     return result
 
 
-def _memref(name: str, tensor: ir.Value, root: ir.Value | None) -> Memref:
+def _memref(name: str, tensor: ir.Value) -> Memref:
     shape = with_sequence_axis(name, tuple(shape_of(tensor)))
     sizes = [ONE] * (len(shape) - len(shape_of(tensor))) + sizes_of(tensor)
     element = element_type(tensor).lstrip("su")
-    return Memref(element, root, (), tuple(contiguous(sizes)), axis_numbers(name), shape)
+    return Memref(element, tensor, (), tuple(contiguous(sizes)), axis_numbers(name), shape)
 
 
 def _macs(tensors: Mapping[str, ir.Value]) -> Extent:
-    """As if every query saw a whole row of the table and the whole chunk."""
+    """Counts them as if every query saw a whole row of the table and the whole chunk."""
     queries = sizes_of(tensors["q"])
     cached = sizes_of(tensors["block_table"])[-1] * sizes_of(tensors["k_codes"])[1]
     if cached.static is not None and queries[0].static is not None:

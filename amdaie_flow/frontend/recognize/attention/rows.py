@@ -28,13 +28,13 @@ class Reduction:
     op: Structured
     result: ir.Value
     name: str
-    """The scalar op's."""
+    """This is the scalar op's name."""
     start: float | None
     """It is None unless it is a constant. An undefined start counts as zero."""
     position: int
-    """The operand's, among the op's."""
+    """This is the operand's place among the op's."""
     operand: View | None
-    """The tensor behind any casts, over the op's loops."""
+    """This is the tensor behind any casts, over the op's loops."""
 
     @staticmethod
     def of(read: Step) -> Reduction | None:
@@ -63,7 +63,7 @@ class Reduction:
 
 @dataclass(frozen=True)
 class Weights:
-    """The operand of a matmul that may be a softmax. Its formulas have the matmul's loops."""
+    """Holds the operand of a matmul that may be a softmax. Its formulas have the matmul's loops."""
 
     op: Structured
     position: int

@@ -7,8 +7,8 @@ Before, in any linalg op and any types:
 After, with the middle op marked. The others join its kernel later, or stay on the CPU:
 
     %lhs, %rhs = f(%a), g(%b)       // as bf16, i8, i16 or i32
-    %sums = sum(%lhs * %rhs)        // from zero, in f32 or i32
-    %y = cast(%sums) + %start
+    %acc = sum(%lhs * %rhs)        // from zero, in f32 or i32
+    %y = cast(%acc) + %start
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from amdaie_flow.frontend.partition import building
-from amdaie_flow.frontend.partition.sums import replace_by_sums
+from amdaie_flow.frontend.partition.kernel import Refusal, check_macs, rounding_refusal
 from amdaie_flow.frontend.reading.contraction import Sum
 from amdaie_flow.frontend.reading.extent import Extent, loop_sizes, product
 from amdaie_flow.frontend.reading.ranges import TINY_FLOATS, Range, fits_bf16, range_of
@@ -35,7 +35,7 @@ from amdaie_flow.frontend.reading.structured import (
 from amdaie_flow.frontend.reading.trace import MAX_DEPTH, RESHAPES, Tracer
 from amdaie_flow.options import Options
 
-MARK = "amdaie.product"
+_MARK = "amdaie.matmul"
 # Says that the operands lost bits on their way to bf16, so the kernel must not round them again.
 ROUNDED = "amdaie.rounded"
 
@@ -43,31 +43,32 @@ _SIGNED_CASTS = ("arith.extf", "arith.extsi", "arith.sitofp")
 _UNSIGNED_CASTS = ("arith.extui", "arith.uitofp")
 
 
-class Refusal(Exception):
-    """Why an op stays on the CPU, and what the user could change."""
-
-
 @dataclass(frozen=True)
-class _Factor:
+class _Operand:
     tensor: ir.Value
     loops: Loops
 
 
-def normalize_product(total: Sum, options: Options) -> None:
+def is_matmul(op: ir.Operation) -> bool:
+    """Tells whether the op is in normal form, and so will become a kernel."""
+    return _MARK in op.attributes
+
+
+def normalize(total: Sum, options: Options) -> None:
     """Raises Refusal, having added only dead ops, if the NPU cannot take the contraction."""
     op, multiplication = total.op, total.multiplication
     assert multiplication is not None
     _check_loops(op, options)
     with building.before(op.op):
-        factors = [_isolate(op, factor) for factor in multiplication.operands]
-        _check_factors(op, factors)
+        operands = [_isolate(op, operand) for operand in multiplication.operands]
+        _check_operands(op, operands)
         is_rounded = False
         if multiplication.name == "arith.mulf":
-            is_rounded = not all(fits_bf16(factor.tensor) for factor in factors)
-            _check_floats(op, factors, options)
+            is_rounded = not all(fits_bf16(operand.tensor) for operand in operands)
+            _check_floats(op, operands, options)
             operand_type, sum_type, signs = "bf16", "f32", [True, True]
         else:
-            ranges = [range_of(factor.tensor) for factor in factors]
+            ranges = [range_of(operand.tensor) for operand in operands]
             _check_integers(total, multiplication, ranges)
             width = next((bits for bits in (8, 16) if _all_fit(ranges, bits)), 32)
             operand_type, sum_type = f"i{width}", "i32"
@@ -78,30 +79,37 @@ def normalize_product(total: Sum, options: Options) -> None:
             right = building.cast(right, sum_type, signed=signs[1])
             return building.add(partial, building.make(multiplication.name, sum_type, left, right))
 
-        inputs = [_converted(factor.tensor, operand_type) for factor in factors]
-        maps = [building.indexing_map(op.loop_count, factor.loops) for factor in factors]
+        inputs = [_converted(operand.tensor, operand_type) for operand in operands]
+        maps = [building.indexing_map(op.loop_count, operand.loops) for operand in operands]
         zeros = building.zeros_like(op.operands[-1], sum_type)
-        sums = building.generic([*inputs, zeros], [*maps, op.maps[-1]], body, op.reduction_loops)
-        sums.owner.attributes[MARK] = ir.UnitAttr.get()
+        result = building.generic([*inputs, zeros], [*maps, op.maps[-1]], body, op.reduction_loops)
+        result.owner.attributes[_MARK] = ir.UnitAttr.get()
         if is_rounded:
-            sums.owner.attributes[ROUNDED] = ir.UnitAttr.get()
-        replace_by_sums(total, sums)
+            result.owner.attributes[ROUNDED] = ir.UnitAttr.get()
+        _replace(total, result)
 
 
 def macs_of(op: Structured) -> Extent:
     return product(loop_sizes(op))
 
 
-def check_macs(macs: Extent, options: Options) -> None:
-    if macs.static is not None and macs.static < options.min_macs:
-        raise Refusal(f"its {macs.static} MACs are fewer than --min-macs {options.min_macs}")
+def _replace(original: Sum, accumulator: ir.Value) -> None:
+    """Lets an accumulator that started from zero, perhaps in another type, stand for the op."""
+    op = original.op
+    start, type_name = op.operands[-1], element_type(op.op.result)
 
+    def finish(total: ir.Value, *addend: ir.Value) -> ir.Value:
+        if addend and integer_width(type_name) is None:
+            total = building.add(total, building.cast(addend[0], "f32"))
+        elif addend:
+            total = building.add(building.cast(total, type_name), addend[0])
+        return building.cast(total, type_name)
 
-def rounding_refusal(type_name: str) -> Refusal:
-    return Refusal(
-        f"the NPU multiplies bf16, which would round its {type_name} operands; "
-        "allow that with --precision fast, or export the model in bf16"
-    )
+    if not original.starts_at_zero:
+        accumulator = building.elementwise([accumulator, start], type_name, finish)
+    elif element_type(accumulator) != type_name:
+        accumulator = building.elementwise([accumulator], type_name, finish)
+    op.replace_by([accumulator])
 
 
 def _check_loops(op: Structured, options: Options) -> None:
@@ -115,22 +123,22 @@ def _check_loops(op: Structured, options: Options) -> None:
     check_macs(macs_of(op), options)
 
 
-def _check_factors(op: Structured, factors: list[_Factor]) -> None:
-    left, right = (set(factor.loops) for factor in factors)
+def _check_operands(op: Structured, operands: list[_Operand]) -> None:
+    left, right = (set(operand.loops) for operand in operands)
     is_covered = set(range(op.loop_count)) <= left | right
     if not is_covered or not set(op.reduction_loops) <= left & right:
         raise Refusal(
-            "it has a loop that its two factors do not share as in a matmul; "
+            "it has a loop that its two operands do not share as in a matmul; "
             "do that sum or broadcast in a separate op"
         )
 
 
-def _check_floats(op: Structured, factors: list[_Factor], options: Options) -> None:
+def _check_floats(op: Structured, operands: list[_Operand], options: Options) -> None:
     if element_type(op.op.result) not in ("bf16", "f16", "f32"):
         raise Refusal(f"it sums in {element_type(op.op.result)}; the NPU sums in f32, so use that")
-    if (narrow := element_type(factors[0].tensor)).startswith(TINY_FLOATS):
+    if (narrow := element_type(operands[0].tensor)).startswith(TINY_FLOATS):
         raise Refusal(f"each product is rounded to {narrow}; widen the operands before multiplying")
-    inexact = [factor.tensor for factor in factors if not fits_bf16(factor.tensor)]
+    inexact = [operand.tensor for operand in operands if not fits_bf16(operand.tensor)]
     if inexact and options.precision != "fast":
         steps = Tracer(_is_cast).trace(inexact[0]).steps
         source = next(step.type for step in steps if integer_width(step.type) is None)
@@ -180,11 +188,11 @@ def _uses_low_bits_only(value: ir.Value) -> bool:
     return all(map(truncates, users(value)))
 
 
-def _isolate(op: Structured, factor: ir.Value) -> _Factor:
-    """A tensor of the factor's values, over just the loops that it depends on."""
-    inputs = op.operands_behind(factor)
-    if op.operand_behind(factor) is not None and is_tensor(op.operands[inputs[0]]):
-        return _Factor(op.operands[inputs[0]], op.loops_of_operand(inputs[0]))
+def _isolate(op: Structured, operand: ir.Value) -> _Operand:
+    """Makes a tensor of the operand's values, over just the loops that it depends on."""
+    inputs = op.operands_behind(operand)
+    if op.operand_behind(operand) is not None and is_tensor(op.operands[inputs[0]]):
+        return _Operand(op.operands[inputs[0]], op.loops_of_operand(inputs[0]))
     indexed = sorted((op.loops_of_operand(each) for each in inputs), key=len, reverse=True)
     loops = tuple(dict.fromkeys(loop for each in indexed for loop in each if loop is not None))
     maps = [
@@ -195,15 +203,15 @@ def _isolate(op: Structured, factor: ir.Value) -> _Factor:
     ]
 
     def body(*elements: ir.Value) -> ir.Value:
-        return building.recompute(op, factor, inputs, elements[:-1])
+        return building.recompute(op, operand, inputs, elements[:-1])
 
-    output = building.empty([loop_sizes(op)[loop] for loop in loops], str(factor.type))
+    output = building.empty([loop_sizes(op)[loop] for loop in loops], str(operand.type))
     tensor = building.generic([*(op.operands[each] for each in inputs), output], maps, body)
-    return _Factor(tensor, loops)
+    return _Operand(tensor, loops)
 
 
 def _is_cast(op: Structured) -> bool:
-    """Whether the op converts its one input, and changes no value that bf16 can hold."""
+    """Tells whether the op converts its one input, and changes no value that bf16 can hold."""
     scalars = ops_in(op.body)[:-1]
     if not op.is_elementwise or len(op.operands) != 2 or op.input_count != 1 or len(scalars) != 1:
         return False

@@ -11,11 +11,6 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.partition.attention import softmax
-from amdaie_flow.frontend.partition.attention.destination import Destination
-from amdaie_flow.frontend.partition.attention.guards import zeroes_empty_rows
-from amdaie_flow.frontend.partition.attention.late_division import late_quotient
-from amdaie_flow.frontend.partition.attention.rows import Weights, moves_along
 from amdaie_flow.frontend.reading.contraction import Sum, result_view
 from amdaie_flow.frontend.reading.extent import ONE, loop_sizes
 from amdaie_flow.frontend.reading.folding import fold
@@ -24,6 +19,11 @@ from amdaie_flow.frontend.reading.ranges import TINY_FLOATS
 from amdaie_flow.frontend.reading.structured import Structured, element_type, producer
 from amdaie_flow.frontend.reading.trace import Tracer, view_of
 from amdaie_flow.frontend.reading.view import View
+from amdaie_flow.frontend.recognize.attention import softmax
+from amdaie_flow.frontend.recognize.attention.destination import Destination
+from amdaie_flow.frontend.recognize.attention.guards import zeroes_empty_rows
+from amdaie_flow.frontend.recognize.attention.late_division import late_quotient
+from amdaie_flow.frontend.recognize.attention.rows import Weights, moves_along
 
 _MAX_OPERAND_SCALE = 2.0**16
 """A larger or smaller one may be what keeps the matmul from overflowing, so it stays in place."""
@@ -32,20 +32,20 @@ _MAX_OPERAND_SCALE = 2.0**16
 @dataclass(frozen=True)
 class Attention:
     first: Sum
-    """The product of queries and keys."""
+    """This is the product of queries and keys."""
     second: Sum
-    """The product of weights and values. The views below have its loops."""
+    """This is the product of weights and values. The views below have its loops."""
     query: View
     key: View
     value: View
     widths: tuple[View, View]
-    """How the query and the key move along the loops that `first` sums."""
+    """This is how the query and the key move along the loops that `first` sums."""
     scale: float
-    """What the query and the key had been multiplied by."""
+    """This is what the query and the key had been multiplied by."""
     scores: Formula
-    """What the softmax gets. The one `Computed` is a scaled product of a query and a key."""
+    """The softmax gets these. The one `Computed` is a scaled dot product."""
     output: Destination
-    """The first tensor that holds the attention's result."""
+    """This is the first tensor that holds the attention's result."""
     weight_type: str
     zero_if_empty: bool
     divides_late: bool
@@ -123,7 +123,7 @@ def _with_product(
 
 
 def _factors(total: Sum) -> tuple[int, int] | None:
-    """The operands that a product of floats multiplies."""
+    """Gives the operands that a product of floats multiplies."""
     multiplication = total.multiplication
     if multiplication is None or multiplication.name != "arith.mulf" or not total.op.is_projected:
         return None
@@ -144,7 +144,7 @@ def _product(first: Sum, factors: tuple[View, View]) -> Formula:
 
 
 def _unscaled(op: Structured, operand: int) -> tuple[View, float]:
-    """An operand before it was widened or multiplied by positive constants, and their product."""
+    """Gives an operand before it was widened or scaled by positive constants, and the scale."""
     return _scaled_read(Tracer(_only_scales).operand(op, operand)) or (
         _operand_view(op, operand),
         1.0,

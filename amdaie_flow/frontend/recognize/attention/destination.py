@@ -16,10 +16,10 @@ from amdaie_flow.frontend.reading.view import View, contiguous
 class Destination(NamedTuple):
     tensor: ir.Value
     view: View
-    """The elements of `tensor`, as a view of the product's result."""
+    """This gives the elements of `tensor` as a view of the product's result."""
 
     def placement(self) -> View | None:
-        """Where each element of the product's result goes in `tensor`. None if any goes twice."""
+        """Tells where each element of the matmul goes in `tensor`, unless one goes twice."""
         sources = [run for (run,) in loop_nest([self.view]) or ()]
         if any(run.stride == ZERO for run in sources):
             return None
@@ -31,7 +31,7 @@ class Destination(NamedTuple):
 
 
 def destinations(first: Destination) -> Iterator[Destination]:
-    """The tensors that a kernel could write, nearest first."""
+    """Gives the tensors that a kernel could write, nearest first."""
     yield first
     tracer = Tracer(lambda _: True)
     tracer.known[first.tensor] = Formula((Read(element_type(first.tensor), first.view),))
@@ -46,7 +46,7 @@ def destinations(first: Destination) -> Iterator[Destination]:
 
 
 def followers(tensor: ir.Value) -> Iterator[ir.Value]:
-    """The result of its one user, then of that result's one user, and so on."""
+    """Gives the result of its one user, then of that result's one user, and so on."""
     while (user := _only_user(tensor)) is not None:
         yield (tensor := user.result)
 

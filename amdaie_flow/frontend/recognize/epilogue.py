@@ -40,11 +40,11 @@ IsKernel = Callable[[ir.Operation], bool]
 
 
 @dataclass(frozen=True)
-class Tail:
+class Epilogue:
     ops: list[ir.Operation]
-    """All that the kernel replaces, in order. The first is its own op."""
+    """The kernel replaces these, which are in order. The first is its own op."""
     results: dict[ir.Value, int]
-    """The values that the rest of the program uses, each with its place among the steps."""
+    """The rest of the program uses these values. Each has its place among the steps."""
     steps: Steps
 
     @property
@@ -56,21 +56,23 @@ class Tail:
         return [step for step in self.steps.all if isinstance(step, Read)]
 
 
-def tails(
+def epilogues(
     op: ir.Operation, computed: Computed, is_kernel: IsKernel, options: Options
-) -> Iterator[Tail]:
-    """The tails that the cores can run after `op`, best first. The last has no ops but `op`.
+) -> Iterator[Epilogue]:
+    """Gives the epilogues that the cores can run after `op`, best first. The last is only `op`.
 
     `is_kernel` tells the ops that will become kernels later.
     """
-    # Cheap ops that feed the tail from the side join it, unless that takes too many operands.
+    # Cheap ops that feed the epilogue from the side join it, unless that takes too many operands.
     growths = [_grow(op, computed, is_kernel, inlines) for inlines in (_is_cheap, lambda _: False)]
     for length in range(max(len(ops) for ops, _ in growths), 0, -1):
         for ops, tracer in growths:
             if length <= len(ops):
-                tail = _tail_of(ops[:length], tracer)
-                if length == 1 or (_is_worthwhile(tail, is_kernel) and _is_possible(tail, options)):
-                    yield tail
+                epilogue = _epilogue_of(ops[:length], tracer)
+                if length == 1 or (
+                    _is_worthwhile(epilogue, is_kernel) and _is_possible(epilogue, options)
+                ):
+                    yield epilogue
 
 
 def _is_cheap(op: Structured) -> bool:
@@ -104,7 +106,7 @@ def _grow(
 
 
 def _next_user(ops: list[ir.Operation]) -> ir.Operation | None:
-    """The first other op of the block that uses a result of `ops`, or holds one that does."""
+    """Finds the first other op of the block that uses a result of `ops`, or holds one that does."""
     block, first = ops[0].block, None
     for user in {user for op in ops for result in op.results for user in users(result)}:
         while user.block != block and user.parent != ops[0].parent:
@@ -117,7 +119,7 @@ def _next_user(ops: list[ir.Operation]) -> ir.Operation | None:
 
 
 def _keeps_elements_apart(user: ir.Operation, values: set[ir.Value]) -> bool:
-    """Whether each element of `values` goes to exactly one element of each result."""
+    """Tells whether each element of `values` goes to exactly one element of each result."""
     if user.name in RESHAPES:
         return True
     if (op := Structured.of(user)) is None or not op.is_elementwise:
@@ -146,11 +148,11 @@ def _awaits_kernel(user: ir.Operation, ops: list[ir.Operation], is_kernel: IsKer
     return any(map(is_kernel, reachable(sources(user), sources)))
 
 
-def _tail_of(ops: list[ir.Operation], tracer: Tracer) -> Tail:
+def _epilogue_of(ops: list[ir.Operation], tracer: Tracer) -> Epilogue:
     values = [result for op in ops for result in op.results]
     used = [value for value in values if _other_users(value, ops)] or values[-1:]
     steps = Steps()
-    return Tail(ops, {value: steps.include(tracer.known[value]) for value in used}, steps)
+    return Epilogue(ops, {value: steps.include(tracer.known[value]) for value in used}, steps)
 
 
 def _other_users(value: ir.Value, ops: list[ir.Operation]) -> list[ir.Operation]:
@@ -161,13 +163,13 @@ def _computes(op: ir.Operation) -> bool:
     return op.name.partition(".")[0] in ("linalg", "iree_linalg_ext", "tensor")
 
 
-def _is_worthwhile(tail: Tail, is_kernel: IsKernel) -> bool:
-    """Not if it writes more to memory, for an op that could have done the same as it reads."""
-    for value in tail.results:
-        readers = list(filter(_computes, _other_users(value, tail.ops)))
+def _is_worthwhile(epilogue: Epilogue, is_kernel: IsKernel) -> bool:
+    """It is not if it writes more to memory, for a reader that could do the same work."""
+    for value in epilogue.results:
+        readers = list(filter(_computes, _other_users(value, epilogue.ops)))
         if readers and _only_moves_or_widens(value.owner.operation):
             return False
-        if len(tail.results) > 1 and not all(map(is_kernel, readers)):
+        if len(epilogue.results) > 1 and not all(map(is_kernel, readers)):
             return False
     return True
 
@@ -179,19 +181,23 @@ def _only_moves_or_widens(op: ir.Operation) -> bool:
     return all(name in WIDENING for name in names)
 
 
-def _is_possible(tail: Tail, options: Options) -> bool:
-    if len(tail.computed) > 1 or len(tail.reads) > MAX_OPERANDS or len(tail.results) > MAX_RESULTS:
+def _is_possible(epilogue: Epilogue, options: Options) -> bool:
+    if (
+        len(epilogue.computed) > 1
+        or len(epilogue.reads) > MAX_OPERANDS
+        or len(epilogue.results) > MAX_RESULTS
+    ):
         return False
-    types = [*map(element_type, tail.results), *(read.type for read in tail.reads)]
+    types = [*map(element_type, epilogue.results), *(read.type for read in epilogue.reads)]
     if any(type_name not in _MEMORY_TYPES for type_name in types):
         return False
-    exact = [place for value, place in tail.results.items() if _is_integer(value)]
-    if integer_width(tail.computed[0].type):
+    exact = [place for value, place in epilogue.results.items() if _is_integer(value)]
+    if integer_width(epilogue.computed[0].type):
         # The cores round as IEEE says only on the way to an integer result of their own.
-        inexact = [value for value in tail.results if not _is_integer(value)]
-        if any(_becomes_integer(value, tail.ops) for value in inexact):
+        inexact = [value for value in epilogue.results if not _is_integer(value)]
+        if any(_becomes_integer(value, epilogue.ops) for value in inexact):
             return False
-    return steps_refusal(tail.steps.all, options, tail.steps.needed_by(*exact)) is None
+    return steps_refusal(epilogue.steps.all, options, epilogue.steps.needed_by(*exact)) is None
 
 
 def steps_refusal(
@@ -210,7 +216,7 @@ def _is_integer(value: ir.Value) -> bool:
 
 
 def _becomes_integer(value: ir.Value, fused: list[ir.Operation]) -> bool:
-    """Whether elementwise ops on the CPU make integers of it."""
+    """Tells whether elementwise ops on the CPU make integers of it."""
 
     def maps_elements(user: ir.Operation) -> bool:
         op = Structured.of(user)

@@ -1,19 +1,23 @@
 """Writes `iree_linalg_ext.attention` and `linalg.softmax` out as products and elementwise ops.
 
 What stays on the CPU then sums in f32 and gives zeros for a row without keys, as PyTorch does.
+IREE's own attention is also silently wrong for heads wider than 128.
 """
 
 import math
 from collections.abc import Sequence
 
 from iree.compiler import ir
+from iree.compiler.dialects.arith import CmpFPredicate
 
 from amdaie_flow.frontend.partition import building
-from amdaie_flow.frontend.reading.extent import Extent, sizes_of
+from amdaie_flow.frontend.reading.extent import ZERO, Extent, loop_sizes, sizes_of
 from amdaie_flow.frontend.reading.intervals import lowest_of
 from amdaie_flow.frontend.reading.structured import (
     Loops,
+    Structured,
     element_type,
+    host_ops,
     integer_width,
     is_encoded,
     loops_of,
@@ -24,15 +28,22 @@ from amdaie_flow.frontend.reading.structured import (
 _Operand = tuple[ir.Value, Loops]
 
 
-def expand(op: ir.Operation) -> None:
-    """Leaves any other op as it is."""
-    expander = _EXPANDERS.get(op.name)
-    if expander is None or not len(op.results):
-        return
-    with building.before(op):
-        result = building.cast_elements(expander(op), element_type(op.result))
-        op.result.replace_all_uses_with(building.make("tensor.cast", op.result.type, result))
-    op.erase()
+def expand_attention(module: ir.Operation) -> None:
+    for op in host_ops(module):
+        if op.name in _EXPANDERS and len(op.results):
+            with building.before(op):
+                result = building.cast_elements(_EXPANDERS[op.name](op), element_type(op.result))
+                result = building.make("tensor.cast", op.result.type, result)
+            op.result.replace_all_uses_with(result)
+            op.erase()
+    drop_empty_ops(module)
+
+
+def drop_empty_ops(module: ir.Operation) -> None:
+    """An op without iterations leaves its outputs as they were. IREE would divide by zero."""
+    for op in filter(None, map(Structured.of, host_ops(module))):
+        if ZERO in loop_sizes(op):
+            op.replace_by(op.operands[op.input_count :])
 
 
 class _Nest:
@@ -79,22 +90,22 @@ class _Nest:
         return self.generic([left, right], loops, body)
 
     def softmax(self, scores: _Operand, rows: Loops, *, zero_if_empty: bool) -> _Operand:
-        def shifted(score: ir.Value, peak: ir.Value, _: ir.Value) -> ir.Value:
-            return self.apply("math.exp", self.apply("arith.subf", score, peak))
+        def shifted(score: ir.Value, row_max: ir.Value, _: ir.Value) -> ir.Value:
+            return self.apply("math.exp", self.apply("arith.subf", score, row_max))
 
         def share(term: ir.Value, total: ir.Value, _: ir.Value) -> ir.Value:
             quotient = self.apply("arith.divf", term, total)
             if not zero_if_empty:
                 return quotient
-            zero, equal = self.number(0), ir.Attribute.parse("1 : i64")
+            zero, equal = self.number(0), building.integer(CmpFPredicate.OEQ)
             is_empty = building.make("arith.cmpf", "i1", total, zero, predicate=equal)
             return building.make("arith.select", self.type, is_empty, zero, quotient)
 
         lowest = lowest_of(self.type) if zero_if_empty else -math.inf
-        peaks = self.generic([scores], rows, lambda *x: self.apply("arith.maximumf", *x), lowest)
-        terms = self.generic([scores, peaks], scores[1], shifted)
-        totals = self.generic([terms], rows, building.add)
-        return self.generic([terms, totals], scores[1], share)
+        row_max = self.generic([scores], rows, lambda *x: self.apply("arith.maximumf", *x), lowest)
+        terms = self.generic([scores, row_max], scores[1], shifted)
+        row_sum = self.generic([terms], rows, building.add)
+        return self.generic([terms, row_sum], scores[1], share)
 
 
 def _softmax(op: ir.Operation) -> ir.Value:
@@ -114,7 +125,7 @@ def _attention(op: ir.Operation) -> ir.Value:
     rows = tuple(loop for loop in output[1] if loop in indexed)
     loops = (*rows, *keys)
 
-    def change(product: ir.Value, factor: ir.Value, *rest: ir.Value) -> ir.Value:
+    def score_mod(product: ir.Value, factor: ir.Value, *rest: ir.Value) -> ir.Value:
         score = _region(op, nest.apply("arith.mulf", product, factor), loops)
         if not mask:
             return building.cast(score, nest.type)
@@ -124,7 +135,7 @@ def _attention(op: ir.Operation) -> ir.Value:
         return building.make("arith.select", nest.type, building.cast(rest[0], "i1"), *choices)
 
     products = nest.product(query, key, tuple(x for x in loops if x in (*query[1], *key[1])))
-    scores = nest.generic([products, scale, *mask], loops, change)
+    scores = nest.generic([products, scale, *mask], loops, score_mod)
     weights, _ = nest.softmax(scores, rows, zero_if_empty=True)
     if (narrow := element_type(value[0])) in ("bf16", "f16"):
         weights = building.cast_elements(weights, narrow)
@@ -138,7 +149,7 @@ def _unpacked(tensor: ir.Value) -> ir.Value:
 
 
 def _region(op: ir.Operation, score: ir.Value, loops: Loops) -> ir.Value:
-    """The op's own change of a score, in an op whose loops are `loops`."""
+    """Applies the op's own score_mod, in an op whose loops are `loops`."""
     block = op.regions[0].blocks[0]
     values = {block.arguments[0]: building.cast(score, str(block.arguments[0].type))}
     *scalars, last = ops_in(block)

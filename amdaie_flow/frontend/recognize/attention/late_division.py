@@ -1,18 +1,18 @@
 """Recognises a softmax whose division comes after the product, as flash attention has it."""
 
-from amdaie_flow.frontend.partition.attention import softmax
-from amdaie_flow.frontend.partition.attention.destination import Destination, followers
-from amdaie_flow.frontend.partition.attention.rows import Reduction, uncast_view
 from amdaie_flow.frontend.reading.contraction import Sum, result_view
 from amdaie_flow.frontend.reading.formula import Computed, Formula, Read
 from amdaie_flow.frontend.reading.nest import loop_nest
 from amdaie_flow.frontend.reading.structured import element_type
 from amdaie_flow.frontend.reading.trace import Tracer
 from amdaie_flow.frontend.reading.view import View
+from amdaie_flow.frontend.recognize.attention import softmax
+from amdaie_flow.frontend.recognize.attention.destination import Destination, followers
+from amdaie_flow.frontend.recognize.attention.rows import Reduction, uncast_view
 
 
 def late_quotient(product: Sum, weights: int) -> Destination | None:
-    """The product divided by the sums of its weights, if that is all that becomes of it."""
+    """Gives the product divided by the sums of its weights, if that is all that becomes of it."""
     if (terms := uncast_view(product.op, weights)) is None:
         return None
     tracer = Tracer(softmax.only_normalizes)

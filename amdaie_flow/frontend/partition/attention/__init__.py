@@ -1,5 +1,0 @@
-"""Finds attention, however it is spelled, and makes one kernel of each.
-
-`expansion` writes the fused ops out, so that `recognition` knows just the eager form. `kernel` then
-lays out the loops, and asks `band` and `scores` what the masks come to.
-"""

@@ -1,0 +1,1 @@
+"""Finds matmuls by their indexing maps, and makes a kernel of each with its epilogue."""

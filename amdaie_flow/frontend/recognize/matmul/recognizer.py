@@ -1,0 +1,24 @@
+"""Gives each contraction to the NPU, or else a reason."""
+
+from amdaie_flow.frontend.partition import cpu
+from amdaie_flow.frontend.partition.kernel import Refusal
+from amdaie_flow.frontend.partition.placement import Placement
+from amdaie_flow.frontend.reading.contraction import Sum
+from amdaie_flow.frontend.recognize.matmul.kernel import matmul_kernel
+from amdaie_flow.frontend.recognize.matmul.normal_form import is_matmul, macs_of, normalize
+from amdaie_flow.runtime.dispatch import Kind
+
+
+def recognize(placement: Placement) -> None:
+    for op in placement.ops():
+        total = Sum.of(op)
+        if total is None or total.multiplication is None or is_matmul(op) or cpu.is_noted(op):
+            continue
+        try:
+            normalize(total, placement.options)
+        except Refusal as refusal:
+            kind: Kind = "matmul" if total.op.is_projected else "other"
+            placement.keep_on_cpu([op], kind, str(refusal), [macs_of(total.op)])
+    placement.run_passes("util.func(cse)")
+    for op in list(filter(is_matmul, placement.ops())):
+        placement.launch(matmul_kernel(op, placement.options))
