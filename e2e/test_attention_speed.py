@@ -16,7 +16,7 @@ def test_causal_attention_over_one_head_skips_and_balances(bench):
 
 
 def test_decode_reads_the_cache_once_and_keeps_ddr_busy(bench):
-    target, attention = "npu2", Attention(1, 4096, 128, h=2, g=4, change="keep", axes={"mask": "j"})
+    target, attention = "npu2", Attention(1, 8192, 128, h=2, g=4, change="keep", axes={"mask": "j"})
     row = run(bench, attention, target)
     cache_bytes = sum(each.nbytes for each in attention.inputs()[1:3])
     timing = timing_of(target_named(target))

@@ -1,5 +1,6 @@
 """The benchmark's parts, on small matmuls, and the fit of the timing table."""
 
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -9,7 +10,7 @@ from amdaie_flow.options import Options
 from amdaie_passes.errors import Error
 from amdaie_passes.kernels.matmul.cost import Estimate
 from amdaie_passes.target import target_named
-from amdaie_passes.target.timing import timing_of
+from amdaie_passes.target.timing import timing_of, timings_of
 from tests.shared import SHARED, needs_shared
 from tools.benchmark import sources
 from tools.benchmark.__main__ import main
@@ -46,6 +47,15 @@ def test_the_planner_s_estimate_follows_the_emulator():
     search, matmul = planning(SMALL, "npu1", plan=PLAN)
     estimate = Estimate(matmul, search.best([matmul]), search.timing)
     assert estimate.cycles == pytest.approx(measure(SMALL, "npu1", plan=PLAN).cycles, rel=0.1)
+
+
+@pytest.mark.parametrize("gemm", [SMALL, Gemm(1, 2048, 512), Gemm(1000, 2048, 520)], ids=str)
+def test_one_plan_is_good_on_both_npu1_machines(gemm):
+    search, matmul = planning(gemm, "npu1")
+    chosen = search.best([matmul])
+    for timing in timings_of(matmul.target):
+        alone = replace(search, timing=timing, other_timings=())
+        assert alone.cost(matmul, chosen) < 1.05 * alone.cost(matmul, alone.best([matmul]))
 
 
 @pytest.mark.parametrize("gemm", [SMALL, Gemm(1, 700, 900), Gemm(1000, 2048, 520)], ids=str)

@@ -22,7 +22,7 @@ def _sections(amd: Path | None) -> dict[str, _Section]:
         "records": products.against_records,
         "models": products.of_models,
         "one-row": products.of_one_row,
-        "bias": products.with_bias,
+        "epilogues": products.with_epilogues,
         "planner": planner.report,
         "attention": attention.report,
         "paged": paged.report,

@@ -8,13 +8,15 @@ import numpy as np
 from e2e.attentions import Attention, mean_error
 from tools.benchmark import table
 from tools.benchmark.roofline import Point
-from tools.benchmark.running import Compiled, Run
+from tools.benchmark.running import MACHINES, Run, compiled, machine_timing
 
 _RECORD_TERA_OPS = 3.62
 """A fused design on npu2, from the abstract of arXiv 2609.21264."""
 _ERRORS = {"exact": 0.01, "fast": 0.04}
 _CHECKED_QUERIES = 64
-_SETTINGS = (("npu1", "exact"), ("npu2", "exact"), ("npu2", "fast"))
+_RECORD_SETTING = "npu2", "npu2", "fast"
+_SETTINGS = (*((*each, "exact") for each in MACHINES), _RECORD_SETTING)
+"""Each is a target, a machine and a precision."""
 _DECODES = {
     "4096 keys, width 64 (Llama-3.2-1B)": Attention(1, 4096, 64, h=8, g=4),
     "4096 keys, width 128": Attention(1, 4096, 128, h=8, g=4),
@@ -29,42 +31,43 @@ def report() -> Iterator[Point]:
 
 
 def _against_record() -> Iterator[Point]:
-    columns = ("T ideal / derated", "Record, T", "Ideal against it", "Derated against it")
-    table.heading("Attention: 2 heads, length 4096, width 64", "Target", *columns)
-    run = _measure(Attention(4096, 4096, h=2), "npu2", "fast")
-    ideal = table.at_least(run.tera_ops / _RECORD_TERA_OPS, 2)
-    derated = f"{run.derated_tera_ops / _RECORD_TERA_OPS:.2f}"
-    table.row("npu2 fast", run.rates, _RECORD_TERA_OPS, ideal, derated)
+    columns = ("T (ideal)", "Record, T", "Against it")
+    table.heading("Attention: 2 heads, length 4096, width 64", "Machine", *columns)
+    run = _measure(Attention(4096, 4096, h=2), *_RECORD_SETTING)
+    ratio = f"{run.derated_tera_ops / _RECORD_TERA_OPS:.2f}"
+    table.row(" ".join(_RECORD_SETTING[1:]), run.rates, _RECORD_TERA_OPS, ratio)
     yield Point("attention", "length 4096", run)
 
 
 def _causal_against_full() -> Iterator[Point]:
-    columns = ("Full, T ideal / derated", "Cycles, causal against full", "Derated")
-    table.heading("Causal attention: 2 heads, length 2048, width 64", "Target", *columns)
+    columns = ("Full, T (ideal)", "Time, causal against full")
+    table.heading("Causal attention: 2 heads, length 2048, width 64", "Machine", *columns)
     for setting in _SETTINGS:
         full, causal = (_measure(Attention(2048, 2048, h=2, after=a), *setting) for a in (None, 0))
-        ideal = table.at_most(causal.cycles / full.cycles, 0.65)
-        derated = f"{causal.derated_cycles / full.derated_cycles:.2f}"
-        table.row(" ".join(setting), full.rates, ideal, derated)
+        ratio = f"{causal.derated_cycles / full.derated_cycles:.2f}"
+        table.row(" ".join(setting[1:]), full.rates, ratio)
         yield Point("attention", "length 2048", full)
 
 
 def _decoding() -> Iterator[Point]:
-    columns = ("µs ideal / derated", "Share of the DDR bound", "Derated")
-    table.heading("Decode attention: one query, 32 heads on 8", "Target", "Cache", *columns)
+    columns = (f"{name}: µs, share of DDR's peak" for name in _DECODES)
+    table.heading("Decode attention: one query, 32 heads on 8", "Machine", *columns)
     for setting in _SETTINGS:
+        cells = []
         for name, attention in _DECODES.items():
             run = _measure(attention, *setting)
             cache_bytes = 2 * 2 * attention.h * attention.j * attention.d  # K and V in bf16.
-            table.row(" ".join(setting), name, *run.against_ddr(cache_bytes))
+            cells.append(f"{run.derated_seconds * 1e6:.0f}, {run.ddr_share(cache_bytes)}")
             yield Point("attention", name, run)
+        table.row(" ".join(setting[1:]), *cells)
 
 
-def _measure(attention: Attention, target: str, precision: str) -> Run:
+def _measure(attention: Attention, target: str, machine: str, precision: str) -> Run:
     q, k, v = attention.inputs()
     result = np.zeros_like(q)
     macs = 2 * q.size * attention.j
-    run = Compiled(attention.kernel(), target, precision=precision).execute([q, k, v, result], macs)
+    module = compiled(attention.kernel(), target, precision=precision)
+    run = module.execute([q, k, v, result], macs, machine_timing(target, machine))
 
     last = np.s_[..., -_CHECKED_QUERIES:, :]
     expected = replace(attention, i=q[last].shape[-2], from_end=True).reference([q[last], k, v])

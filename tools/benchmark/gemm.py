@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import erf, sqrt
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,19 @@ from amdaie_flow.runtime.signature import DTYPES
 Array = NDArray[Any]
 
 _SAMPLES = 32
+_GELU_ERROR = 2**-7
+"""This is one step of bf16."""
+_GELU = (
+    "%half = arith.constant 0.5 : f32",
+    "%one = arith.constant 1.0 : f32",
+    "%root = arith.constant 1.41421356 : f32",
+    "%biased = arith.addf %sums_x, %bias_x : f32",
+    "%scaled = arith.divf %biased, %root : f32",
+    "%erf = math.erf %scaled : f32",
+    "%twice = arith.addf %erf, %one : f32",
+    "%gate = arith.mulf %twice, %half : f32",
+    "%active = arith.mulf %biased, %gate : f32",
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +37,7 @@ class Gemm:
     result: str = "f32"
     transposed_b: bool = False
     bias_and_relu: bool = False
+    bias_and_gelu: bool = False
     narrow_sums: bool = False
     """Partial sums stay in the result's type, as in most published designs."""
     dynamic: str = ""
@@ -57,16 +72,22 @@ class Gemm:
         rows, columns = (np.linspace(0, size - 1, _SAMPLES).astype(int) for size in result.shape)
         right = b[columns].T if self.transposed_b else b[:, columns]
         sums = a[rows].astype(np.int32) @ right.astype(np.int32)
+        got = result[np.ix_(rows, columns)]
         if bias:
-            sums = np.maximum(sums + bias[0][columns].astype(np.int32), 0)
-        if not np.array_equal(result[np.ix_(rows, columns)], sums.astype(result.dtype)):
+            sums += bias[0][columns].astype(np.int32)
+        if self.bias_and_gelu:
+            wanted = sums * (1 + np.vectorize(erf)(sums / sqrt(2))) / 2
+            is_right = np.allclose(got.astype(np.float32), wanted, _GELU_ERROR, _GELU_ERROR / 8)
+        else:
+            is_right = np.array_equal(got, (sums.clip(0) if bias else sums).astype(got.dtype))
+        if not is_right:
             raise AssertionError(f"{self} gave a wrong result")
 
     def mlir(self) -> str:
         arguments = ", ".join(f"%{name}: {self._type(name)}" for name in self._arguments)
         sizes = ", ".join(f"%{axis}" for axis in "mn" if axis in self.dynamic)
         sums = self._sums
-        tail_inputs = ["sums", "bias"] if self.bias_and_relu else ["sums"]
+        tail_inputs = ["sums", "bias"] if self._has_bias else ["sums"]
         return f"""func.func @product({arguments}) {{
           %c0 = arith.constant 0 : index
           %c1 = arith.constant 1 : index
@@ -79,6 +100,10 @@ class Gemm:
           {self._generic("mn", tail_inputs, "y", self._tail())}
           return
         }}"""
+
+    @property
+    def _has_bias(self) -> bool:
+        return self.bias_and_relu or self.bias_and_gelu
 
     @property
     def _is_float(self) -> bool:
@@ -98,7 +123,7 @@ class Gemm:
         return {
             "a": ("mk", self.element),
             "b": ("nk" if self.transposed_b else "kn", self.element),
-            **({"bias": ("n", self._sums)} if self.bias_and_relu else {}),
+            **({"bias": ("n", self._sums)} if self._has_bias else {}),
             "y": ("mn", self.result),
         }
 
@@ -137,6 +162,9 @@ class Gemm:
                 f"%biased = arith.add{kind} %sums_x, %bias_x : {self._sums}",
                 f"%active = arith.{maximum} %biased, %floor : {self._sums}",
             ]
+        if self.bias_and_gelu:
+            value = "%active"
+            lines += _GELU
         if self.result != self._sums:
             lines.append(f"%narrow = arith.trunc{kind} {value} : {self._sums} to {self.result}")
             value = "%narrow"

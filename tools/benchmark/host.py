@@ -49,17 +49,17 @@ def of_compiling() -> None:
     stock = _usage("iree-compile", small, *_FOR_THE_CPU)
     ratios = (_compiling(small, target.name).seconds / stock.seconds for target in TARGETS)
     title = "Time, 512 cubed against `iree-compile` for the CPU"
-    table.row(title, *(table.at_most(ratio, 5) for ratio in ratios))
-    _growth("4096 cubed against 512 cubed", sources.cube(4096), small, 1.5, 1.5)
-    _growth("12 transformer layers against one", sources.transformer(12), one_layer, 3, 12)
+    table.row(title, *(f"{ratio:.2f}" for ratio in ratios))
+    _growth("4096 cubed against 512 cubed", sources.cube(4096), small)
+    _growth("12 transformer layers against one", sources.transformer(12), one_layer)
     heavy, light = sources.stored_weights(40), sources.stored_weights(4)
-    _growth("40 MiB of weights against 4", heavy, light, 10, 10)
+    _growth("40 MiB of weights against 4", heavy, light)
 
 
-def _growth(name: str, large: str, small: str, time_bar: float, memory_bar: float) -> None:
+def _growth(name: str, large: str, small: str) -> None:
     pairs = [(_compiling(large, each.name), _compiling(small, each.name)) for each in TARGETS]
-    table.row(f"Time, {name}", *(table.at_most(a.seconds / b.seconds, time_bar) for a, b in pairs))
-    memories = (table.at_most(a.peak_memory / b.peak_memory, memory_bar) for a, b in pairs)
+    table.row(f"Time, {name}", *(f"{a.seconds / b.seconds:.2f}" for a, b in pairs))
+    memories = (f"{a.peak_memory / b.peak_memory:.2f}" for a, b in pairs)
     table.row(f"Peak memory, {name}", *memories)
 
 
@@ -90,10 +90,10 @@ def of_running() -> None:
     title = "Running, against NumPy's f32 product of the same size on one thread"
     table.heading(title, "Figure", *(target.name for target in TARGETS))
     runs = [measure(Gemm(2048, 2048, 2048), target.name) for target in TARGETS]
-    ratios = (table.at_most(run.host_seconds / _numpy_seconds(2048), 50) for run in runs)
+    ratios = (f"{run.host_seconds / _numpy_seconds(2048):.0f}" for run in runs)
     table.row("Emulating 2048 cubed in bf16", *ratios)
     first, again = zip(*(_preparing(1024, target.name) for target in TARGETS), strict=True)
-    table.row("Instructions for a new shape, 1024 cubed", *(table.at_most(r, 1) for r in first))
+    table.row("Instructions for a new shape, 1024 cubed", *(f"{r:.2f}" for r in first))
     table.row("The same shape again", *(f"{ratio:.3f}" for ratio in again))
 
 

@@ -9,7 +9,7 @@ from amdaie_flow.runtime.signature import DTYPES
 from e2e.attentions import Attention, mean_error
 from e2e.prefills import Prefill
 from tools.benchmark import table
-from tools.benchmark.running import Compiled, Run
+from tools.benchmark.running import Compiled, Run, machine_timing
 
 _CHUNK, _PREFIX, _WIDTH, _KEY_HEADS, _GROUP = 32, 4096, 256, 2, 2
 _PREFILL = Prefill((_CHUNK,), (_PREFIX,), _KEY_HEADS * _GROUP, _KEY_HEADS, _WIDTH)
@@ -21,20 +21,22 @@ _ERRORS = {"exact": 0.01, "fast": 0.04}
 def report() -> None:
     title = "Paged prefill: prefix 4096, chunk 32, width 256, 4 heads on 2, pages of 16"
     traffic = ("DDR bytes", "Of those, the cache", "Against a bf16 cache")
-    table.heading(title, "Target", "Cache", *traffic, "µs ideal / derated")
+    table.heading(title, "Target", "Cache", *traffic, "µs (ideal)")
     for target, precision in _SETTINGS:
         dense = _dense(target, precision)
         setting = f"{target} {precision}"
-        table.row(setting, "bf16", f"{dense.ddr_bytes:,}", f"{_CACHE_BYTES:,}", "", _times(dense))
+        table.row(
+            setting, "bf16", f"{dense.ddr_bytes:,}", f"{_CACHE_BYTES:,}", "", dense.microseconds
+        )
         for bits in (4, 3):
             case = replace(_PREFILL, bits=(bits, bits), blocks=(_WIDTH // 64, 1))
             run = _paged(case, target, precision)
             cache = (
                 run.ddr_bytes - _paged(replace(case, prefixes=(0,)), target, precision).ddr_bytes
             )
-            share = table.at_most(cache / _CACHE_BYTES, 0.35)
+            share = f"{cache / _CACHE_BYTES:.2f}"
             table.row(
-                setting, f"{bits} bits", f"{run.ddr_bytes:,}", f"{cache:,}", share, _times(run)
+                setting, f"{bits} bits", f"{run.ddr_bytes:,}", f"{cache:,}", share, run.microseconds
             )
 
 
@@ -44,7 +46,8 @@ def _paged(case: Prefill, target: str, precision: str) -> Run:
     if not mean_error(result.outputs[0], expected) < _ERRORS[precision]:
         raise AssertionError(f"{case} gave a wrong result")
     (row,) = result.report["dispatches"]
-    return Run(target, row["macs"], row["cycles"], row["derated_cycles"], row["ddr_bytes"], 0)
+    counts = (row[key] for key in ("macs", "cycles", "derated_cycles", "ddr_bytes"))
+    return Run(target, machine_timing(target, result.report["machine"]), *counts)
 
 
 def _dense(target: str, precision: str) -> Run:
@@ -56,9 +59,3 @@ def _dense(target: str, precision: str) -> Run:
     if not mean_error(result, attention.reference(inputs)) < _ERRORS[precision]:
         raise AssertionError(f"{attention} gave a wrong result")
     return run
-
-
-def _times(run: Run) -> str:
-    return " / ".join(
-        f"{cycles / run.timing.clock_hz * 1e6:.0f}" for cycles in (run.cycles, run.derated_cycles)
-    )

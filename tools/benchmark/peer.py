@@ -17,7 +17,7 @@ from amdaie_passes.target import target_named
 from amdaie_passes.text import parse
 from tests.codegen.products import Product
 from tools.benchmark.gemm import Gemm
-from tools.benchmark.running import Run
+from tools.benchmark.running import Run, machine_timing
 
 _DECLARATION = re.compile(r"func.func private @(\w+)\((.*)\) attributes .*")
 _BLOCKS = {("npu2", "bf16"): (4, 8, 8)}
@@ -28,17 +28,17 @@ def design_in(folder: Path, gemm: Gemm, target: str) -> Path:
     return folder / f"{target}_{gemm.element}_{gemm.result}_{gemm.m}"
 
 
-def run_peer(design: Path, gemm: Gemm, target: str, rate: float | None = None) -> Run:
-    """`rate` forces the cores' MACs per cycle."""
+def run_peer(design: Path, gemm: Gemm, target: str, machine: str | None = None) -> Run:
+    timing = machine_timing(target, machine)
     source = design / "physical.mlir"
     text = _DECLARATION.sub(partial(_define, gemm, target), source.read_text())
     (device,) = ops_in(parse(text, str(source)), DeviceOp)
-    npu = Emulator(target, _macs_per_cycle=rate)
+    npu = Emulator(target, _timing=timing)
     npu.configure(xclbin.decode((design / "design.xclbin").read_bytes()).pdi, compile_cores(device))
     operands = gemm.operands()
     counters = npu.execute((design / "insts.bin").read_bytes(), operands)
     gemm.check(operands)
-    return Run.of(target, gemm.macs, [counters])
+    return Run.of(target, timing, gemm.macs, [counters])
 
 
 def _define(gemm: Gemm, target: str, declaration: re.Match[str]) -> str:

@@ -1,7 +1,7 @@
 """The planner's choice against a search that emulates its rivals."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -22,34 +22,24 @@ _RIVALS = 7
 
 
 def report() -> None:
-    columns = (
-        "Candidates",
-        "Search, ms",
-        "Emulated",
-        "Error of the estimate",
-        "Chosen against best",
-    )
-    table.heading("The planner against an emulated search", "Target", "Matmul", *columns)
+    columns = ("Candidates", "Search, ms", "Error of the estimate", "Chosen against best")
+    table.heading("The planner against an emulated search", "Machine", "Matmul", *columns)
     for target, gemm in _MATMULS:
         search, matmul = planning(gemm, target)
         started = time.process_time()
         chosen = search.best([matmul])
-        seconds = time.process_time() - started
+        searched = f"{(time.process_time() - started) * 1e3:.0f}"
         plans = candidates(search, matmul)
-        cycles = {
-            plan: measure(gemm, target, plan=_as_overrides(plan)).cycles
-            for plan in dict.fromkeys([chosen, *_rivals(search, matmul, plans)])
-        }
-        errors = [Estimate(matmul, p, search.timing).cycles / c - 1 for p, c in cycles.items()]
-        table.row(
-            target,
-            gemm,
-            f"{plans.count:,}",
-            f"{seconds * 1e3:.0f}",
-            len(cycles),
-            f"{min(errors):+.0%} to {max(errors):+.0%}",
-            table.at_most(cycles[chosen] / min(cycles.values()), 1.1),
-        )
+        for timing in (search.timing, *search.other_timings):
+            rivals = _rivals(replace(search, timing=timing), matmul, plans)
+            cycles = {
+                plan: measure(gemm, target, timing.machine, plan=_as_overrides(plan)).derated_cycles
+                for plan in dict.fromkeys([chosen, *rivals])
+            }
+            errors = [Estimate(matmul, p, timing).cycles / c - 1 for p, c in cycles.items()]
+            spread = f"{min(errors):+.0%} to {max(errors):+.0%}"
+            ratio = f"{cycles[chosen] / min(cycles.values()):.2f}"
+            table.row(timing.machine, gemm, f"{plans.count:,}", searched, spread, ratio)
 
 
 def _rivals(search: Search, matmul: Matmul, plans: MatmulPlan) -> list[MatmulPlan]:

@@ -81,6 +81,10 @@ _NPU2_I16 = _taka((4096, 4320, 4480), "i8 to i16", (128, 72, 112), 432, 307.2, 3
 
 _BF16, _I8 = Gemm(2048, 4096, 4096), Gemm(4096, 2048, 2048, "i8", "i32")
 _WIDE = _whole_array("ignite-xdna", _BF16, (32, 64, 128), 2.70, double_c=False, is_fitted=True)
+_FAST_I8 = _whole_array("ignite-xdna", _I8, (64, 64, 64), 4.61)
+
+RECORDS = {"npu1-1ghz": [NPU1_RECORD], "npu1-1.8ghz": [_WIDE, _FAST_I8], "npu2": [NPU2_RECORD]}
+"""These are the best published rates of each machine, for these types."""
 
 MACHINES = (
     Machine(
@@ -91,7 +95,7 @@ MACHINES = (
             _whole_array("ignite-xdna", _BF16, (64, 64, 32), 1.80, is_fitted=True),
             _WIDE,
             _whole_array("ignite-xdna", _I8, (64, 64, 32), 2.39),
-            _whole_array("ignite-xdna", _I8, (64, 64, 64), 4.61),
+            _FAST_I8,
         ),
     ),
     Machine(

@@ -1,4 +1,4 @@
-"""Draw each target's roofline as SVG, with a mark for each run."""
+"""Draw each target's roofline as SVG, with a mark for each run on its default machine."""
 
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -37,7 +37,7 @@ def draw(points: Sequence[Point]) -> str:
         '<rect width="100%" height="100%" fill="white"/>',
     ]
     for index, target in enumerate(TARGETS):
-        marks = (_mark(point) for point in points if point.run.target == target.name)
+        marks = (_mark(point) for point in points if point.run.timing == timing_of(target))
         lines.append(f'<g transform="translate({index * step + _MARGIN} {_MARGIN})">')
         lines += [*_axes(target), *_roofs(target), *marks, "</g>"]
     lines += _legend(list(dict.fromkeys(point.series for point in points)))
@@ -68,9 +68,9 @@ def _roofs(target: Target) -> Iterator[str]:
 
 def _mark(point: Point) -> str:
     run, colour = point.run, _COLOURS[point.series]
-    x, y = _x(2 * run.macs / run.ddr_bytes), _y(run.tera_ops)
+    x, y = _x(2 * run.macs / run.ddr_bytes), _y(run.derated_tera_ops)
     return (
-        f'<path d="M{x} {y}V{_y(run.derated_tera_ops)}m-2 0h4" fill="none" stroke="{colour}"/>'
+        f'<path d="M{x} {y}V{_y(run.ideal_tera_ops)}m-2 0h4" fill="none" stroke="{colour}"/>'
         f'<circle cx="{x}" cy="{y}" r="3" fill="{colour}">'
         f"<title>{escape(point.label)}: {run.rates}</title></circle>"
     )
@@ -81,7 +81,7 @@ def _legend(names: Sequence[str]) -> Iterator[str]:
     for index, name in enumerate(names):
         yield f'<circle cx="{_MARGIN + index * pitch}" cy="{y - 4}" r="4" fill="{_COLOURS[name]}"/>'
         yield _text(_MARGIN + index * pitch + 10, y, name)
-    note = "A dot is the ideal rate. Its tail ends at the derated one."
+    note = "A dot is the derated rate. Its tail ends at the ideal one."
     yield _text(_MARGIN + len(names) * pitch + 10, y, note)
 
 

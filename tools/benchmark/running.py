@@ -20,11 +20,10 @@ from amdaie_passes.kernels import KINDS
 from amdaie_passes.kernels.matmul import MATMUL
 from amdaie_passes.kernels.matmul.kernel import Matmul
 from amdaie_passes.kernels.matmul.plan import MatmulPlan
-from amdaie_passes.target import target_named
-from amdaie_passes.target.timing import Timing, timing_of
+from amdaie_passes.target import TARGETS, target_named
+from amdaie_passes.target.timing import Timing, timing_of, timings_of
 from amdaie_passes.text import parse
 from amdaie_passes.tile import Search
-from tools.benchmark import table
 from tools.benchmark.gemm import Array, Gemm
 
 
@@ -33,45 +32,50 @@ class Run:
     """Modelled, from the first instruction to the last."""
 
     target: str
+    timing: Timing
     macs: int
     cycles: int
     derated_cycles: int
     ddr_bytes: int
-    host_seconds: float
+    host_seconds: float = 0
     """The processor time that emulating it took."""
 
     @staticmethod
-    def of(target: str, macs: int, parts: Sequence[Counters], host_seconds: float = 0) -> "Run":
+    def of(
+        target: str, timing: Timing, macs: int, parts: Sequence[Counters], host_seconds: float = 0
+    ) -> "Run":
         cycles = sum(part.cycles for part in parts)
         derated = sum(part.derated_cycles for part in parts)
-        return Run(target, macs, cycles, derated, sum(p.ddr_bytes for p in parts), host_seconds)
+        ddr_bytes = sum(part.ddr_bytes for part in parts)
+        return Run(target, timing, macs, cycles, derated, ddr_bytes, host_seconds)
 
     @property
-    def timing(self) -> Timing:
-        return timing_of(target_named(self.target))
-
-    @property
-    def seconds(self) -> float:
-        return self.cycles / self.timing.clock_hz
-
-    @property
-    def tera_ops(self) -> float:
-        return 2 * self.macs / self.seconds / 1e12
+    def derated_seconds(self) -> float:
+        return self.derated_cycles / self.timing.clock_hz
 
     @property
     def derated_tera_ops(self) -> float:
-        return self.tera_ops * self.cycles / self.derated_cycles
+        return 2 * self.macs / self.derated_seconds / 1e12
+
+    @property
+    def ideal_tera_ops(self) -> float:
+        return self.derated_tera_ops * self.derated_cycles / self.cycles
 
     @property
     def rates(self) -> str:
-        return f"{self.tera_ops:.3g} / {self.derated_tera_ops:.3g}"
+        return f"{self.derated_tera_ops:.3g} ({self.ideal_tera_ops:.3g})"
 
-    def against_ddr(self, least_bytes: int) -> tuple[str, str, str]:
-        """Its times, and how near each comes to moving `least_bytes` at DDR's peak."""
-        bound = least_bytes / self.timing.ddr_bytes_per_second
-        ideal, derated = self.seconds, self.derated_cycles / self.timing.clock_hz
-        times = f"{ideal * 1e6:.0f} / {derated * 1e6:.0f}"
-        return times, table.at_least(bound / ideal, 0.8), f"{bound / derated:.2f}"
+    @property
+    def microseconds(self) -> str:
+        return f"{self.derated_seconds * 1e6:.0f} ({self.cycles / self.timing.clock_hz * 1e6:.0f})"
+
+    def ddr_share(self, least_bytes: int) -> str:
+        """Say how near it comes to reading `least_bytes` at DDR's peak."""
+        return f"{least_bytes / self.timing.ddr_bytes_per_second / self.derated_seconds:.2f}"
+
+
+MACHINES = [(target.name, timing.machine) for target in TARGETS for timing in timings_of(target)]
+"""These are the names of each modelled machine's target, and of the machine."""
 
 
 def _module_of(kernel: str, target: str, **settings: str) -> ModuleOp:
@@ -126,13 +130,14 @@ class Compiled:
     ) -> Run:
         """`rate` forces the cores' MACs per cycle."""
         launch = self.prepare(operands)
+        timing = timing or timing_of(self._target)
         npu = Emulator(self._target.name, _timing=timing, _macs_per_cycle=rate)
         started = time.process_time()
         npu.configure(self._configuration.pdi, self._configuration.cores)
         parts = [npu.execute(submission, launch.buffers) for submission in launch.submissions]
         seconds = time.process_time() - started
         launch.finish()
-        return Run.of(self._target.name, macs, parts, seconds)
+        return Run.of(self._target.name, timing, macs, parts, seconds)
 
     def run(self, gemm: Gemm, timing: Timing | None = None, rate: float | None = None) -> Run:
         operands = gemm.operands()
@@ -141,6 +146,14 @@ class Compiled:
         return run
 
 
+compiled = cache(Compiled)
+"""One module serves all the machines of its target."""
+
+
+def machine_timing(target: str, machine: str | None) -> Timing:
+    return timing_of(target_named(target), machine)
+
+
 @cache
-def measure(gemm: Gemm, target: str, **settings: str) -> Run:
-    return Compiled(gemm.mlir(), target, **settings).run(gemm)
+def measure(gemm: Gemm, target: str, machine: str | None = None, **settings: str) -> Run:
+    return compiled(gemm.mlir(), target, **settings).run(gemm, machine_timing(target, machine))

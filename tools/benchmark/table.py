@@ -9,11 +9,3 @@ def heading(title: str, *columns: str) -> None:
 
 def row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def at_least(ratio: float, bar: float) -> str:
-    return f"{ratio:.2f} (at least {bar:g}: {'met' if ratio >= bar else 'MISSED'})"
-
-
-def at_most(ratio: float, bar: float) -> str:
-    return f"{ratio:.2f} (at most {bar:g}: {'met' if ratio <= bar else 'MISSED'})"

@@ -155,7 +155,7 @@ def _npu2(target: Target) -> Timing:
         stream_bytes_per_cycle=target.stream_bytes_per_cycle,
         ddr_bytes_per_second=58e9,
         ddr_write_bytes_per_second=68e9,
-        ddr_run_overhead_bytes=66,
+        ddr_run_overhead_bytes=70,
         ddr_ragged_overhead_bytes=0,
         ddr_burst_bytes=target.shim_burst_bytes,
         launch_seconds=82e-6,

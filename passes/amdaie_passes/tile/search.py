@@ -14,7 +14,7 @@ from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.settings import ReuseStrategy, array_of, plan_overrides
 from amdaie_passes.target import Target
-from amdaie_passes.target.timing import Timing, timing_of
+from amdaie_passes.target.timing import Timing, timings_of
 from amdaie_passes.tile import account
 from amdaie_passes.tile.builder import Builder
 from amdaie_passes.tile.kernel import Kernel
@@ -57,6 +57,8 @@ class Search(Generic[K, P]):
     strategy: ReuseStrategy = ReuseStrategy.COMBINE
     beside: Sequence[Wiring] = ()
     """The plan must have the connections of these kernels, and leave them their room."""
+    other_timings: Sequence[Timing] = ()
+    """The module may also run on these machines, so a plan's cost is its mean over all."""
 
     @staticmethod
     def of(kind: Kind[K, P], op: Operation, kinds: Iterable[Kind[Any, Any]]) -> "Search[K, P]":
@@ -64,7 +66,8 @@ class Search(Generic[K, P]):
         names = [*kind.plan.names(), *kind.hints]
         scopes = [each.name for each in kinds]
         overrides = plan_overrides(op, kind.name, scopes, names, kind.plan.former_names)
-        return Search(kind, *array_of(op), timing_of(target_of(op)), overrides)
+        timing, *others = timings_of(target_of(op))
+        return Search(kind, *array_of(op), timing, overrides, other_timings=others)
 
     def best(self, kernels: Sequence[K]) -> P:
         if (plan := self.cheapest(kernels)) is None:
@@ -87,7 +90,8 @@ class Search(Generic[K, P]):
         return best
 
     def cost(self, kernel: K, plans: P) -> PerPlan:
-        return self.kind.cost(self, kernel, plans)
+        searches = [self, *(replace(self, timing=each) for each in self.other_timings)]
+        return sum(self.kind.cost(each, kernel, plans) for each in searches) / len(searches)
 
     def fitting(self, kernels: Sequence[K], plans: P) -> P:
         plans = plans.where(self._fits(kernels, plans))

@@ -34,6 +34,7 @@ class Traffic(NamedTuple):
     """DDR is read or written in contiguous runs of this length."""
     is_packed: PerPlan = False
     """The host first has to copy it into the objects of a carrier."""
+    is_written: PerPlan = False
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class Transfers:
     def of(self, stream: Stream, run_bytes: PerPlan) -> Traffic:
         """Return the traffic of a stream that has channels of its own."""
         size = self.wiring.parts_per_channel(stream) * stream.per_wave * stream.part_bytes
-        return Traffic(self.wiring.channels(stream), size, run_bytes)
+        is_written = stream is self.wiring.output
+        return Traffic(self.wiring.channels(stream), size, run_bytes, is_written=is_written)
 
     @cached_property
     def extra_inputs(self) -> list[Traffic]:
@@ -54,8 +56,12 @@ class Transfers:
         return [traffic(extra) for extra in self.wiring.extra_inputs]
 
     def ddr_cycles(self, *traffic: Traffic) -> PerPlan:
-        rate = self.timing.ddr_cycles_per_byte
-        return sum(each.channels * each.channel_bytes * rate(each.run_bytes) for each in traffic)
+        return sum(
+            each.channels
+            * each.channel_bytes
+            * self.timing.ddr_cycles_per_byte(each.run_bytes, writing=bool(np.any(each.is_written)))
+            for each in traffic
+        )
 
     def stream_cycles(self, *traffic: Traffic) -> PerPlan:
         """The streams work side by side, so the busiest sets the time."""
@@ -67,8 +73,25 @@ class Transfers:
 
     @property
     def task_cycles(self) -> int:
-        """The firmware writes a BD, patches its address, pushes it and waits for its token."""
-        return self.timing.block_write_cycles(_BD_WORDS) + 3 * self.timing.instruction_cycles
+        """The firmware writes a BD, patches its address and pushes it."""
+        return self.timing.block_write_cycles(_BD_WORDS) + 2 * self.timing.instruction_cycles
+
+    def firmware_cycles(self, channels: PerPlan, tasks: PerPlan) -> PerPlan:
+        """Each channel has that many tasks. Once its queue is full, a token frees two BDs."""
+        depth = self.kernel.target.tiles[TileKind.SHIM].dma.queue_depth
+        tokens = np.maximum(0, tasks - depth) / 2
+        return channels * (tasks * self.task_cycles + tokens * self.timing.token_wait_cycles)
+
+    @property
+    def read_token_cycles(self) -> PerPlan:
+        """The firmware takes a token from each reading channel, while the cores finish."""
+        return sum(map(self.wiring.channels, self.wiring.carriers)) * self.timing.token_wait_cycles
+
+    @property
+    def end_cycles(self) -> PerPlan:
+        """A kernel ends when the firmware has taken a token from each channel of its results."""
+        tokens = self.wiring.channels(self.wiring.output)
+        return self.timing.token_latency_cycles + tokens * self.timing.token_wait_cycles
 
     def start_cycles(self, words: int) -> PerPlan:
         """The firmware writes each core's parameters, and sets its lock."""
@@ -106,8 +129,8 @@ class Transfers:
             return np.where(self._on_second, second, first) / timing.stream_bytes_per_cycle
         # A core's task takes a token id, a push and a wait; a tile, a shim's task and a new route.
         grid, carrier = wiring.grid, wiring.carriers[-1]
-        task = timing.masked_write_cycles + 2 * timing.instruction_cycles
-        tile = self.task_cycles + 7 * timing.instruction_cycles
+        task = timing.masked_write_cycles + timing.instruction_cycles + timing.token_wait_cycles
+        tile = self.task_cycles + timing.token_wait_cycles + 7 * timing.instruction_cycles
         tiles = grid.size(carrier.split) * sum(wiring.tiles_on(carrier, each) for each in extras)
         return grid.size(grid.axes) * (1 + len(extras)) * task + tiles * tile + refill_cycles
 

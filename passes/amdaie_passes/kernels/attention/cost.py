@@ -46,12 +46,14 @@ class Estimate:
         ddr += mean * transfers.ddr_cycles(*self._keys, *self._masks)
         # One task sends all of a wave's K, unless masks come between its tiles.
         fetches = waves + (3 * mean * self._runs_per_step if masks else 2 * waves)
-        tasks = keys.channels * fetches + self._result.channels * waves
+        firmware = transfers.firmware_cycles(keys.channels, fetches)
+        firmware += transfers.firmware_cycles(self._result.channels, waves)
         filling = (
             transfers.start_cycles(_PARAMETER_WORDS) + 3 * keys.channels * transfers.task_cycles
         )
         draining = (plan.kv_splits - 1) * self._merge_cycles + plan.rows * self._result_cycles
-        return filling + reduce(np.maximum, (cores, ddr, tasks * transfers.task_cycles)) + draining
+        draining = np.maximum(draining, transfers.read_token_cycles) + transfers.end_cycles
+        return filling + reduce(np.maximum, (cores, ddr, firmware)) + draining
 
     @property
     def staging_cycles(self) -> PerPlan:

@@ -26,7 +26,7 @@ _CASCADE_CYCLES = 8
 _PARAMETER_WORDS = 8
 
 _IDLE_PENALTY = 0.25
-"""Real cores are slower than modelled ones, so leaving some idle has to gain this much."""
+"""Real cores may be slower than modelled ones, so leaving some idle has to gain this much."""
 _LOAD_PENALTY = 0.1
 """Whichever of the cores and DDR is not the limit in the model may be on silicon, so spare it."""
 
@@ -67,18 +67,18 @@ class Estimate:
         paces = [np.maximum(ddr, self._core_cycles) for ddr in self._ddr_cycles]
         busiest = np.maximum(
             first_objects + self.waves * self._core_cycles + self._refill_cycles + last_results,
-            self._over_waves(paces) + last_objects,
+            self._over_waves(paces) + np.maximum(last_objects, transfers.read_token_cycles),
         )
         handover = transfers.handover_cycles(self._task_cycles + first_objects)
         waiting = transfers.start_cycles(_PARAMETER_WORDS) + self._task_cycles
-        firmware = self._task_rounds * self._task_cycles
-        return waiting + self.waves * handover + np.maximum(busiest, firmware)
+        firmware = transfers.firmware_cycles(self._channels, self._task_rounds)
+        working = self.waves * handover + np.maximum(busiest, firmware)
+        return waiting + working + transfers.end_cycles
 
     @property
     def load_cycles(self) -> PerPlan:
-        """Add the time that DDR is busy to the time that a derated core multiplies."""
-        multiplying = self.waves * self._k_loop_cycles * self.timing.core_derating
-        return multiplying + self._over_waves(self._ddr_cycles)
+        """Add the time that DDR is busy to the time that a core multiplies."""
+        return self.waves * self._k_loop_cycles + self._over_waves(self._ddr_cycles)
 
     @property
     def staging_cycles(self) -> PerPlan:
@@ -166,9 +166,13 @@ class Estimate:
     # The firmware.
 
     @cached_property
-    def _task_cycles(self) -> PerPlan:
+    def _channels(self) -> PerPlan:
         traffic = *self._operands, *self._transfers.extra_inputs, *self._results
-        return sum(each.channels for each in traffic) * self._transfers.task_cycles
+        return sum(each.channels for each in traffic)
+
+    @property
+    def _task_cycles(self) -> PerPlan:
+        return self._channels * self._transfers.task_cycles
 
     @property
     def _task_rounds(self) -> PerPlan:

@@ -154,8 +154,11 @@ def _repeats_evenly(matmul: Matmul, outlines: MatmulPlan) -> PerPlan:
 
 def _floor(search: _Search, matmul: Matmul, outlines: MatmulPlan) -> PerPlan:
     """Return the cost if epilogue operands and short runs were free, and memory tiles endless."""
-    timing = replace(search.timing, ddr_run_overhead_bytes=0, ddr_ragged_overhead_bytes=0)
-    ideal = replace(search, timing=timing, strategy=ReuseStrategy.COMBINE)
+    timing, *others = (
+        replace(each, ddr_run_overhead_bytes=0, ddr_ragged_overhead_bytes=0)
+        for each in (search.timing, *search.other_timings)
+    )
+    ideal = replace(search, timing=timing, other_timings=others, strategy=ReuseStrategy.COMBINE)
     return ideal.cost(replace(matmul, epilogue_operands=()), replace(outlines, result_depth=2))
 
 
