@@ -3,7 +3,9 @@
 import atexit
 import os
 import threading
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from types import ModuleType
@@ -20,9 +22,9 @@ from amdaie_flow.runtime.resident import Allocation, place_of
 from amdaie_flow.runtime.sequencer import Context, Sequencer
 from amdaie_flow.runtime.xrt_buffers import Buffer, live_buffers
 from amdaie_flow.runtime.xrt_context import ContextPool
-from amdaie_flow.runtime.xrt_footprint import Footprint, footprint
+from amdaie_flow.runtime.xrt_footprint import Footprint, footprint, merged
 from amdaie_flow.runtime.xrt_setup import import_pyxrt, npu_present, open_npu
-from amdaie_flow.runtime.xrt_wait import XRT_ERRORS, keep_for_ever
+from amdaie_flow.runtime.xrt_wait import XRT_ERRORS, finish_interrupted_runs, keep_for_ever
 from amdaie_passes.control.instructions import RegisterWrite
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target
@@ -53,7 +55,8 @@ class XrtDevice:
         return self._npu.allocate(size)
 
     def begin_call(self) -> None:
-        self._sequencer.starts_call = True
+        with self._npu.taking_turns():
+            self._sequencer.starts_call = True
 
     def submit(self, parts: Sequence[Part], buffers: Sequence[NDArray[Any]]) -> Outcome:
         return self._npu.submit(self._sequencer, parts, buffers)
@@ -112,20 +115,27 @@ class _Npu:
         buffer = Buffer(self._pyxrt, self._device, max(1, size))
         return Allocation(buffer.bytes[:size], buffer)
 
+    @contextmanager
+    def taking_turns(self) -> Iterator[None]:
+        """The NPU is idle when this is entered, as far as this process goes."""
+        self._check_owned()
+        with self._in_use:
+            try:
+                finish_interrupted_runs(self._pyxrt)
+                yield
+            except XRT_ERRORS as error:
+                raise Error(f"XRT fails to run on the NPU ({error}); see `sudo dmesg`") from None
+
     def submit(
         self, sequencer: Sequencer, parts: Sequence[Part], arrays: Sequence[NDArray[Any]]
     ) -> Outcome:
-        self._check_owned()
         footprints = [self._footprint(part.instructions) for part in parts]
         _check_buffers(arrays, footprints, self.target)
-        with self._in_use:
-            try:
-                arguments = [self._argument(index, array) for index, array in enumerate(arrays)]
-                submissions = self._run(sequencer, parts, arguments)
-                copied = sum(len(each.copy_of) for each in arguments if each.copy_of is not None)
-                return Outcome(None, submissions, copied + _fetch(arguments, footprints))
-            except XRT_ERRORS as error:
-                raise Error(f"XRT fails to run on the NPU ({error}); see `sudo dmesg`") from None
+        with self.taking_turns():
+            arguments = [self._argument(index, array) for index, array in enumerate(arrays)]
+            submissions = self._run(sequencer, parts, arguments)
+            copied = sum(len(each.copy_of) for each in arguments if each.copy_of is not None)
+            return Outcome(None, submissions, copied + _fetch(arguments, footprints))
 
     def _run(
         self, sequencer: Sequencer, parts: Sequence[Part], arguments: Sequence[_Argument]
@@ -135,7 +145,8 @@ class _Npu:
             runs = sequencer.runs(parts)
             for run in runs:
                 self._pool.run(run, handles, [each.buffer for each in arguments])
-        except BaseException:
+        except BaseException as failure:
+            _clear_frames(failure)
             # The array may hold anything now, and only a new context surely resets it.
             self._pool.release(sequencer.forget())
             raise
@@ -161,11 +172,18 @@ class _Npu:
 _shared_npu = cache(_Npu)
 
 
+def _clear_frames(failure: BaseException | None) -> None:
+    """Whoever keeps the exception would otherwise keep its run, and so the run's context."""
+    if failure is not None:
+        traceback.clear_frames(failure.__traceback__)
+        _clear_frames(failure.__context__)
+
+
 def _fetch(arguments: Sequence[_Argument], footprints: Sequence[Footprint]) -> int:
     """Lets the host see what the NPU wrote, and gives the bytes that it had to copy."""
     copied = 0
     for index, (buffer, offset, copy_of) in enumerate(arguments):
-        hulls = {hull for each in footprints for hull in each.hulls.get(index, ())}
+        hulls = merged({hull for each in footprints for hull in each.hulls.get(index, ())})
         for start, stop in hulls:
             buffer.invalidate(offset + start, stop - start)
         if hulls and copy_of is not None:

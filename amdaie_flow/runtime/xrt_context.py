@@ -58,12 +58,9 @@ class ContextPool:
         """`arguments` are handles into `buffers`."""
         context, stream, size = self._prepare(run)
         command = self._pyxrt.run(context.kernels[run.kernel])
-        try:
-            for index, value in enumerate((_RUN_TRANSACTION, stream.handle, size, *arguments)):
-                command.set_arg(index, value)
-            run_to_end(self._pyxrt, command, (stream, buffers))
-        finally:
-            del command, stream  # A traceback must not keep the context from the driver.
+        for index, value in enumerate((_RUN_TRANSACTION, stream.handle, size, *arguments)):
+            command.set_arg(index, value)
+        run_to_end(self._pyxrt, command, (stream, buffers))
 
     def release(self, contexts: Iterable[Context]) -> None:
         dropped = [context for context in contexts if context in self._live]

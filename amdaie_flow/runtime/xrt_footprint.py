@@ -1,5 +1,6 @@
 """Which bytes of its host buffers an instruction stream touches. XRT checks no size."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from amdaie_flow.binary import txn
@@ -22,14 +23,19 @@ class Footprint:
 
 def footprint(instructions: bytes, target: Target) -> Footprint:
     result = Footprint()
-    accesses = Survey(target).execute(txn.decode(instructions, target)).accesses
-    for access in sorted(accesses, key=lambda access: access.start):
+    for access in Survey(target).execute(txn.decode(instructions, target)).accesses:
         start, stop = access.start * WORD_BYTES, access.end * WORD_BYTES
         result.sizes[access.buffer] = max(stop, result.sizes.get(access.buffer, 0))
         if access.direction is Direction.S2MM:
-            hulls = result.hulls.setdefault(access.buffer, [])
-            if hulls and hulls[-1][1] >= start:
-                start, earlier = hulls.pop()
-                stop = max(stop, earlier)
-            hulls.append((start, stop))
+            result.hulls.setdefault(access.buffer, []).append((start, stop))
+    return Footprint(result.sizes, {index: merged(each) for index, each in result.hulls.items()})
+
+
+def merged(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    result: list[tuple[int, int]] = []
+    for start, stop in sorted(ranges):
+        if result and result[-1][1] >= start:
+            start, earlier = result.pop()
+            stop = max(stop, earlier)
+        result.append((start, stop))
     return result
