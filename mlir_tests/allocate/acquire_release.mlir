@@ -38,14 +38,14 @@ func.func @cores(%b: !l1, %b_l2: !l2, %y: !l1, %y_l2: !l2, %choice: index) {
   }
 
   // The result is held from its first access, and is on its way before the core waits again.
-  // CHECK-LABEL: %sums = amdaie.core
+  // CHECK-LABEL: %accumulating = amdaie.core
   // CHECK-NEXT:  acquire(%out, Produce)
   // CHECK-NEXT:  %[[RESULT:.+]] = amdaie.logicalobjectfifo.access(%{{.+}}, Write)
   // CHECK-NEXT:  call @use(%[[RESULT]])
   // CHECK-NEXT:  call @use(%[[RESULT]])
   // CHECK-NEXT:  release(%out, Produce)
   // CHECK-NEXT:  acquire(%in, Consume)
-  %sums = amdaie.core(%tile, in : [%in], out : [%out]) {
+  %accumulating = amdaie.core(%tile, in : [%in], out : [%out]) {
     %partial = amdaie.logicalobjectfifo.access(%y, None) : !l1 -> !object
     func.call @use(%partial) : (!object) -> ()
     %final = amdaie.logicalobjectfifo.access(%y, Write) : !l1 -> !object

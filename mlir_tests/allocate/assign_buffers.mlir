@@ -8,9 +8,9 @@
 // CHECK-NEXT:    %[[FREE1:.+]] = amdaie.lock(%memory_tile(2), 2)
 // CHECK-NEXT:    %[[FULL1:.+]] = amdaie.lock(%memory_tile(3), 0)
 // CHECK-NEXT:    from_buffers({{.+}}, {%[[FREE0]], %[[FREE1]]}, {%[[FULL0]], %[[FULL1]]})
-// CHECK:         %[[SUMS:sums.*]] = amdaie.buffer(%left)
+// CHECK:         %[[ACCUMULATOR:accumulator.*]] = amdaie.buffer(%left)
 // CHECK-NOT:     amdaie.lock
-// CHECK:         linalg.fill ins(%zero : i32) outs(%[[SUMS]]
+// CHECK:         linalg.fill ins(%zero : i32) outs(%[[ACCUMULATOR]]
 !l2 = memref<64xi32, 1>
 !l2_fifo = !amdaie.logicalobjectfifo<!l2, 2>
 !l1 = memref<64xi32, 2>
@@ -27,11 +27,11 @@ module attributes {hal.executable.target = #target} {
       %right = amdaie.tile(%c1, %c2)
       %relay = memref.alloc() : !l2
       %object = memref.alloc() : !l1
-      %sums = memref.alloc() : !l1
+      %accumulator = memref.alloc() : !l1
       %l2 = amdaie.logicalobjectfifo.from_memref %relay, {%memory_tile} : !l2 -> !l2_fifo
       %a = amdaie.logicalobjectfifo.from_memref %object, {%left} : !l1 -> !l1_fifo
       %b = amdaie.logicalobjectfifo.from_memref %object, {%right} : !l1 -> !l1_fifo
-      %private = amdaie.logicalobjectfifo.from_memref %sums, {%left} : !l1 -> !l1_fifo
+      %private = amdaie.logicalobjectfifo.from_memref %accumulator, {%left} : !l1 -> !l1_fifo
       %0 = amdaie.connection(%a, %l2) : (!l1_fifo, !l2_fifo)
       %1 = amdaie.connection(%b, %l2) : (!l1_fifo, !l2_fifo)
       amdaie.core(%left, in : [%0], out : []) {

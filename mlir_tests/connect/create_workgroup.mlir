@@ -57,7 +57,7 @@ module attributes {hal.executable.target = #target} {
 !l1_fifo = !amdaie.logicalobjectfifo<!l1, 2>
 #target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
 module attributes {hal.executable.target = #target} {
-  func.func @stray(%x: !host, %steps: memref<?xi32>) {
+  func.func @unhandled(%x: !host, %steps: memref<?xi32>) {
     %c0 = arith.constant 0 : index
     %c1 = arith.constant 1 : index
     %c2 = arith.constant 2 : index
@@ -92,7 +92,7 @@ module attributes {hal.executable.target = #target} {
 !l1_fifo = !amdaie.logicalobjectfifo<!l1, 2>
 #target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>
 module attributes {hal.executable.target = #target} {
-  func.func @stray_in_a_loop(%x: !host) {
+  func.func @unhandled_in_a_loop(%x: !host) {
     %c0 = arith.constant 0 : index
     %c1 = arith.constant 1 : index
     %c2 = arith.constant 2 : index

@@ -1,1 +1,1 @@
-"""The compiler proper: dialects and passes. Internal: reach it through `amdaie-opt`."""
+"""The dialects and passes are internal: reach them through `amdaie-opt`."""

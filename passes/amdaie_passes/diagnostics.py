@@ -1,4 +1,4 @@
-"""What passes say about an op: errors that stop the compile, and remarks on request."""
+"""Passes give errors, which stop the compile, and remarks on request."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 from amdaie_passes.errors import Error
 
 NO_LINE = (0, 0)
-"""The line and column of an op whose file has none, as bytecode has not."""
+"""These are the line and column of an op whose file has none, as bytecode has not."""
 
 RemarkHandler = Callable[[Operation, str], None]
 
@@ -18,7 +18,7 @@ _remark_handler: ContextVar[RemarkHandler | None] = ContextVar("remark_handler",
 
 
 def source_location(op: Operation | None) -> FileLineColLoc | None:
-    """Where `op` was written or, for an op that a pass made, the nearest op around it."""
+    """Return where `op` was written or, for an op that a pass made, the nearest op around it."""
     while op is not None and not isinstance(op.location, FileLineColLoc):
         op = op.parent_op()
     return op.location if op is not None and isinstance(op.location, FileLineColLoc) else None
@@ -29,7 +29,7 @@ def describe(op: Operation, severity: str, message: str) -> str:
 
 
 def describe_at(at: FileLineColLoc | None, severity: str, message: str) -> str:
-    """A diagnostic as MLIR prints it: `file:line:column: severity: message`."""
+    """Format a diagnostic as MLIR does: `file:line:column: severity: message`."""
     if at is None:
         return f"{severity}: {message}"
     if (at.line.data, at.column.data) == NO_LINE:

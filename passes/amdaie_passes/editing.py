@@ -1,11 +1,11 @@
-"""Finding ops, copying them to another scope, and clearing away what is left over."""
+"""Find ops, copy them to another scope, and clear away what is left over."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from xdsl.dialects import arith, memref
-from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp
+from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier, PatternRewriteWalker, RewritePattern
 from xdsl.rewriter import Rewriter
@@ -18,7 +18,7 @@ _Op = TypeVar("_Op", bound=Operation)
 
 
 def ops_in(root: Operation, kind: type[_Op]) -> list[_Op]:
-    """In order, as a list, so that the caller may rewrite them."""
+    """List the ops in order, so that the caller may rewrite them."""
     found: list[_Op] = []
 
     # Passes spend much of their time here, and `walk`'s nested generators are three times slower.
@@ -35,14 +35,15 @@ def ops_in(root: Operation, kind: type[_Op]) -> list[_Op]:
     return found
 
 
-def rewrite_once(module: ModuleOp, *patterns: RewritePattern) -> None:
-    """Offer each op to `patterns` in order, but none of the ops that they make."""
+def rewrite_once(op: Operation, *patterns: RewritePattern) -> None:
+    """Offer each op in `op` to `patterns` in order, but none of the ops that they make."""
     applier = GreedyRewritePatternApplier(list(patterns), dce_enabled=False)
-    PatternRewriteWalker(applier, apply_recursively=False).rewrite_module(module)
+    for region in op.regions:
+        PatternRewriteWalker(applier, apply_recursively=False).rewrite_region(region)
 
 
 def users(value: SSAValue, kind: type[_Op]) -> list[_Op]:
-    """In no particular order."""
+    """List the ops of a kind that use `value`, in no particular order."""
     return [use.operation for use in value.uses if isinstance(use.operation, kind)]
 
 
@@ -76,7 +77,7 @@ class Importer:
     writer: Writer
     known: dict[SSAValue, SSAValue] = field(default_factory=dict)
     outside: Callable[[SSAValue], SSAValue | None] = lambda value: None
-    """Asked first about each value that is not `known`."""
+    """This is asked first about each value that is not `known`."""
 
     def copy(self, op: _Op) -> _Op:
         inside = set(ops := list(op.walk()))

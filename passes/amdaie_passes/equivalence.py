@@ -1,4 +1,4 @@
-"""Telling when two pieces of IR say the same thing."""
+"""Tell when two pieces of IR say the same thing."""
 
 from collections.abc import Hashable, Mapping
 

@@ -1,5 +1,5 @@
-"""The one exception that users are meant to see."""
+"""Users are meant to see only this exception."""
 
 
 class Error(Exception):
-    """A fault in the user's input. The message is complete: print it, and no traceback."""
+    """The user's input is at fault. The message is complete: print it, and no traceback."""

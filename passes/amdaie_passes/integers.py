@@ -1,4 +1,4 @@
-"""Rounding and divisors."""
+"""Round integers, and find their divisors."""
 
 from math import isqrt
 
@@ -12,7 +12,7 @@ def round_up(number: int, multiple: int) -> int:
 
 
 def divisors(number: int) -> list[int]:
-    """The smallest first."""
+    """List the divisors, the smallest first."""
     small = [each for each in range(1, isqrt(number) + 1) if number % each == 0]
     return sorted({*small, *(number // each for each in small)})
 

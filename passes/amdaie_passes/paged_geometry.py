@@ -1,4 +1,4 @@
-"""What the shapes of a paged prefill's arguments must be. The passes and their callers share it."""
+"""The passes and their callers check the shapes of a paged prefill's arguments here."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _WIDTHS = (64, 128, 256)
 _PAGE_MULTIPLE = 16
 _SCALE_BLOCK = 64
 _BITS = {16: 4, 8: 3}
-"""By the size of the codebook."""
+"""The size of the codebook gives the bits of a code."""
 
 _AXES: Mapping[str, tuple[str, ...]] = {
     "q": ("tokens", "query heads", "width"),
@@ -32,12 +32,12 @@ _AXES: Mapping[str, tuple[str, ...]] = {
 _RUN_TIME_AXES = ("tokens", "pages", "sequences", "pages of a sequence", "starts")
 
 ARGUMENTS = tuple(_AXES)
-"""In the order of the kernel's. Only `query_starts` may be left out."""
+"""These are the kernel's arguments, in order. Only `query_starts` may be left out."""
 
 
 @dataclass(frozen=True)
 class Format:
-    """Of the cached keys, or of the cached values."""
+    """This describes the cached keys, or the cached values."""
 
     bits: int
     blocks: int
@@ -46,7 +46,7 @@ class Format:
 
 @dataclass(frozen=True)
 class Geometry:
-    """All that a compiled kernel depends on."""
+    """A compiled kernel depends on nothing but this."""
 
     query_heads: int
     key_heads: int
@@ -57,7 +57,7 @@ class Geometry:
 
     @property
     def group(self) -> int:
-        """The query heads that share a key head."""
+        """Count the query heads that share a key head."""
         return self.query_heads // self.key_heads
 
     def code_bytes(self, cached: Format) -> int:
@@ -82,7 +82,7 @@ def geometry_of(shapes: Mapping[str, Shape]) -> Geometry:
 
 
 def run_time_shape(name: str, shape: Shape) -> Shape:
-    """`shape` without the sizes that are no part of the geometry."""
+    """Return `shape` without the sizes that are no part of the geometry."""
     pairs = zip(_AXES[name], shape, strict=True)
     return tuple(None if axis in _RUN_TIME_AXES else size for axis, size in pairs)
 

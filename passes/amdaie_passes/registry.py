@@ -1,4 +1,4 @@
-"""Every pass by name, in the order of the pipeline. Listing them imports neither them nor xDSL."""
+"""This names every pass in the pipeline's order, and imports neither them nor xDSL."""
 
 from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name

@@ -41,7 +41,7 @@ def run_passes(
 
 @dataclass
 class PassLog:
-    """An `AfterPass` for --mlir-print-ir-after-all and --mlir-timing. It writes to stderr.
+    """This `AfterPass` serves --mlir-print-ir-after-all and --mlir-timing. It writes to stderr.
 
     Its clock starts when it is made.
     """

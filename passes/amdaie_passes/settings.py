@@ -1,4 +1,4 @@
-"""What the module's target attribute asks of the plans."""
+"""Read what the module's target attribute asks of the plans."""
 
 import re
 import warnings
@@ -20,7 +20,7 @@ CONNECTIONS = "amdaie.connections"
 
 
 class ReuseStrategy(Enum):
-    """How a core gets more inputs than it has channels."""
+    """A core gets more inputs than it has channels by one of these."""
 
     COMBINE = "combine"
     PACKET = "packet"

@@ -1,4 +1,4 @@
-"""Views of part of a buffer in a core's memory."""
+"""View part of a buffer in a core's memory."""
 
 from collections.abc import Sequence
 
@@ -31,13 +31,13 @@ def view_of(whole: SSAValue, run: MemRefType, builder: Builder) -> SSAValue:
 
 
 def window_type(part: MemRefType) -> MemRefType:
-    """`part`, lying anywhere in a larger buffer."""
+    """Return the type of `part` when it lies anywhere in a larger buffer."""
     layout = StridedLayoutAttr(row_major_strides(part.get_shape()), None)
     return MemRefType(part.element_type, part.shape, layout, part.memory_space)
 
 
 def window(writer: Writer, whole: SSAValue, part: MemRefType, offset: Polynomial) -> SSAValue:
-    """The elements of `whole` from `offset` on, in the shape of `part`."""
+    """View the elements of `whole` from `offset` on, in the shape of `part`."""
     shape, start = part.get_shape(), writer.index(offset)
     return writer.value(
         memref.ReinterpretCastOp.from_dynamic(

@@ -43,7 +43,7 @@ class ExpandSequences(ModulePass):
 
 
 def static_schedule(sequence: aie.RuntimeSequenceOp) -> Schedule | None:
-    """None unless the arguments' types tell their whole layouts, and their values do not matter."""
+    """Return None unless the types tell the arguments' whole layouts, and no value matters."""
     arguments = sequence.body.block.args
     layouts = [layout for argument in arguments if (layout := static_layout(type_of(argument)))]
     if len(layouts) < len(arguments):

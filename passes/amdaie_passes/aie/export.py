@@ -1,4 +1,4 @@
-"""One kernel as a module that AMD's tools accept, and that we can compile again.
+"""Export one kernel as a module that AMD's tools accept, and that we can compile again.
 
 mlir-aie does not know linalg, so the cores' functions become declarations. Each carries its own
 definition as text, in an attribute that mlir-aie ignores and `RestoreFunctions` reads. Nor

@@ -21,7 +21,7 @@ from amdaie_passes.dialects.aie import (
 from amdaie_passes.target.switch import Bundle
 
 _SIDES = {(1, 0): (Bundle.EAST, Bundle.WEST), (0, -1): (Bundle.SOUTH, Bundle.NORTH)}
-"""By the step from source to destination: the source's side, and the destination's."""
+"""The step from source to destination gives the source's side and the destination's."""
 
 
 class LowerCascadeFlows(ModulePass):

@@ -1,4 +1,4 @@
-"""The hardware that an op stands for: its address, its id or its channel."""
+"""Find the hardware that an op stands for: its address, its id or its channel."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -73,7 +73,7 @@ def bd_id_of(bd: DmaBdOp) -> int:
 def channel_of(
     op: DmaStartOp | ShimDmaAllocationOp | DmaTaskBase | DmaMemcpyNdOp | DmaWaitOp,
 ) -> Channel:
-    """The channel that `op` uses, which the tile must have."""
+    """Return the channel that `op` uses, which the tile must have."""
     match op:
         case DmaMemcpyNdOp(metadata=name) | DmaWaitOp(symbol=name):
             return channel_of(named(op, name, ShimDmaAllocationOp))
@@ -94,6 +94,6 @@ def channel_of(
 
 
 def controller_id_of(tile: TileOp) -> int:
-    """The packet id of a tile's completion tokens."""
+    """Return the packet id of a tile's completion tokens."""
     given = tile.controller_id
     return registers.controller_id(tile.position) if given is None else given.packet_id

@@ -31,7 +31,7 @@ class RouteTokens(ModulePass):
 
 
 def token_flow(device: aie.DeviceOp, position: Tile) -> aie.PacketFlowOp:
-    """The flow of a tile's tokens, to add at the end of the device."""
+    """Return the flow of a tile's tokens, to add at the end of the device."""
     tile, shim = device.tile_at(position), device.tile_at(Tile(position.column, 0))
     tile.controller_id = tile.controller_id or aie.PacketInfoAttr.of(controller_id_of(tile))
     return aie.PacketFlowOp(
@@ -43,7 +43,7 @@ def token_flow(device: aie.DeviceOp, position: Tile) -> aie.PacketFlowOp:
 
 
 def _senders(device: aie.DeviceOp) -> Iterator[Tile]:
-    """Every shim whose DMA is in use, and the other tiles that a sequence waits for."""
+    """Return every shim whose DMA is in use, and the other tiles that a sequence waits for."""
     for op in device.body.ops:
         match op:
             case aie.FlowOp() | aie.PacketFlowOp():

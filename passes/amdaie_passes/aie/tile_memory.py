@@ -1,4 +1,4 @@
-"""What lies in each tile's memory."""
+"""List what lies in each tile's memory."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -137,7 +137,7 @@ def _connection(core: CoreOp, access: AccessOp) -> SSAValue:
 
 
 def _last_use(accesses: Sequence[AccessOp], block: Block) -> Operation:
-    """The last op of `block` that touches the object, through whatever views of it."""
+    """Return the last op of `block` that touches the object, through whatever views of it."""
     last: Operation = accesses[-1]
     views: list[SSAValue] = [access.result for access in accesses]
     for view in views:
@@ -161,7 +161,7 @@ def _last_use(accesses: Sequence[AccessOp], block: Block) -> Operation:
 
 
 def _next_wait(op: Operation, block: Block) -> InsertPoint:
-    """Before the next op at which the core may wait for the array, or the end of the block."""
+    """Find the next op at which the core may wait for the array, or the end of the block."""
     while (following := op.next_op) is not None:
         op = following
         if op.has_trait(IsTerminator) or any(o.dialect_name() == AMDAIE.name for o in op.walk()):

@@ -1,4 +1,4 @@
-"""The one account of a tile's BDs, which the planners and the passes both use.
+"""This is the one account of a tile's BDs, which the planners and the passes both use.
 
 Each DMA channel runs a ring of BDs for ever. Channel `c` takes them from pool `c % pools`.
 """
@@ -14,7 +14,7 @@ Demand = tuple[Direction, int]
 
 
 class Interleaved(NamedTuple):
-    """A secondary fifo that shares a fifo's channels, once in every `period` objects."""
+    """A secondary fifo shares a fifo's channels, once in every `period` objects."""
 
     period: int
     packets: int

@@ -64,7 +64,7 @@ def _legal(fifo: SSAValue, part: Slice, op: Operation) -> Slice:
 def descriptors(
     fifo: SSAValue, walk: Pattern[int], op: Operation
 ) -> tuple[Pattern[int], Pattern[int]]:
-    """Where the BDs for `walk` start in an object of `fifo`, and what each visits, in elements."""
+    """Return where the BDs for `walk` start in an object, and what each visits, in elements."""
     unit, name = element_bytes(fifo_type(fifo).memref), describe_fifo(fifo)
     kind = TileKind.CORE if fifo_type(fifo).level is Level.L1 else TileKind.MEMORY
     limits = target_of(op).tiles[kind].dma

@@ -14,14 +14,15 @@ from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import IndexType, ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from amdaie_passes.building import Writer
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import LockAction, Port
-from amdaie_passes.dialects.amdaie.queries import Ring, ring_on, whole_object
-from amdaie_passes.editing import ops_in, users
+from amdaie_passes.dialects.amdaie.queries import Ring, core_around, ring_on, whole_object
+from amdaie_passes.editing import ops_in, rewrite_once, users
 
 
 class UseLocks(ModulePass):
@@ -29,24 +30,39 @@ class UseLocks(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for core in ops_in(op, amdaie.CoreOp):
-            rings = _Rings(core)
-            for acquire in ops_in(core, amdaie.AcquireOp):
-                rings.acquire(acquire)
-            for release in ops_in(core, amdaie.ReleaseOp):
-                rings.release(release)
+            rewrite_once(core, _LowerAcquire(core), _LowerRelease())
             for access in ops_in(core, amdaie.AccessOp):
                 raise OpError(access, "a connected fifo is accessed for Read or for Write")
 
 
-class _Rings:
+def _ring(op: amdaie.AcquireOp | amdaie.ReleaseOp) -> Ring:
+    if op.size is not None and op.size.value.data != 1:
+        raise OpError(op, "a core takes and gives back one object at a time")
+    connection = amdaie.connection_of(op.connection)
+    fifo = connection.target if op.port.data is Port.CONSUME else connection.source
+    ring = ring_on(fifo, amdaie.tile_of(core_around(op).tile), op)
+    if len(ring.free) > 1:
+        raise OpError(op, "a core's fifo has one connection")
+    return ring
+
+
+class _LowerRelease(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: amdaie.ReleaseOp, rewriter: PatternRewriter, /) -> None:
+        ring = _ring(op)
+        lock = ring.free if op.port.data is Port.CONSUME else ring.full
+        rewriter.replace(op, amdaie.UseLockOp(lock[0], LockAction.RELEASE))
+
+
+class _LowerAcquire(RewritePattern):
     def __init__(self, core: amdaie.CoreOp) -> None:
-        self._tile = amdaie.tile_of(core.tile)
         self._body = core.body.block
         self._writer = Writer(self._body)
         self._counters: dict[SSAValue, SSAValue] = {}
 
-    def acquire(self, op: amdaie.AcquireOp) -> None:
-        ring, writer = self._ring(op), self._writer
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: amdaie.AcquireOp, rewriter: PatternRewriter, /) -> None:
+        ring, writer = _ring(op), self._writer
         lock = ring.full if op.port.data is Port.CONSUME else ring.free
         accesses = users(op.result, amdaie.AccessOp)
         with writer.at(InsertPoint.before(op)):
@@ -60,23 +76,8 @@ class _Rings:
                     buffer = writer.value(arith.SelectOp(is_current, other, buffer))
         for access in accesses:
             whole_object(access).replace_all_uses_with(buffer)
-            Rewriter.erase_op(access)
-        Rewriter.erase_op(op)
-
-    def release(self, op: amdaie.ReleaseOp) -> None:
-        ring = self._ring(op)
-        lock = ring.free if op.port.data is Port.CONSUME else ring.full
-        Rewriter.replace_op(op, amdaie.UseLockOp(lock[0], LockAction.RELEASE))
-
-    def _ring(self, op: amdaie.AcquireOp | amdaie.ReleaseOp) -> Ring:
-        if op.size is not None and op.size.value.data != 1:
-            raise OpError(op, "a core takes and gives back one object at a time")
-        connection = amdaie.connection_of(op.connection)
-        fifo = connection.target if op.port.data is Port.CONSUME else connection.source
-        ring = ring_on(fifo, self._tile, op)
-        if len(ring.free) > 1:
-            raise OpError(op, "a core's fifo has one connection")
-        return ring
+            rewriter.erase(access)
+        rewriter.erase(op)
 
     def _advance(self, ring: Ring) -> SSAValue:
         """Return the number of the current buffer. The next acquire gets the one after."""

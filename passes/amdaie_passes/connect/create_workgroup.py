@@ -224,7 +224,7 @@ def _copy_transfers(importer: Importer, block: Block) -> None:
 
 
 def _loop_over_waves(kernel: func.FuncOp) -> ForallOp | None:
-    """The `scf.forall` that holds all the cores, unless they stand in the function itself."""
+    """Return the `scf.forall` that holds the cores, unless they stand in the function itself."""
     loop = next((op for op in kernel.body.ops if isinstance(op, ForallOp)), None)
     home: Operation = loop or kernel
     for op in kernel.walk():

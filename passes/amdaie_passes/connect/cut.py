@@ -1,4 +1,4 @@
-"""The arithmetic of cutting a buffer into equal parts: what becomes of the slices that walk it."""
+"""Work out what becomes of the slices that walk a buffer when it is cut into equal parts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ def column_parts(columns: Any, outermost: Any, offsets: Any) -> Any:
 
 
 class Placement(NamedTuple):
-    """Where a walk of the buffer lies after the cut."""
+    """A walk of the buffer lies here after the cut."""
 
     part: int
     offset: Polynomial
@@ -53,7 +53,7 @@ class Cut:
         return self.period // self.width
 
     def place(self, offset: Polynomial, dimensions: Sequence[Dimension[int]]) -> Placement | None:
-        """For a walk that stays in one part, whatever the values that its offset depends on."""
+        """Place a walk that stays in one part, whatever the values that its offset depends on."""
         within = offset % self.period
         bounds = _bounds(within)
         if bounds is None:
@@ -69,13 +69,13 @@ class Cut:
         return Placement(part, offset // self.period * self.width + within - part * self.width)
 
     def in_part(self, dimension: Dimension[int]) -> Dimension[int]:
-        """A dimension of a placed walk, as it runs in the part."""
+        """Return a dimension of a placed walk, as it runs in the part."""
         size, stride = dimension
         skips_other_parts = size > 1 and stride % self.period == 0
         return Dimension(size, stride // self.parts) if skips_other_parts else dimension
 
     def share(self, walk: Pattern[int], part: int) -> tuple[list[Dimension[int]], list[Selection]]:
-        """For a walk through all the parts: its dimensions in one, and when it is in that one."""
+        """Return the dimensions in one part of a walk through all, and when it is in that one."""
         dimensions: list[Dimension[int]] = []
         selections = []
         crossed = []  # The ranges of strides in which a step leads from one part to another.
@@ -116,7 +116,7 @@ def _bounds(index: Polynomial) -> tuple[int, int] | None:
 
 
 def _range_of(value: SSAValue) -> range | None:
-    """For the induction variable of a loop with constant bounds."""
+    """Return the values of the induction variable of a loop with constant bounds."""
     if not isinstance(value, BlockArgument):
         return None
     bounds: tuple[Index, Index, Index]

@@ -1,4 +1,4 @@
-"""The host's side of a copy, narrowed to the elements that belong to one part of a buffer."""
+"""Narrow the host's side of a copy to the elements that belong to one part of a buffer."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -95,7 +95,7 @@ def _shifted(offset: Index, shift: int) -> Index:
 
 
 def builder_at(value: SSAValue) -> Builder:
-    """For index arithmetic that takes the place of `value`: it stays in the same loops."""
+    """Index arithmetic that takes the place of `value` goes here, so it stays in the same loops."""
     if isinstance(value.owner, Block):
         return Builder(InsertPoint.at_start(value.owner))
     if isinstance(value.owner, affine.ApplyOp):

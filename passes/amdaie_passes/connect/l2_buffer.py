@@ -1,4 +1,4 @@
-"""A buffer in the memory tiles with the copies in and out of it, and how to split them all."""
+"""Split a buffer in the memory tiles, together with the copies in and out of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ from amdaie_passes.patterns.units import in_bytes, in_units
 
 @dataclass(frozen=True, eq=False)
 class Copy:
-    """A copy, seen from the buffer."""
+    """This is a copy, seen from the buffer."""
 
     op: DmaCopyOp
     fills: bool
@@ -96,7 +96,7 @@ class L2Buffer:
 
     @property
     def is_idle(self) -> bool:
-        """Whether nothing reads what its copies bring to the tiles, or writes what they fetch."""
+        """Tell whether no tile reads what its copies bring, or writes what they fetch."""
         return all(
             isinstance(copy.far_fifo.owner, FromMemrefOp)
             and copy.far_fifo.has_one_use()
@@ -105,7 +105,7 @@ class L2Buffer:
         )
 
     def place(self, cut: Cut) -> dict[Copy, Placement] | None:
-        """None unless each copy to or from a tile stays in one part."""
+        """Return None unless each copy to or from a tile stays in one part."""
         placements = {
             copy: placement
             for copy in self.tile_copies
@@ -233,7 +233,7 @@ def _position(op: Operation) -> list[int]:
 
 
 def _offset_builder(copy: Copy) -> Builder:
-    """Beside the offset that is being replaced, if one op computes all of it."""
+    """Insert beside the offset that is being replaced, if one op computes all of it."""
     offsets = (copy.op.target_slice if copy.fills else copy.op.source_slice).offsets
     match [offset for offset in offsets if isinstance(offset, SSAValue)]:
         case [value] if isinstance(value.owner, affine.ApplyOp):

@@ -83,7 +83,7 @@ def _connect(
     walk: Pattern[int],
     to_host: bool,
 ) -> SSAValue:
-    """Through the shim under the tiles `above`."""
+    """Connect the fifo to the host, through the shim under the tiles `above`."""
     if fifo_type(fifo.result).level is Level.L3 or not above:
         raise OpError(fifo, "the host's connections lead to a fifo that is placed on a tile")
     writer = Writer(kernel.body.block, InsertPoint.after(fifo))

@@ -70,14 +70,14 @@ def _split(buffer: L2Buffer, columns: int) -> None:
             return
         cut = Cut(period, period // parts)
         if period % parts == 0 and (placements := buffer.place(cut)):
-            may_deal = period < buffer.length and buffer.is_idle
-            buffer.split(cut, _dealt(cut, placements) if may_deal else placements)
+            may_spread = period < buffer.length and buffer.is_idle
+            buffer.split(cut, _spread_evenly(cut, placements) if may_spread else placements)
             return
     raise CannotCut(f"a copy to or from a tile may reach into more than one of its {parts} parts")
 
 
-def _dealt(cut: Cut, placements: Mapping[Copy, Placement]) -> Mapping[Copy, Placement]:
-    """As iree-amd-aie does, deal the copies out evenly where a part would get none.
+def _spread_evenly(cut: Cut, placements: Mapping[Copy, Placement]) -> Mapping[Copy, Placement]:
+    """As iree-amd-aie does, spread the copies evenly where a part would get none.
 
     They then move other data than before, so this is only for copies whose data nothing uses.
     """

@@ -1,1 +1,1 @@
-"""The `amdaie`, `aie` and `aiex` dialects, and the parts of MLIR that xDSL lacks."""
+"""These are the `amdaie`, `aie` and `aiex` dialects, and the parts of MLIR that xDSL lacks."""

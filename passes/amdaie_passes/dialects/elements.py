@@ -1,4 +1,4 @@
-"""The sizes in bytes of what memrefs hold."""
+"""Count the sizes in bytes of what memrefs hold."""
 
 from xdsl.dialects.builtin import FixedBitwidthType, MemRefType
 from xdsl.utils.exceptions import VerifyException

@@ -1,4 +1,4 @@
-"""The part of IREE's `hal` dialect that names a target and binds a kernel's buffers."""
+"""This part of IREE's `hal` dialect names a target and binds a kernel's buffers."""
 
 from collections.abc import Mapping
 from typing import cast
@@ -40,7 +40,7 @@ from amdaie_passes.target import Target, target_named
 
 @irdl_attr_definition
 class ExecutableTargetAttr(ParametrizedAttribute):
-    """`#hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>`
+    """It reads `#hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "npu1"}>`
 
     A module carries it under the attribute's own name.
     """
@@ -74,7 +74,7 @@ class _Flags(CustomDirective):
 
 @irdl_op_definition
 class InterfaceBindingSubspanOp(IRDLOperation):
-    """A kernel's buffer number `binding`, from the byte `offset` on."""
+    """This is a kernel's buffer number `binding`, from the byte `offset` on."""
 
     name = "hal.interface.binding.subspan"
 
@@ -105,7 +105,7 @@ def executable_target(target_name: str, **config: int | str) -> ExecutableTarget
 
 
 def target_config(op: Operation) -> Mapping[str, Attribute]:
-    """The configuration of the nearest target on or around `op`; empty if there is none."""
+    """Return the configuration of the nearest target on or around `op`; empty if there is none."""
     holder: Operation | None = op
     while holder is not None:
         target = holder.attributes.get(ExecutableTargetAttr.name)

@@ -32,7 +32,7 @@ from xdsl.utils.exceptions import VerifyException
 
 @irdl_op_definition
 class ForallOp(IRDLOperation):
-    """`scf.forall (%i, %j) in (2, %n) { ... }`: independent iterations, from zero in steps of one.
+    """`scf.forall (%i, %j) in (2, %n) { ... }` runs independent iterations, from zero in ones.
 
     It works on memrefs, so it has no results and its body needs no terminator. The parser turns
     `= (lower) to (upper) step (step)` into this form.

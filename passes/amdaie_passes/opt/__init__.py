@@ -1,1 +1,1 @@
-"""What `amdaie-opt` does: run the passes that a user names on the text that they give."""
+"""`amdaie-opt` runs the passes that a user names on the text that they give."""

@@ -27,7 +27,7 @@ class _Expectation(NamedTuple):
 
 
 def mismatches(text: str, filename: str, diagnostics: Sequence[str]) -> list[str]:
-    """An error for each diagnostic that `text` does not expect, and each that it misses."""
+    """Return an error for each diagnostic that `text` does not expect, and each that it misses."""
     unmet = list(_expectations(text.split("\n"), filename))
     errors = []
     for diagnostic in diagnostics:

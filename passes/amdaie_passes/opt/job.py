@@ -1,4 +1,4 @@
-"""One run of `amdaie-opt`, from the file that it reads to the text that it writes."""
+"""This is one run of `amdaie-opt`, from the file that it reads to the text that it writes."""
 
 import re
 import sys
@@ -25,7 +25,7 @@ _SEPARATOR = "// -----"
 @dataclass(frozen=True)
 class Job:
     arguments: Sequence[str]
-    """The input file, and passes given as flags."""
+    """These are the input file, and passes given as flags."""
     output: str
     pass_pipeline: str | None
     split_input_file: bool

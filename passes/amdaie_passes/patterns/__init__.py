@@ -1,1 +1,1 @@
-"""Strided access patterns, and the symbolic arithmetic of their offsets and strides."""
+"""Access patterns are strided, and their offsets and strides may be symbolic."""

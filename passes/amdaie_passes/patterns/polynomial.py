@@ -19,13 +19,13 @@ from xdsl.ir.affine import (
 )
 
 Index = int | SSAValue
-"""An index as an op holds it: a literal or an operand."""
+"""An op holds an index as a literal or as an operand."""
 
 _Term = tuple[int, tuple[SSAValue, ...]]
 
 
 class Polynomial:
-    """A sum of terms, each an integer times a product of values that cannot be seen through."""
+    """Each term of this sum is an integer times values that cannot be seen through."""
 
     __slots__ = ("_terms",)
 
@@ -60,7 +60,7 @@ class Polynomial:
 
     @property
     def constant(self) -> int | None:
-        """The value, if it depends on nothing."""
+        """Return the value, if it depends on nothing."""
         if any(self._terms.keys()):
             return None
         return sum(factor for factor, _ in self._terms.values())
@@ -106,7 +106,7 @@ class Polynomial:
         return f"Polynomial({list(self._terms.values())})"
 
     def materialize(self, builder: Builder) -> Index:
-        """A literal, or the result of ops inserted by `builder`."""
+        """Return a literal, or the result of ops inserted by `builder`."""
         if (constant := self.constant) is not None:
             return constant
         operands: list[SSAValue] = []
@@ -124,7 +124,7 @@ class Polynomial:
 
 
 def constant_of(value: SSAValue) -> int | None:
-    """`Polynomial.of(value).constant`, and much quicker for the usual plain constant."""
+    """Return `Polynomial.of(value).constant`, much more quickly for a plain constant."""
     if isinstance(op := value.owner, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
         return op.value.value.data
     return Polynomial.of(value).constant

@@ -1,4 +1,4 @@
-"""Between access patterns and the `[offsets] [sizes] [strides]` lists that ops hold."""
+"""Convert between access patterns and the `[offsets] [sizes] [strides]` lists that ops hold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,14 +13,14 @@ from amdaie_passes.patterns.strided import Pattern
 
 @dataclass(frozen=True)
 class Slice:
-    """Visits the sum of `(offset + step) * stride`. With no dimensions: everything, in order."""
+    """A slice visits the sum of `(offset + step) * stride`. An empty one visits everything."""
 
     offsets: Sequence[Index] = ()
     sizes: Sequence[Index] = ()
     strides: Sequence[Index] = ()
 
     def pattern(self, whole: int) -> Pattern[Polynomial] | None:
-        """None where a size is unknown. `whole` is the number of elements in the memory."""
+        """Return None where a size is unknown. `whole` is the number of elements in the memory."""
         if not self.sizes:
             return Pattern.of(Polynomial.of(0), (whole, Polynomial.of(1)))
         start = Polynomial.of(0)

@@ -1,4 +1,4 @@
-"""An access pattern: the addresses that a nest of strided loops visits, in order.
+"""An access pattern is the addresses that a nest of strided loops visits, in order.
 
 Offsets and strides are integers or, while sizes are unknown, polynomials. Sizes are integers.
 """
@@ -30,7 +30,7 @@ class Dimension(NamedTuple, Generic[N]):
 class Pattern(Generic[N]):
     offset: N
     dimensions: tuple[Dimension[N], ...]
-    """Outermost first."""
+    """The outermost comes first."""
 
     @staticmethod
     def of(offset: N, *dimensions: tuple[int, N]) -> "Pattern[N]":
@@ -64,7 +64,7 @@ class Pattern(Generic[N]):
         return Pattern(self.offset, (Dimension(count, stride), *self.dimensions))
 
     def coalesced(self) -> "Pattern[N]":
-        """The same addresses in the fewest dimensions."""
+        """Return the same addresses in the fewest dimensions."""
         merged: list[Dimension[N]] = []
         for size, stride in self.dimensions:
             if size == 1:
@@ -75,7 +75,7 @@ class Pattern(Generic[N]):
         return Pattern(self.offset, tuple(merged))
 
     def reordered(self, order: "Pattern[int]") -> "Pattern[N] | None":
-        """The addresses at the positions that `order` visits, if they form a pattern."""
+        """Return the addresses at the positions that `order` visits, if they form a pattern."""
         digits = self.coalesced().dimensions[::-1]
         first = _digits_of(order.offset, digits) if self.length > 0 else None
         if first is None:
@@ -129,7 +129,7 @@ def row_major(shape: Sequence[int]) -> Pattern[int]:
 
 
 def stacked(patterns: Sequence[Pattern[N]]) -> Pattern[N] | None:
-    """One pattern that visits `patterns` in turn, if they are evenly spaced copies."""
+    """Return one pattern that visits `patterns` in turn, if they are evenly spaced copies."""
     first = patterns[0]
     steps = [after.offset - before.offset for before, after in pairwise(patterns)]
     if any(pattern.dimensions != first.dimensions for pattern in patterns):
@@ -140,7 +140,7 @@ def stacked(patterns: Sequence[Pattern[N]]) -> Pattern[N] | None:
 
 
 def inverse(pattern: Pattern[int]) -> Pattern[int] | None:
-    """For a permutation of a contiguous range: when each address of the range is visited."""
+    """Return when a permutation of a contiguous range visits each address of the range."""
     ordered = sorted(
         zip(pattern.dimensions, row_major_strides(pattern.sizes), strict=True),
         key=lambda pair: -pair[0].stride,
@@ -161,13 +161,13 @@ def by_address(pattern: Pattern[int]) -> tuple[Pattern[int], Pattern[int]]:
 
 
 def extent(pattern: Pattern[int]) -> range:
-    """The smallest range that holds every address."""
+    """Return the smallest range that holds every address."""
     spans = [(size - 1) * stride for size, stride in pattern.dimensions]
     low = pattern.offset + sum(span for span in spans if span < 0)
     return range(low, low + sum(map(abs, spans)) + 1)
 
 
 def run_length(pattern: Pattern[N]) -> int:
-    """How many consecutive addresses are visited at a time."""
+    """Count the consecutive addresses that are visited at a time."""
     dimensions = pattern.coalesced().dimensions
     return dimensions[-1].size if dimensions and dimensions[-1].stride == 1 else 1

@@ -1,4 +1,4 @@
-"""The same pattern counted in other units: elements, bytes or words."""
+"""Count the same pattern in other units: elements, bytes or words."""
 
 from typing import Protocol, Self, TypeVar
 
@@ -17,14 +17,14 @@ N = TypeVar("N", bound=_Divisible)
 
 
 def in_bytes(pattern: Pattern[N], unit: int) -> Pattern[N]:
-    """A pattern over items of `unit` bytes, as a pattern over their bytes."""
+    """Turn a pattern over items of `unit` bytes into a pattern over their bytes."""
     outer = (Dimension(size, stride * unit) for size, stride in pattern.dimensions)
     one = pattern.offset * 0 + 1
     return Pattern(pattern.offset * unit, (*outer, Dimension(unit, one))).coalesced()
 
 
 def in_units(pattern: Pattern[N], unit: int) -> Pattern[N] | None:
-    """A pattern over bytes, as one over items of `unit` bytes; None if it cuts through one."""
+    """Turn a pattern over bytes into one over items of `unit` bytes, unless it cuts through one."""
     pattern = pattern.coalesced()
     if unit == 1:
         return pattern

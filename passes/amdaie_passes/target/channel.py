@@ -1,4 +1,4 @@
-"""One DMA channel of the array."""
+"""A channel is one direction of one DMA of the array."""
 
 from typing import NamedTuple
 

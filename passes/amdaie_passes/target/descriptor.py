@@ -1,4 +1,4 @@
-"""A DMA buffer descriptor (BD), and its words on each kind of tile."""
+"""A DMA buffer descriptor (BD) has different words on each kind of tile."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _BURST_BYTES = (64, 128, 256, 512)
 
 class LockUse(NamedTuple):
     lock: int
-    """As the DMA sees it: a memory tile's own locks start at 64."""
+    """The DMA sees this id: a memory tile's own locks start at 64."""
     value: int
     """To acquire, `-n` waits for at least `n` and takes it; `n >= 0` waits for equality."""
 
@@ -30,20 +30,20 @@ class Padding(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class BufferDescriptor:
-    """The true values of a BD's fields, not the stored ones. Tuples run from the innermost out.
+    """These are a BD's true values, not the stored ones. Tuples run from the innermost out.
 
     Tuples may be short: a missing stride is 1, a missing wrap or padding 0. `decode` gives them
     at their full length.
     """
 
     length: int
-    """In words, padding included."""
+    """It counts words, padding included."""
     address: int = 0
-    """In bytes, as the DMA sees it: a memory tile's own memory starts at 0x80000."""
+    """It counts bytes as the DMA sees them: a memory tile's own memory starts at 0x80000."""
     strides: tuple[int, ...] = ()
-    """In words."""
+    """They count words."""
     wraps: tuple[int, ...] = ()
-    """The sizes of all dimensions but the tile's outermost; 0 never wraps."""
+    """These are the sizes of all dimensions but the tile's outermost; 0 never wraps."""
     padding: tuple[Padding, ...] = ()
     iterations: int = 1
     iteration_stride: int = 1
@@ -57,11 +57,11 @@ class BufferDescriptor:
     compressed: bool = False
     valid: bool = True
     burst_bytes: int = 64
-    """Of a shim; the other tiles ignore it, and `axi_cache` too."""
+    """Only a shim reads this and `axi_cache`."""
     axi_cache: int = 2
 
     def encode(self, kind: TileKind) -> tuple[int, ...]:
-        """The BD's registers. A value that its field cannot hold raises `Error`."""
+        """Return the BD's registers. A value that its field cannot hold raises `Error`."""
         layout = _LAYOUTS[kind]
         words = [0] * BD_WORDS[kind]
         for name, value in self._fields(kind).items():
@@ -149,9 +149,9 @@ class _Field(NamedTuple):
     shift: int
     mask: int
     low: int
-    """The least value that it holds."""
+    """It holds no less than this."""
     bias: int
-    """What is taken off a value before it is stored."""
+    """This is taken off a value before it is stored."""
 
     def read(self, words: Sequence[int]) -> int:
         stored = words[self.word] >> self.shift

@@ -1,4 +1,4 @@
-"""The stream switch: its ports, which of them may be joined, and the words that join them.
+"""A stream switch has ports, rules for which may be joined, and words that join them.
 
 Data enters a switch through a slave port and leaves through a master port.
 """
@@ -13,7 +13,7 @@ from amdaie_passes.target.registers import address, checked
 
 ARBITERS = 6
 MASTER_SELECTS = 4
-"""For each arbiter."""
+"""Each arbiter has this many."""
 SLOTS = 4
 """Packet rules for each slave port."""
 PACKET_IDS = 32
@@ -52,7 +52,7 @@ SLAVES: Mapping[TileKind, tuple[Port, ...]] = {
         CORE=1, DMA=2, CONTROL=1, FIFO=1, SOUTH=6, WEST=4, NORTH=4, EAST=4, TRACE=2
     ),
 }
-"""In register order, as are `MASTERS`."""
+"""These are in register order, as are `MASTERS`."""
 
 MASTERS: Mapping[TileKind, tuple[Port, ...]] = {
     TileKind.SHIM: _ports(CONTROL=1, FIFO=1, SOUTH=6, WEST=4, NORTH=6, EAST=4),
@@ -61,7 +61,7 @@ MASTERS: Mapping[TileKind, tuple[Port, ...]] = {
 }
 
 SOUTHWARD_LANES = sum(port.bundle is Bundle.SOUTH for port in MASTERS[TileKind.CORE])
-"""From a column's cores to its memory tile."""
+"""This many streams lead from a column's cores to its memory tile."""
 
 MASTER_BASE = {TileKind.SHIM: 0x3F000, TileKind.MEMORY: 0xB0000, TileKind.CORE: 0x3F000}
 SLAVE_BASE = {kind: base + 0x100 for kind, base in MASTER_BASE.items()}
@@ -69,7 +69,7 @@ SLOT_BASE = {kind: base + 0x200 for kind, base in MASTER_BASE.items()}
 
 TOKEN_SOURCE = Port(Bundle.CONTROL, 0)
 TOKEN_SINK = Port(Bundle.SOUTH, 0)
-"""The master port, of its column's shim, that a completion token must reach."""
+"""A completion token must reach this master port of its column's shim."""
 
 
 class ShimDmaPort(NamedTuple):
@@ -99,7 +99,7 @@ SHIM_DMA_PORTS: Mapping[tuple[Direction, int], ShimDmaPort] = {
 
 
 def dma_port(kind: TileKind, direction: Direction, channel: int) -> Port:
-    """A channel's port on the switch: a slave for MM2S, a master for S2MM."""
+    """Return a channel's port on the switch: a slave for MM2S, a master for S2MM."""
     if kind is TileKind.SHIM:
         return SHIM_DMA_PORTS[direction, channel].port
     return Port(Bundle.DMA, channel)
@@ -114,7 +114,7 @@ _LINKS = {
 
 
 def across(tile: Tile, port: Port) -> tuple[Tile, Port] | None:
-    """The other end of a link between switches, which may lie off the array; None if local."""
+    """Return the other end of a link between switches, perhaps off the array. None is local."""
     if port.bundle not in _LINKS:
         return None
     columns, rows, opposite = _LINKS[port.bundle]
@@ -180,7 +180,7 @@ _SLOT_ENABLED = 1 << 8
 
 
 class CircuitMaster(NamedTuple):
-    """A master port that repeats one slave, named by its place in `SLAVES`."""
+    """This master port repeats one slave, named by its place in `SLAVES`."""
 
     slave: int
 
@@ -189,7 +189,7 @@ class CircuitMaster(NamedTuple):
 
 
 class PacketMaster(NamedTuple):
-    """A master port that takes an arbiter's packets whose master select is in a bit mask."""
+    """This master port takes an arbiter's packets whose master select is in a bit mask."""
 
     arbiter: int
     select_mask: int
@@ -203,7 +203,7 @@ class PacketMaster(NamedTuple):
 
 
 def decode_master(word: int) -> CircuitMaster | PacketMaster | None:
-    """None if the port is off."""
+    """Return None if the port is off."""
     if not word & PORT_ENABLED:
         return None
     if word & PORT_PACKETS:
@@ -212,7 +212,7 @@ def decode_master(word: int) -> CircuitMaster | PacketMaster | None:
 
 
 class PacketRule(NamedTuple):
-    """A slot of a slave port: packets whose id matches under the mask go to an arbiter."""
+    """In this slot of a slave port, packets whose id matches under the mask go to an arbiter."""
 
     id: int
     mask: int
@@ -233,14 +233,14 @@ class PacketRule(NamedTuple):
 
     @classmethod
     def decode(cls, word: int) -> "PacketRule | None":
-        """None if the slot is off."""
+        """Return None if the slot is off."""
         if not word & _SLOT_ENABLED:
             return None
         return cls(word >> 24 & 0x1F, word >> 16 & 0x1F, word & 0b111, word >> 4 & 0b11)
 
 
 class PacketHeader(NamedTuple):
-    """The word that opens a packet."""
+    """This word opens a packet."""
 
     id: int
     type: int
@@ -262,7 +262,7 @@ class PacketHeader(NamedTuple):
 
 
 class Terminal(NamedTuple):
-    """A port of one tile's switch."""
+    """This is a port of one tile's switch."""
 
     tile: Tile
     port: Port

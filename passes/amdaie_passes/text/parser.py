@@ -1,4 +1,4 @@
-"""Text to verified IR, in which every op knows where it was written."""
+"""Parse text into verified IR, in which every op knows where it was written."""
 
 import re
 from bisect import bisect_right

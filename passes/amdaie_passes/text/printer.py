@@ -16,7 +16,7 @@ from amdaie_passes.text.syntax import SYNTAX
 
 
 def to_text(op: Operation, *, generic: bool = False) -> str:
-    """The aliases that `op` uses, then `op`; `generic` is MLIR's `"name"(operands)` form."""
+    """Print the aliases that `op` uses, then `op`. `generic` is MLIR's `"name"(operands)` form."""
     body = StringIO()
     printer = _Printer(body, generic)
     printer.print_op(op)

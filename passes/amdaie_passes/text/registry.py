@@ -1,4 +1,4 @@
-"""The dialects that our text may use. Each is imported when the parser first meets it."""
+"""Our text may use these dialects. Each is imported when the parser first meets it."""
 
 from functools import partial
 from pkgutil import resolve_name

@@ -25,7 +25,7 @@ from amdaie_passes.text.linalg_syntax import parse_named
 
 
 class Syntax(NamedTuple):
-    """What follows an op's name."""
+    """This parses and prints what follows an op's name."""
 
     parse: Callable[[Parser], Operation]
     print: Callable[[Printer, Any], None]

@@ -49,5 +49,5 @@ def _strides_of(view: MemRefType) -> _Numbers:
 
 
 def _long_axes(sizes: _Numbers, strides: _Numbers) -> _Numbers:
-    """Each size and its stride, but for sizes of 1, which a view may drop."""
+    """Return each size and its stride, but for sizes of 1, which a view may drop."""
     return [number for axis in zip(sizes, strides, strict=True) if axis[0] != 1 for number in axis]

@@ -1,1 +1,1 @@
-"""The parts of `lower_to_aie.py`."""
+"""These are the parts of `lower_to_aie.py`."""

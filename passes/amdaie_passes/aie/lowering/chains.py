@@ -1,4 +1,4 @@
-"""The ring of BDs that one end of a connection runs for ever."""
+"""Build the ring of BDs that one end of a connection runs for ever."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from amdaie_passes.patterns.strided import Pattern, contiguous, extent
 from amdaie_passes.target import Direction, Tile
 
 PacketIds = Mapping[frozenset[Tile], int]
-"""Of one sender, by the tiles that a packet goes to. Empty for a circuit or a receiver."""
+"""This maps the tiles that a sender's packet goes to to its id. A circuit has none."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class End:
         return walk
 
     def others(self, direction: Direction) -> list["End"]:
-        """All the ends that fill this fifo, or all that drain it, by address."""
+        """Return all the ends that fill this fifo, or all that drain it, by address."""
         ends = (End(each, direction) for each in users(self.fifo, ConnectionOp))
         return sorted((end for end in ends if end.fifo is self.fifo), key=lambda e: e.walk.offset)
 
@@ -105,7 +105,7 @@ def receivers(tiles: Iterable[SSAValue]) -> frozenset[Tile]:
 
 
 def _parts(end: End) -> dict[int, Pattern[int]]:
-    """What `end` walks, by the number of the lock pair that guards it."""
+    """Return what `end` walks, by the number of the lock pair that guards it."""
     alongside, opposite = end.others(end.direction), end.others(Direction(1 - end.direction))
     many, one = sorted((alongside, opposite), key=len, reverse=True)
     if len(many) == 1:

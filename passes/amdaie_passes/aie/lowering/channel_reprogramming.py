@@ -67,7 +67,7 @@ class ChannelReprogramming:
         Rewriter.insert_op(configured, InsertPoint.at_start(_submission_around(first)))
 
     def _receive(self, connection: ConnectionOp, objects: int) -> list[aiex.DmaConfigureTaskOp]:
-        """For each core, the task that takes in so many objects."""
+        """Return each core's task that takes in so many objects."""
         rounds, rest = divmod(objects, amdaie.fifo_type(connection.target).depth.data)
         if rest:
             raise OpError(connection, "a task goes round all of a fifo's buffers")

@@ -1,1 +1,1 @@
-"""The router: flows become nets, nets get paths, paths get channels, and packets get arbiters."""
+"""Flows become nets, nets get paths, paths get channels, and packets get arbiters."""

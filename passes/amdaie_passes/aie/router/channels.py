@@ -36,7 +36,7 @@ def hops_by_tile(links: Links, trees: Sequence[Tree]) -> dict[Tile, list[Hop]]:
 
 
 def _assign_channels(links: Links, trees: Sequence[Tree]) -> dict[tuple[int, int], int]:
-    """By net and link. Nets that cannot change channels at a switch choose first."""
+    """Choose a channel for each net and link. Nets that cannot change channels go first."""
     steps = [(net, s, path) for net, tree in enumerate(trees) for s, path in tree.items()]
     tied = [
         (net, stream, pair)

@@ -59,7 +59,7 @@ class DynamicRoutes:
 
 
 def is_switched(hop: Hop, tile: Tile) -> bool:
-    """Whether the instruction stream sets this hop, and not the configuration."""
+    """Tell whether the instruction stream sets this hop, and not the configuration."""
     is_end = (tile, hop.input) == hop.stream.source or (tile, hop.output) == hop.stream.dest
     return is_end and isinstance(hop.stream.flow, RerouteOp)
 
@@ -72,7 +72,7 @@ def _ends_of(op: RerouteOp) -> tuple[Terminal, list[Terminal]]:
 
 
 def _settings(hops: Sequence[tuple[Tile, Hop]], dests: Sequence[Terminal]) -> dict[int, int]:
-    """The registers that send the words of the hops' source to `dests`, and nowhere else."""
+    """Return the registers that send the words of the hops' source to `dests`, and nowhere else."""
     dynamic = ((tile, hop) for tile, hop in hops if isinstance(hop.stream.flow, RerouteOp))
     route = [(tile, hop) for tile, hop in dynamic if hop.stream.dest in dests]
     inputs = {(tile, hop.input) for tile, hop in route}

@@ -18,12 +18,12 @@ from amdaie_passes.target import Direction, Tile, switch
 from amdaie_passes.target.switch import Port, Terminal
 
 ANY_ID = "amdaie.any_id"
-"""On each packet flow of a tile's channel: its id only ties it to the BDs that send it."""
+"""This marks a packet flow whose id only ties it to the BDs that send it."""
 
 _MOST_TRIES = 5000
 
 _Sorting = Mapping[int, frozenset[Port]]
-"""At one input: the outputs of each flow, by its old id."""
+"""This maps the old id of each flow at one input to its outputs."""
 
 
 def assign_ids(device: aie.DeviceOp, hops: Mapping[Tile, Sequence[Hop]], taken: Set[int]) -> None:

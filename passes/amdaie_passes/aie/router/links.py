@@ -1,4 +1,4 @@
-"""The array as the router sees it: links between switches, each with some free stream channels."""
+"""The router sees the array as links between switches, each with some free stream channels."""
 
 from collections.abc import Set
 from functools import cache
@@ -15,11 +15,11 @@ _TYPICAL_CHANNEL = 1
 
 
 class Link(NamedTuple):
-    """One direction between two neighbouring switches."""
+    """This is one direction between two neighbouring switches."""
 
     tail: Terminal
     head: Terminal
-    """An output of one switch and the input that it feeds, in a typical channel."""
+    """These are an output of one switch and the input that it feeds, in a typical channel."""
     channels: tuple[int, ...]
 
 

@@ -14,7 +14,7 @@ from amdaie_passes.target.switch import Bundle, Terminal
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """One source and one destination of a flow."""
+    """A stream has one source and one destination of a flow."""
 
     flow: Operation
     source: Terminal
@@ -31,7 +31,7 @@ class Stream:
 
 
 Net = tuple[Stream, ...]
-"""The streams of one source, or packet streams that go to one destination and nowhere else."""
+"""A net holds the streams of one source, or packet streams that share their only destination."""
 
 
 def streams_of(flow: FlowOp | PacketFlowOp) -> Iterator[Stream]:

@@ -1,4 +1,4 @@
-"""The arbiters, master selects and rules that take packets through one switch.
+"""Choose the arbiters, master selects and rules that take packets through one switch.
 
 A stalled packet holds its arbiter, and so stops every flow that shares it. So inputs share an
 arbiter only if they meet at an output.
@@ -56,7 +56,7 @@ def packet_settings(
 def _amsels(
     tile: Tile, hops: Sequence[Hop], fan_outs: list[_Outputs], taken_arbiters: Set[int]
 ) -> dict[_Outputs, AmselOp]:
-    """A master select for each set of outputs. An output listens to only one arbiter."""
+    """Choose a master select for each set of outputs. An output listens to only one arbiter."""
     groups: list[list[_Outputs]] = []
     for fan_out in fan_outs:
         meeting = [group for group in groups if any(fan_out & other for other in group)]

@@ -48,7 +48,7 @@ def padded_length(dimensions: Pairs, padding: Pairs) -> int:
 def strided(
     limits: DmaLimits, memref: MemRefType, length: int, dimensions: Pairs, padding: Pairs = ()
 ) -> BufferDescriptor:
-    """A BD with only its length and its walk set. The pairs run from the outermost in."""
+    """Return a BD with only its length and its walk set. The pairs run from the outermost in."""
     descriptor = BufferDescriptor(in_words(length, memref, "the length"))
     if not dimensions:
         return descriptor
@@ -80,7 +80,7 @@ def packet_of(info: PacketInfoAttr | None) -> Packet | None:
 
 
 def linked(descriptor: BufferDescriptor, bd: DmaBdOp, channel: Channel) -> BufferDescriptor:
-    """`descriptor` with the locks, the successor and the packet header of `bd`."""
+    """Return `descriptor` with the locks, the successor and the packet header of `bd`."""
     if bd.pad_dimensions and channel.direction is not Direction.MM2S:
         raise Error("only an MM2S channel can pad")
     successor = bd.successor
@@ -94,7 +94,7 @@ def linked(descriptor: BufferDescriptor, bd: DmaBdOp, channel: Channel) -> Buffe
 
 
 def tile_address(bd: DmaBdOp, channel: Channel) -> int:
-    """Where a transfer on a tile's buffer starts, as `channel` sees it."""
+    """Return where a transfer on a tile's buffer starts, as `channel` sees it."""
     buffer = bd.buffer.owner
     if not isinstance(buffer, BufferOp):
         raise Error("only a shim reaches the host's buffers")
@@ -103,7 +103,7 @@ def tile_address(bd: DmaBdOp, channel: Channel) -> int:
 
 
 def static_descriptor(target: Target, bd: DmaBdOp, channel: Channel) -> BufferDescriptor:
-    """A BD of an `aie.mem` or an `aie.memtile_dma`."""
+    """Return a BD of an `aie.mem` or an `aie.memtile_dma`."""
     dimensions = bd.dimensions.data if bd.dimensions else ()
     padding = bd.pad_dimensions.data if bd.pad_dimensions else ()
     check_inside(bd.memref, bd.offset.value.data, dimensions or [(bd.length, 1)])

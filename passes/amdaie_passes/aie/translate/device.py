@@ -1,4 +1,4 @@
-"""A routed device as the register writes that configure the array, in aie-rt's order."""
+"""Turn a routed device into the register writes that configure the array, in aie-rt's order."""
 
 from collections.abc import Iterator
 from struct import unpack
@@ -27,7 +27,7 @@ from amdaie_passes.target.switch import Bundle
 
 
 def configuration(device: DeviceOp) -> list[RegisterWrite]:
-    """All but the cores' programs, whose writes go in front. The last writes start the cores."""
+    """Return all but the cores' programs, which go in front. The last writes start the cores."""
     for op in device.body.ops:
         if isinstance(op, FlowOp | CascadeFlowOp):
             raise OpError(op, "the flow is not routed")

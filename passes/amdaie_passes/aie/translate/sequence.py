@@ -38,7 +38,7 @@ _WORD_MASK = 2**32 - 1
 
 
 def is_static(sequence: RuntimeSequenceOp) -> bool:
-    """Whether the sequence is a plain list of instructions."""
+    """Tell whether the sequence is a plain list of instructions."""
     return all(isinstance(op, InstructionOp | memref.GetGlobalOp) for op in sequence.body.ops)
 
 
@@ -64,7 +64,7 @@ def instruction(op: Operation) -> Instruction:
 
 
 def buffer_address(user: Operation, buffer: BufferOp, first_word: int, words: int) -> int:
-    """The absolute address of some words of a tile's buffer, which must hold them."""
+    """Return the absolute address of some words of a tile's buffer, which must hold them."""
     offset = first_word * WORD_BYTES
     if not 0 <= offset <= buffer.size_bytes - words * WORD_BYTES:
         raise OpError(user, f"the write does not fit in the buffer's {buffer.size_bytes} bytes")

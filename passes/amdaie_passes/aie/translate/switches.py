@@ -86,7 +86,7 @@ def _packet_input(tile: Tile, op: PacketRulesOp) -> Iterator[Write]:
 
 
 def shim_mux_connection(direction: Direction, channel: int) -> tuple[Port, Port]:
-    """The source and the destination of the `aie.connect` that selects a shim's DMA channel."""
+    """Return the two ends of the `aie.connect` that selects a shim's DMA channel."""
     dma = Port(Bundle.DMA, channel)
     north = Port(Bundle.NORTH, switch.dma_port(TileKind.SHIM, direction, channel).channel)
     return (dma, north) if direction is Direction.MM2S else (north, dma)

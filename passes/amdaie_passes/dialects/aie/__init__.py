@@ -1,4 +1,4 @@
-"""The `aie` dialect: an array's configuration, tile by tile. It reads as mlir-aie's does."""
+"""The `aie` dialect configures an array, tile by tile. It reads as mlir-aie's does."""
 
 from xdsl.ir import Dialect
 

@@ -1,4 +1,4 @@
-"""The attributes of the `aie` dialect."""
+"""These are the attributes of the `aie` dialect."""
 
 from collections.abc import Sequence
 from enum import Enum
@@ -99,7 +99,7 @@ def _pairs_text(keys: tuple[str, str], pairs: Sequence[tuple[int, int]]) -> str:
 
 @irdl_attr_definition
 class PacketInfoAttr(Data[tuple[int, int]]):
-    """The type and the id in a packet's header."""
+    """These are the type and the id in a packet's header."""
 
     name = "aie.packet_info"
 
@@ -125,7 +125,7 @@ class PacketInfoAttr(Data[tuple[int, int]]):
 
 @irdl_attr_definition
 class DimensionsAttr(Data[Pairs], SpacedOpaqueSyntaxAttribute):
-    """The size and the stride of each dimension of a transfer, outermost first, in elements."""
+    """This lists a transfer's sizes and strides, outermost first, in elements."""
 
     name = "aie.bd_dim_layout_array"
 
@@ -139,7 +139,7 @@ class DimensionsAttr(Data[Pairs], SpacedOpaqueSyntaxAttribute):
 
 @irdl_attr_definition
 class PaddingAttr(Data[Pairs], SpacedOpaqueSyntaxAttribute):
-    """The zeros before and after each dimension of a transfer, outermost first."""
+    """This lists the zeros before and after each dimension of a transfer, outermost first."""
 
     name = "aie.bd_pad_layout_array"
 

@@ -28,7 +28,7 @@ _DEFAULT_STACK_BYTES = 1024
 
 @irdl_op_definition
 class CoreOp(TileElement):
-    """The program of a core. Its stack takes the first `stack_size` bytes of the tile's memory."""
+    """This is a core's program. Its stack takes the first `stack_size` bytes of its memory."""
 
     name = "aie.core"
 
@@ -87,7 +87,7 @@ class CascadeFlowOp(IRDLOperation):
 
 @irdl_op_definition
 class ConfigureCascadeOp(TileElement):
-    """The sides on which a core's cascade comes in and goes out."""
+    """This sets the sides on which a core's cascade comes in and goes out."""
 
     name = "aie.configure_cascade"
 

@@ -1,4 +1,4 @@
-"""A device, its tiles, and the buffers and locks that they hold."""
+"""These ops declare a device, its tiles, and the buffers and locks that they hold."""
 
 from collections.abc import Iterable, Iterator
 from typing import Self, TypeVar
@@ -60,7 +60,7 @@ _Op = TypeVar("_Op", bound=Operation)
 
 
 def defined_by(value: SSAValue, kind: type[_Op]) -> _Op:
-    """The op behind an operand. Verifiers call this, so passes may rely on it."""
+    """Return the op behind an operand. Verifiers call this, so passes may rely on it."""
     if not isinstance(value.owner, kind):
         raise VerifyException(f"expected an operand that is the result of {kind.name}")
     return value.owner
@@ -68,7 +68,7 @@ def defined_by(value: SSAValue, kind: type[_Op]) -> _Op:
 
 @irdl_op_definition
 class DeviceOp(IRDLOperation):
-    """One configuration of the array, and the runtime sequences that drive it."""
+    """This is one configuration of the array, and the runtime sequences that drive it."""
 
     name = "aie.device"
 
@@ -104,7 +104,7 @@ class DeviceOp(IRDLOperation):
         return (op for op in self.body.block.ops if isinstance(op, kind))
 
     def tile_at(self, position: Tile) -> "TileOp":
-        """The op for a tile, which is added if the device has none yet."""
+        """Return the op for a tile, which is added if the device has none yet."""
         for tile in self.ops_of(TileOp):
             if tile.position == position:
                 return tile
@@ -141,7 +141,7 @@ class DeviceOp(IRDLOperation):
 
 
 def devices_in(module: ModuleOp) -> Iterator[DeviceOp]:
-    """Without a walk, which would visit every op of every core."""
+    """List the device's own ops of a kind. A walk would visit every op of every core."""
     for op in module.ops:
         if isinstance(op, DeviceOp):
             yield op
@@ -164,7 +164,7 @@ class TileOp(IRDLOperation):
     col = prop_def(IntegerAttr[I32])
     row = prop_def(IntegerAttr[I32])
     controller_id = opt_prop_def(PacketInfoAttr)
-    """The header of the completion tokens that this tile sends."""
+    """This is the header of the completion tokens that this tile sends."""
     result = result_def(IndexType)
 
     traits = traits_def(HasParent(DeviceOp))
@@ -185,7 +185,7 @@ class TileOp(IRDLOperation):
 
 
 class TileElement(IRDLOperation):
-    """An op that belongs to one tile."""
+    """These ops belong to one tile."""
 
     tile = operand_def(IndexType)
 
@@ -200,7 +200,7 @@ class TileElement(IRDLOperation):
 
 @irdl_op_definition
 class BufferOp(TileElement):
-    """Memory of a tile. `address` counts bytes from the start of that memory."""
+    """This is memory of a tile. `address` counts bytes from the start of that memory."""
 
     name = "aie.buffer"
 
@@ -267,7 +267,7 @@ class BufferOp(TileElement):
 
 @irdl_op_definition
 class LockOp(TileElement):
-    """A counting semaphore of a tile."""
+    """This is a counting semaphore of a tile."""
 
     name = "aie.lock"
 
@@ -327,5 +327,5 @@ class UseLockOp(IRDLOperation):
 
     @property
     def signed_amount(self) -> int:
-        """The operand as the hardware takes it: "at least n" is written -n."""
+        """Return the operand as the hardware takes it: "at least n" is written -n."""
         return -self.amount if self.action.data is LockAction.ACQUIRE else self.amount

@@ -53,7 +53,7 @@ from amdaie_passes.target import Direction, TileKind
 
 @irdl_op_definition
 class DmaBdOp(IRDLOperation):
-    """One transfer, in elements. The `aie.use_lock`s of its block guard it."""
+    """This is one transfer, in elements. The `aie.use_lock`s of its block guard it."""
 
     name = "aie.dma_bd"
 
@@ -176,7 +176,7 @@ def _bd_in(block: Block) -> DmaBdOp | None:
 
 
 def bd_chain(first: Block) -> list[DmaBdOp]:
-    """The BDs that run from `first` on, each once, even if the chain loops."""
+    """Return the BDs that run from `first` on, each once, even if the chain loops."""
     chain: list[DmaBdOp] = []
     bd = _bd_in(first)
     while bd is not None and bd not in chain:
@@ -244,7 +244,7 @@ class DmaStartOp(IRDLOperation):
 
 @dataclass(frozen=True)
 class DmaTask:
-    """A chain to start on a channel. Each of `bds` is a BD between its `aie.use_lock`s."""
+    """A channel starts on this chain. Each of `bds` is a BD between its `aie.use_lock`s."""
 
     direction: Direction
     channel: int
@@ -254,7 +254,7 @@ class DmaTask:
 
 
 class DmaProgramOp(TileElement):
-    """What a tile's DMA channels do from the moment the array is configured."""
+    """This says what a tile's DMA channels do from the moment the array is configured."""
 
     TILE_KIND: ClassVar[TileKind]
 
@@ -266,7 +266,7 @@ class DmaProgramOp(TileElement):
 
     @staticmethod
     def of(tile: TileOp, tasks: Sequence[DmaTask]) -> "DmaProgramOp":
-        """An `aie.mem` or an `aie.memtile_dma`, whichever the tile takes."""
+        """Return an `aie.mem` or an `aie.memtile_dma`, whichever the tile takes."""
         body = Region()
         end = Block([EndOp()])
         starts = [*(Block() for _ in tasks), end]

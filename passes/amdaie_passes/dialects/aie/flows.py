@@ -25,7 +25,7 @@ from amdaie_passes.target.switch import Bundle, Port
 
 
 class Endpoint(NamedTuple):
-    """Where a flow starts or ends."""
+    """A flow starts or ends here."""
 
     tile: TileOp
     port: Port
@@ -44,7 +44,7 @@ def _endpoint(tile: SSAValue, bundle: BundleAttr, channel: IntegerAttr[I32]) -> 
 
 @irdl_op_definition
 class FlowOp(IRDLOperation):
-    """A circuit. Flows with one source are a broadcast."""
+    """This is a circuit. Flows with one source are a broadcast."""
 
     name = "aie.flow"
 

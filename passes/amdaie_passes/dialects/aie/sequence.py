@@ -1,4 +1,4 @@
-"""What the host sees of a device: its runtime sequences and its named shim channels."""
+"""The host sees a device's runtime sequences and its named shim channels."""
 
 from typing import Self
 
@@ -32,7 +32,7 @@ from amdaie_passes.target import Direction, TileKind
 
 @irdl_op_definition
 class RuntimeSequenceOp(IRDLOperation):
-    """The instructions of one launch. Its arguments are the host's buffers."""
+    """This holds the instructions of one launch. Its arguments are the host's buffers."""
 
     name = "aie.runtime_sequence"
 
@@ -72,7 +72,7 @@ class RuntimeSequenceOp(IRDLOperation):
 
 @irdl_op_definition
 class ShimDmaAllocationOp(TileElement):
-    """A name for a shim channel."""
+    """This names a shim channel."""
 
     name = "aie.shim_dma_allocation"
 

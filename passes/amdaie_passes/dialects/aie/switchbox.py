@@ -1,4 +1,4 @@
-"""The settings of the stream switches, which routing leaves in place of the flows."""
+"""Routing leaves these settings of the stream switches in place of the flows."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -42,7 +42,7 @@ class _InterconnectOp(TileElement):
 
     @property
     def inputs(self) -> list[Port]:
-        """The ports in use, each circuit's source once however many outputs repeat it."""
+        """Return the ports in use, each circuit's source once however many outputs repeat it."""
         circuits = dict.fromkeys(op.source for op in self.body.ops if isinstance(op, ConnectOp))
         return [*circuits, *(op.source for op in self.body.ops if isinstance(op, PacketRulesOp))]
 
@@ -77,7 +77,7 @@ class ShimMuxOp(_InterconnectOp):
 
 @irdl_op_definition
 class ConnectOp(IRDLOperation):
-    """An output that repeats an input."""
+    """An output repeats an input."""
 
     name = "aie.connect"
 
@@ -107,7 +107,7 @@ class ConnectOp(IRDLOperation):
 
 @irdl_op_definition
 class AmselOp(IRDLOperation):
-    """An arbiter and one of its master selects: rules send packets to it, outputs take them."""
+    """Rules send packets to this arbiter and master select, and outputs take them from it."""
 
     name = "aie.amsel"
 
@@ -127,7 +127,7 @@ class AmselOp(IRDLOperation):
 
 @irdl_op_definition
 class MasterSetOp(IRDLOperation):
-    """An output that takes packets from some master selects of one arbiter."""
+    """This output takes packets from some master selects of one arbiter."""
 
     name = "aie.masterset"
 
@@ -160,7 +160,7 @@ class MasterSetOp(IRDLOperation):
 
 @irdl_op_definition
 class PacketRulesOp(IRDLOperation):
-    """An input that sorts packets by their ids. The first rule that matches applies."""
+    """This input sorts packets by their ids. The first rule that matches applies."""
 
     name = "aie.packet_rules"
 
@@ -209,7 +209,7 @@ class RuleOp(IRDLOperation):
 
 @irdl_op_definition
 class WireOp(IRDLOperation):
-    """A link that the silicon has anyway. mlir-aie's router lists them; ours does not."""
+    """The silicon has this link anyway. mlir-aie's router lists such links; ours does not."""
 
     name = "aie.wire"
 

@@ -18,7 +18,7 @@ from xdsl.utils.exceptions import VerifyException
 
 @irdl_custom_directive
 class Body(CustomDirective):
-    """A region of one block that may be empty, with no label and no terminator."""
+    """Parse a region of one block that may be empty, with no label and no terminator."""
 
     region: RegionVariable
 

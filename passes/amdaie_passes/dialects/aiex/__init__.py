@@ -1,4 +1,4 @@
-"""The `aiex` dialect: what a runtime sequence holds. It reads as mlir-aie's does."""
+"""The `aiex` dialect has the ops of a runtime sequence. It reads as mlir-aie's does."""
 
 from xdsl.ir import Dialect
 

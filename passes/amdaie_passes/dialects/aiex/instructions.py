@@ -1,4 +1,4 @@
-"""The ops that stand for one firmware instruction each."""
+"""Each of these ops stands for one firmware instruction."""
 
 from typing import Annotated
 

@@ -40,7 +40,7 @@ _DIMENSIONS = 4
 
 @irdl_op_definition
 class DmaMemcpyNdOp(IRDLOperation):
-    """One task on a named shim channel, in BD `id`. Lists run from the outermost dimension in."""
+    """This is one task on a named shim channel, in BD `id`. Lists run from the outermost in."""
 
     name = "aiex.npu.dma_memcpy_nd"
 
@@ -141,7 +141,7 @@ class DmaConfigureTaskOp(DmaTaskBase):
 
 @irdl_op_definition
 class DmaConfigureTaskForOp(DmaTaskBase):
-    """A task on a named shim channel."""
+    """This is a task on a named shim channel."""
 
     name = "aiex.dma_configure_task_for"
 

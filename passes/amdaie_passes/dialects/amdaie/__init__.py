@@ -1,4 +1,4 @@
-"""The `amdaie` dialect: logical objectfifos, and how they lower to buffers, locks and channels.
+"""The `amdaie` dialect has logical objectfifos, and the buffers, locks and channels they become.
 
 Ops that iree-amd-aie has too are spelled as there.
 """

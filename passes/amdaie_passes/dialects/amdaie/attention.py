@@ -36,7 +36,7 @@ class LoopRole(Enum):
 
     BATCH = (True, True, True, True)
     ROW = (True, False, False, True)
-    """The queries, and the query heads that share a key head."""
+    """These count the queries, and the query heads that share a key head."""
     KEY = (False, True, True, False)
     KEY_WIDTH = (True, True, False, False)
     VALUE_WIDTH = (False, False, True, True)
@@ -82,12 +82,12 @@ class AttentionOp(IRDLOperation):
     )
 
     def loops_of(self, position: int) -> tuple[int, ...]:
-        """For each axis of an operand, the loop that indexes it."""
+        """Return the loop that indexes each axis of an operand."""
         results = self.indexing_maps.data[position].data.results
         return tuple(each.position for each in results if isinstance(each, AffineDimExpr))
 
     def loops(self, role: LoopRole) -> tuple[int, ...]:
-        """In the order of the result's axes, or else of the key's."""
+        """List the loops in the order of the result's axes, or else of the key's."""
         order = dict.fromkeys([*self.loops_of(-1), *self.loops_of(1)])
         return tuple(loop for loop in order if self._indexed_by(loop) == role.value)
 

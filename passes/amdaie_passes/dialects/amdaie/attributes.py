@@ -1,4 +1,4 @@
-"""The logical objectfifo type, and the dialect's enumerations."""
+"""These are the logical objectfifo type, and the dialect's enumerations."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -20,14 +20,14 @@ from xdsl.utils.str_enum import StrEnum
 
 
 class Level(IntEnum):
-    """Where a memref lives, numbered as its memory space."""
+    """A memref lives at one of these levels, which are numbered as its memory space."""
 
     L3 = 0
-    """The host's memory."""
+    """This is the host's memory."""
     L2 = 1
-    """A memory tile."""
+    """This is a memory tile."""
     L1 = 2
-    """A core's tile."""
+    """This is a core's tile."""
 
     @staticmethod
     def of(memref: MemRefType) -> "Level":
@@ -37,7 +37,7 @@ class Level(IntEnum):
 
 @irdl_attr_definition
 class ObjectFifoType(ParametrizedAttribute, TypeAttribute):
-    """A queue of up to `depth` objects, each one `memref`.
+    """This is a queue of up to `depth` objects, each one `memref`.
 
     With a `repeat_count`, written `<memref, 8, repeat_count = 4>`, a memory tile sends all
     `depth` objects that many times over before it takes new ones.
@@ -102,7 +102,7 @@ def fifo_type(fifo: SSAValue) -> ObjectFifoType:
 
 class Access(StrEnum):
     NONE = "None"
-    """Of memory that only this core touches."""
+    """Only this core touches the memory."""
     READ = "Read"
     WRITE = "Write"
     ANY = "Any"

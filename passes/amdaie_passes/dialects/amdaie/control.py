@@ -35,7 +35,7 @@ from amdaie_passes.patterns.slices import Slice
 
 @irdl_op_definition
 class WaveCyclesOp(IRDLOperation):
-    """The modelled cycles of one iteration of the kernel's `scf.forall`: one wave of the array."""
+    """One wave, an iteration of the kernel's `scf.forall`, is modelled to take this long."""
 
     name = "amdaie.wave_cycles"
 

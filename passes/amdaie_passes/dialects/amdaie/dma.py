@@ -30,7 +30,7 @@ _FIFO_TYPES = "`:` ` ` `(` type($target) `,` type($source) `)`"
 
 
 class CopyOp(TwoSlicesOp):
-    """A copy between two fifos. It moves bytes, so their element types may differ."""
+    """This is a copy between two fifos. It moves bytes, so their element types may differ."""
 
     target = operand_def(ObjectFifoType)
     source = operand_def(ObjectFifoType)
@@ -53,7 +53,7 @@ class CopyOp(TwoSlicesOp):
 
 @irdl_op_definition
 class DmaCopyOp(CopyOp):
-    """To or from the host, one transfer. Between tiles, it forwards each object that arrives."""
+    """A copy to or from the host is one transfer. One between tiles forwards each object."""
 
     name = "amdaie.dma_cpy_nd"
 
@@ -67,7 +67,7 @@ class CircularDmaCopyOp(CopyOp):
 
 @irdl_op_definition
 class ConnectionOp(IRDLOperation):
-    """A stream from one fifo to another, with its channels once they are assigned."""
+    """This is a stream from one fifo to another, with its channels once they are assigned."""
 
     name = "amdaie.connection"
 

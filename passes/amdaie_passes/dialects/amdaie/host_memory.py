@@ -1,4 +1,4 @@
-"""Memory that the host prepares for the DMAs: staged operands, packed objects and scratch."""
+"""The host prepares memory for the DMAs: staged operands, packed objects and scratch."""
 
 from collections.abc import Sequence
 from typing import cast
@@ -41,7 +41,7 @@ from amdaie_passes.patterns.slices import Slice
 
 @irdl_op_definition
 class StageOp(IRDLOperation):
-    """`source` as the DMAs need it: a view where that will do, else a copy that the host makes.
+    """Give `source` as the DMAs need it: a view where that will do, else a copy by the host.
 
     The view has `source`'s `axes` (-1 broadcasts) of the given `sizes`. Each run of `groups[i]`
     of them is collapsed into dimension `i`, and padded with zeros to a multiple of `multiples[i]`.

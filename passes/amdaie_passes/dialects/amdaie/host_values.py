@@ -19,7 +19,7 @@ from xdsl.utils.exceptions import VerifyException
 
 @irdl_op_definition
 class HostLoadOp(IRDLOperation):
-    """A signed integer from a small argument that the kernel does not write."""
+    """Load a signed integer from a small argument that the kernel does not write."""
 
     name = "amdaie.host.load"
 
@@ -44,7 +44,7 @@ class HostLoadOp(IRDLOperation):
 
 @irdl_op_definition
 class HostCheckOp(IRDLOperation):
-    """`value`, if it is from `low` to `high`. If not, the launch fails before any of it runs.
+    """Give `value`, if it is from `low` to `high`. If not, the launch fails before any of it runs.
 
     The error calls the value `subject[indices]`, and ends with the `reason` for the bounds.
     """

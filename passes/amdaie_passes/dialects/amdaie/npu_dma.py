@@ -35,7 +35,7 @@ from amdaie_passes.patterns.slices import Slice
 
 @irdl_op_definition
 class NpuCircularDmaCopyOp(TwoSlicesOp):
-    """How the ends of a connection that lie on tiles walk each of their objects."""
+    """This says how the ends of a connection that lie on tiles walk each of their objects."""
 
     name = "amdaie.npu.circular_dma_cpy_nd"
 

@@ -1,4 +1,4 @@
-"""Where logical objectfifos come from, and how a core gets at their objects."""
+"""These ops make logical objectfifos, and let a core get at their objects."""
 
 from collections.abc import Sequence
 
@@ -34,7 +34,7 @@ from amdaie_passes.patterns.strided import row_major_strides
 
 @irdl_op_definition
 class FromMemrefOp(IRDLOperation):
-    """A fifo of objects like `memref`, with a copy of each on every one of `tiles`."""
+    """This is a fifo of objects like `memref`, with a copy of each on every one of `tiles`."""
 
     name = "amdaie.logicalobjectfifo.from_memref"
 
@@ -54,7 +54,7 @@ class FromMemrefOp(IRDLOperation):
 
 @irdl_op_definition
 class FromBuffersOp(IRDLOperation):
-    """A fifo with its memory: `depth` buffers on each tile, and the locks that guard them.
+    """This is a fifo with its memory: `depth` buffers on each tile, and the locks that guard them.
 
     Each tile has one pair of locks or, where several channels each move a part of every object,
     one pair for each part, in the order of their addresses. Producer locks count free objects.
@@ -92,7 +92,7 @@ class FromBuffersOp(IRDLOperation):
 
 @irdl_op_definition
 class PlaceholderOp(IRDLOperation):
-    """The host's end of a connection. Each transfer in the control code names the real memory."""
+    """This is the host's end of a connection. Each transfer names the real memory."""
 
     name = "amdaie.logicalobjectfifo.placeholder"
 

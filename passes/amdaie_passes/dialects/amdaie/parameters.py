@@ -1,4 +1,4 @@
-"""Values that reach the cores at run time, with each `amdaie.npu.start`."""
+"""Parameters reach the cores at run time, with each `amdaie.npu.start`."""
 
 from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, i32
 from xdsl.ir import SSAValue
@@ -15,7 +15,7 @@ from xdsl.traits import Pure
 
 @irdl_op_definition
 class ParameterOp(IRDLOperation):
-    """Its operand, which reaches the cores at run time so that their programs do not hold it."""
+    """The operand reaches the cores at run time, so their programs do not hold it."""
 
     name = "amdaie.parameter"
 
@@ -31,7 +31,7 @@ class ParameterOp(IRDLOperation):
 
 @irdl_op_definition
 class AwaitStartOp(IRDLOperation):
-    """In a core: wait for the control code's next `amdaie.npu.start`."""
+    """A core waits for the control code's next `amdaie.npu.start`."""
 
     name = "amdaie.await_start"
 
@@ -40,7 +40,7 @@ class AwaitStartOp(IRDLOperation):
 
 @irdl_op_definition
 class ReadParameterOp(IRDLOperation):
-    """In a core: one of the values of the last `amdaie.npu.start`."""
+    """A core reads one of the values of the last `amdaie.npu.start`."""
 
     name = "amdaie.read_parameter"
 

@@ -23,7 +23,7 @@ from amdaie_passes.target import Tile
 
 
 def tiles_of(fifo: SSAValue) -> list[SSAValue]:
-    """The `amdaie.tile`s that hold `fifo`; none until it is placed."""
+    """Return the `amdaie.tile`s that hold `fifo`; none until it is placed."""
     match op := fifo.owner:
         case FromMemrefOp() | PlaceholderOp():
             return list(op.tiles)
@@ -35,7 +35,7 @@ def tiles_of(fifo: SSAValue) -> list[SSAValue]:
 
 
 def columns_served(fifo: SSAValue) -> set[int]:
-    """Those of the cores that copies join `fifo` to."""
+    """Return the columns of the cores that copies join `fifo` to."""
     copies = (use.operation for use in fifo.uses if isinstance(use.operation, CopyOp))
     ends = (end for copy in copies for end in (copy.source, copy.target))
     cores = (tile for end in ends if fifo_type(end).level is Level.L1 for tile in tiles_of(end))
@@ -80,7 +80,7 @@ def channel_reuse_of(stream: SSAValue) -> ReuseChannelOp | None:
 
 
 def is_private(fifo: SSAValue) -> bool:
-    """Whether no DMA of a workgroup touches it."""
+    """Tell whether no DMA of a workgroup touches it."""
     return not any(isinstance(use.operation, ConnectionOp | InterleaveOp) for use in fifo.uses)
 
 
@@ -92,7 +92,7 @@ def describe_fifo(fifo: SSAValue) -> str:
 
 
 def walk_of(fifo: SSAValue, part: Slice, op: Operation) -> Pattern[int]:
-    """The elements of each of `fifo`'s objects that a DMA on its tile visits."""
+    """Return the elements of each of `fifo`'s objects that a DMA on its tile visits."""
     pattern = part.static_pattern(fifo_type(fifo).memref.element_count())
     if pattern is None:
         raise OpError(op, "a tile's DMA is configured once, so its access pattern must be constant")
@@ -120,7 +120,7 @@ def core_around(op: Operation) -> CoreOp:
 
 
 class Ring(NamedTuple):
-    """A fifo's buffers and locks on one tile."""
+    """These are a fifo's buffers and locks on one tile."""
 
     buffers: list[SSAValue]
     free: list[SSAValue]

@@ -1,4 +1,4 @@
-"""What a tile has only so many of: memory, locks, channels, and the flows between channels."""
+"""A tile has only so much memory, and so many locks, channels and flows between channels."""
 
 from collections.abc import Sequence
 
@@ -160,7 +160,7 @@ class ChannelOp(IRDLOperation):
 
 @irdl_op_definition
 class FlowOp(IRDLOperation):
-    """A stream through the switches, from source channels to target channels."""
+    """This is a stream through the switches, from source channels to target channels."""
 
     name = "amdaie.flow"
 

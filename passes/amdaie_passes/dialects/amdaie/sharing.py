@@ -24,7 +24,7 @@ from amdaie_passes.patterns.strided import Pattern
 
 
 def stream_of(value: SSAValue) -> CopyOp | ConnectionOp:
-    """A copy, or the connection that it has become."""
+    """Return a copy, or the connection that it has become."""
     if not isinstance(value.owner, CopyOp | ConnectionOp):
         raise VerifyException(f"expected the result of a copy or of an {ConnectionOp.name}")
     return value.owner
@@ -101,10 +101,6 @@ class InterleaveOp(IRDLOperation):
         )
 
     @property
-    def cargo(self) -> SSAValue:
-        return self.secondary_fifo
-
-    @property
     def packets(self) -> list[PacketOp]:
         return [op for op in self.body.ops if isinstance(op, PacketOp)]
 
@@ -142,14 +138,6 @@ class ReuseChannelOp(IRDLOperation):
     def __init__(self, stream: SSAValue, carrier: SSAValue, objects: int) -> None:
         properties = {"objects": IntegerAttr(objects, i32)}
         super().__init__(operands=[stream, carrier], properties=properties)
-
-    @property
-    def borrower(self) -> SSAValue:
-        return self.stream
-
-    @property
-    def lender(self) -> SSAValue:
-        return self.carrier
 
     def verify_(self) -> None:
         streams = stream_of(self.stream), stream_of(self.carrier)

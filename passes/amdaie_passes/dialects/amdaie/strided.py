@@ -1,4 +1,4 @@
-"""What the ops with `[offsets] [sizes] [strides]` lists have in common."""
+"""The ops with `[offsets] [sizes] [strides]` lists have this in common."""
 
 from collections.abc import Sequence
 
@@ -40,7 +40,7 @@ def slice_format(side: str) -> str:
 
 
 def slice_fields(**sides: Slice) -> tuple[list[list[SSAValue]], dict[str, Attribute]]:
-    """The operands and the properties that hold each side's slice."""
+    """Return the operands and the properties that hold each side's slice."""
     operands = []
     properties: dict[str, Attribute] = {}
     for side, lists in sides.items():
@@ -70,7 +70,7 @@ def verify_slice(op: IRDLOperation, side: str, signed: Sequence[str] = ()) -> No
 
 
 class TwoSlicesOp(IRDLOperation):
-    """An op that moves the elements of a source slice, in order, to those of a target slice."""
+    """These ops move the elements of a source slice, in order, to those of a target slice."""
 
     target_offsets = var_operand_def(IndexType)
     target_sizes = var_operand_def(IndexType)

@@ -99,7 +99,7 @@ class EndOp(IRDLOperation):
 
 @irdl_op_definition
 class CoreOp(IRDLOperation):
-    """What the core of `tile` does. `inputs` and `outputs` are the copies that serve it."""
+    """The core of `tile` runs the body. `inputs` and `outputs` are the copies that serve it."""
 
     name = "amdaie.core"
 
@@ -131,7 +131,7 @@ class CoreOp(IRDLOperation):
         )
 
     def with_copies(self, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]) -> "CoreOp":
-        """A core that takes over this one's body, to replace it."""
+        """Return a core that takes over this one's body, to replace it."""
         core = CoreOp(self.tile, inputs, outputs, self.detach_region(self.body))
         core.attributes.update(self.attributes)
         core.location = self.location
@@ -145,7 +145,7 @@ class CoreOp(IRDLOperation):
 
 @irdl_op_definition
 class WorkgroupOp(IRDLOperation):
-    """One configuration of the array, followed by the control code that uses it."""
+    """This is one configuration of the array, followed by the control code that uses it."""
 
     name = "amdaie.workgroup"
 
@@ -172,7 +172,7 @@ class WorkgroupOp(IRDLOperation):
 
 @irdl_op_definition
 class ControlCodeOp(IRDLOperation):
-    """What the host has the array do for one kernel.
+    """The host has the array do this for one kernel.
 
     Without a name, the kernel is the enclosing function. With one it has arguments of its own,
     so that several kernels can share a workgroup.
