@@ -17,6 +17,7 @@ from e2e.graphs import SPELLINGS, SpelledAttention, saved
 from e2e.harness import npu_rows, relative_error
 from e2e.prefills import Prefill, calling_module
 from e2e.products import Product, Step
+from e2e.rows import Rows, layer_norm, mean, rms_norm, softmax
 
 SETTINGS = settings(
     deadline=None,
@@ -126,6 +127,23 @@ class Paged:
         text, inputs = calling_module(arguments, self.prefill.scale)
         result = self.build.compile(bench, text).run("main", inputs, device=bench.device, seed=1)
         assert relative_error(result.outputs[0], want) <= self.build.attention_tolerance
+
+
+@dataclass(frozen=True)
+class RowKernels:
+    build: Build
+    kernels: tuple[Rows, ...]
+    other_size: int = 5
+
+    def check(self, bench):
+        kernels = [replace(each, name=f"f{i}") for i, each in enumerate(self.kernels)]
+        text = design([each.mlir() for each in kernels], self.build.target, self.build.array)
+        program = self.build.compile(bench, text)
+        calls = [(*pair, {}) for pair in zip(program.functions, kernels, strict=True)]
+        calls += [(f, each, dict.fromkeys(each.dynamic, self.other_size)) for f, each, _ in calls]
+        for seed, (name, kernel, sizes) in enumerate(calls):
+            inputs = kernel.draw(seed, **sizes)
+            kernel.check(inputs, program.run(name, inputs, device=bench.device, seed=seed).outputs)
 
 
 def _summed(product):
@@ -284,9 +302,52 @@ def paged_programs(draw):
     return Paged(replace(draw(_builds()), connections="auto"), prefill)
 
 
+@st.composite
+def _formulas(draw, values, width, depth):
+    """No op here magnifies an error much, so one tolerance serves all formulas."""
+    if depth == 0:
+        return draw(st.integers(0, values - 1))
+    x, y = (draw(_formulas(values, width, less)) for less in (depth - 1, 0))
+    reductions = [rms_norm(x, width), softmax(("tanh", x)), ("add", y, mean(x, width))]
+    reductions += [("mul", y, ("max", x)), ("add", layer_norm(0, width), x)]
+    return draw(_any_of(*reductions, ("add", x, y), ("mul", x, y), ("larger", x, y), ("abs", x)))
+
+
+@st.composite
+def _row_kernels(draw):
+    loops = draw(_any_of("t", "t", "th", "bth", ""))
+    width = draw(_any_of(64, 2, 7, 8, 10, 16, 48, 77, 96, 100, 384, 576, 1000))
+    width = draw(_seldom(_any_of(4096, 9001), width)) if len(loops) < 2 else width
+    counts = {"t": _any_of(*_SIZES[: 6 if width > 1000 else 13]), "h": _any_of(3, 1, 2)}
+    sizes = {loop: draw(counts.get(loop, st.just(2))) for loop in loops} | {"c": width}
+
+    def operand(rows, row):
+        parts = draw(_seldom(_any_of("2c", "c2"), "c")) if row else ""
+        return f"{draw(_any_of('bf16', 'bf16', 'f32'))} {draw(_orders(rows))}{parts}"
+
+    inputs = [operand(loops, True)]
+    for _ in range(draw(_any_of(0, 1, 2, 3))):
+        inputs.append(operand(draw(_subsets(loops)), draw(_any_of(True, True, False))))
+    outputs = [operand(loops, True) for _ in range(draw(_any_of(1, 1, 2)))]
+    values, results = (
+        len(side) + sum("2" in each[3:] for each in side) for side in (inputs, outputs)
+    )
+    formulas = [draw(_formulas(values, width, draw(_any_of(1, 0, 2)))) for _ in range(results)]
+    for value in range(values):  # A design takes only the arguments that it reads.
+        formulas[0] = "add", formulas[0], value
+    dynamic = draw(_seldom(_subsets(loops), ""))
+    return Rows(sizes, tuple(inputs), tuple(outputs), tuple(formulas), dynamic)
+
+
+def row_programs():
+    kernels = st.lists(_row_kernels(), min_size=1, max_size=2).map(tuple)
+    return st.builds(RowKernels, _builds(), kernels, _any_of(5, 0, 1, 2))
+
+
 KINDS = {
     "products": product_programs(),
     "attention": attention_programs(),
     "graphs": graph_programs(),
     "paged": paged_programs(),
+    "rows": row_programs(),
 }

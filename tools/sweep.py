@@ -13,14 +13,14 @@ from pathlib import Path
 
 import hypothesis
 
-from e2e.generated import KINDS, SETTINGS, Attentions, Graph, Paged, Products
+from e2e.generated import KINDS, SETTINGS, Attentions, Graph, Paged, Products, RowKernels
 from e2e.harness import Bench
 
 _DRAWS_FOR_EACH = 4
 """Hypothesis follows each new program with variations of it, and those are passed over."""
-_MIXTURE = ["products"] * 4 + ["attention"] * 2 + ["graphs", "paged"]
+_MIXTURE = ["products"] * 4 + ["attention"] * 2 + ["graphs", "paged", "rows"]
 
-Program = Products | Attentions | Graph | Paged
+Program = Products | Attentions | Graph | Paged | RowKernels
 
 
 def _generate(kinds: list[str], count: int, seed: int) -> list[Program]:

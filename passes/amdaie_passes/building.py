@@ -83,9 +83,13 @@ class Writer:
         return index if isinstance(index, SSAValue) else self._constants[index]
 
     def minimum(self, left: Number, right: Number, name: str | None = None) -> Polynomial:
+        if (excess := (Polynomial.of(left) - right).constant) is not None:
+            return Polynomial.of(right if excess > 0 else left)
         return Polynomial.of(self.value(arith.MinSIOp(self.index(left), self.index(right)), name))
 
     def maximum(self, left: Number, right: Number, name: str | None = None) -> Polynomial:
+        if (excess := (Polynomial.of(left) - right).constant) is not None:
+            return Polynomial.of(left if excess > 0 else right)
         return Polynomial.of(self.value(arith.MaxSIOp(self.index(left), self.index(right)), name))
 
     def floor_div(self, number: Number, divisor: int, name: str | None = None) -> Polynomial:

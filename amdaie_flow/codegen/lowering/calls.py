@@ -57,7 +57,7 @@ class Calls:
             sites.alignments[index] = math.gcd(known, view.address.alignment)
             arguments[index] = scope.builder.pointer(view.address)
         for (first, one), (second, other) in itertools.combinations(views.items(), 2):
-            if one.storage & other.storage or (one.storage | other.storage) >= ANYWHERE:
+            if _may_overlap(one, other):
                 sites.may_alias |= {first, second}
         scope.builder.call(routine_name(callee), arguments)
 
@@ -72,6 +72,13 @@ class Calls:
             type = function.args[index].type
             arguments[index] = MemRef.of_type(type, Address(pointer, alignment), storage)
         return arguments
+
+
+def _may_overlap(one: MemRef, other: MemRef) -> bool:
+    if one.address.base is other.address.base:
+        gap = other.address.displacement - one.address.displacement
+        return -other.extent_bytes < gap < one.extent_bytes
+    return bool(one.storage & other.storage) or (one.storage | other.storage) >= ANYWHERE
 
 
 def parameter_types(function: func.FuncOp) -> list[Type]:

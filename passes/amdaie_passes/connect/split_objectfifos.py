@@ -28,7 +28,8 @@ from xdsl.passes import ModulePass
 from amdaie_passes.connect.cut import CannotCut, Cut, Placement, column_parts
 from amdaie_passes.connect.l2_buffer import Copy, L2Buffer
 from amdaie_passes.diagnostics import OpError, remark
-from amdaie_passes.dialects.amdaie import CoreOp, FromMemrefOp, Level, TileOp, fifo_type
+from amdaie_passes.dialects.amdaie import CoreOp, FromMemrefOp, Level, TileOp, fifo_type, tile_of
+from amdaie_passes.dialects.amdaie.queries import columns_served
 from amdaie_passes.dialects.hal import target_config
 from amdaie_passes.editing import made_by, ops_in
 from amdaie_passes.patterns.polynomial import constant_of
@@ -51,11 +52,17 @@ class SplitObjectFifos(ModulePass):
             in_use = {constant_of(tile.column) for tile in tiles}
             columns = configured.value.data if None in in_use or not in_use else len(in_use)
             for fifo in ops_in(function, FromMemrefOp):
-                if fifo_type(fifo.result).level is Level.L2:
+                if fifo_type(fifo.result).level is Level.L2 and not _is_under_its_cores(fifo):
                     try:
                         _split(L2Buffer(fifo), columns)
                     except CannotCut as reason:
                         remark(fifo, f"not split between the columns: {reason}")
+
+
+def _is_under_its_cores(fifo: FromMemrefOp) -> bool:
+    """Tell whether it was placed in the only column that it serves."""
+    columns = {tile_of(tile).column for tile in fifo.tiles}
+    return len(columns) == 1 and columns == columns_served(fifo.result)
 
 
 def _split(buffer: L2Buffer, columns: int) -> None:

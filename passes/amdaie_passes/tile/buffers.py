@@ -91,7 +91,7 @@ class Stream:
     separate: str | None = None
     """Each index of this axis has objects and transfers of its own, and goes at its own pace.
 
-    An output may name "column", the column of the array.
+    "column" names the column of the array, whose own memory tile then holds the objects.
     """
     last_only: bool = False
     """Only the last core of each chain takes part. An output is always so."""

@@ -17,7 +17,7 @@ from operator import mul
 from typing import NamedTuple
 
 from xdsl.dialects import arith, func, memref
-from xdsl.dialects.builtin import IntegerAttr, MemRefType, i32
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, i8, i32
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -109,14 +109,31 @@ class Builder(Writer):
         (source,), part = self._in_memory_tiles[name], self._part(name, host, position, 0, 0)
         self._copy(host.fifo, part, source, self._slice(*_whole(source)))
 
-    def fetch_piece(self, name: str, fifo: int, memory: SSAValue, *axes: Axis) -> None:
-        """Send any piece of a stream. The memory tile cuts what arrives into objects."""
-        target = self._in_memory_tiles[name][fifo]
-        self._copy(target, Slice(), self._in_host(memory), self._slice(*axes))
+    def fetch_piece(
+        self, name: str, fifo: int, memory: SSAValue, *axes: Axis, filler: Number = 0
+    ) -> None:
+        """Send any piece of a stream, then `filler` bytes. The memory tile cuts out objects."""
+        for host, part in self._pieces(memory, axes, filler):
+            self._copy(self._in_memory_tiles[name][fifo], Slice(), host, part)
 
-    def store_piece(self, name: str, fifo: int, memory: SSAValue, *axes: Axis) -> None:
-        source = self._in_memory_tiles[name][fifo]
-        self._copy(self._in_host(memory), self._slice(*axes), source, Slice())
+    def store_piece(
+        self, name: str, fifo: int, memory: SSAValue, *axes: Axis, filler: Number = 0
+    ) -> None:
+        for host, part in self._pieces(memory, axes, filler):
+            self._copy(host, part, self._in_memory_tiles[name][fifo], Slice())
+
+    def scratch(self, size: Number) -> SSAValue:
+        """Return new bytes in the host's memory, which are zero."""
+        memory = memref_type(i8, [DYNAMIC_INDEX], Level.L3)
+        return self.value(amdaie.HostScratchOp(self.index(size), memory), "scratch")
+
+    def _pieces(
+        self, memory: SSAValue, axes: Sequence[Axis], filler: Number
+    ) -> Iterator[tuple[SSAValue, Slice]]:
+        if all(size != 0 for _, size, _ in axes):
+            yield self._in_host(memory), self._slice(*axes)
+        if filler != 0:
+            yield self._in_host(self.scratch(filler)), self._slice((0, filler, 1))
 
     def _part(
         self, name: str, host: HostArray, position: Position, fifo: int, stride: Number
@@ -142,6 +159,8 @@ class Builder(Writer):
         )
 
     def _in_host(self, memory: SSAValue) -> SSAValue:
+        if isinstance(memory.type, ObjectFifoType):
+            return memory
         return self.value(amdaie.FromMemrefOp(memory, [], ObjectFifoType(type_of(memory))), "host")
 
     # The cores' side.
@@ -190,8 +209,9 @@ class Builder(Writer):
         columns = len({core.column for core, *_ in parts})
         sizes = (columns, len(parts) // columns) if stream is self.wiring.output else (len(parts),)
         memory = memref_type(stream.tile.element, (*sizes, *stream.part), Level.L2)
+        tiles = [self._tile(parts[0][0]._replace(row=-1))] if stream.separate == "column" else []
         return self._fifo(
-            self._alloc(memory, f"{stream.name}_l2"), [], stream.depth, stream.repeat_count
+            self._alloc(memory, f"{stream.name}_l2"), tiles, stream.depth, stream.repeat_count
         )
 
     def _on_cores(self, buffer: Buffer, cores: Sequence[CoreCoord]) -> SSAValue:

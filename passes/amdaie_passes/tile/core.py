@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from xdsl.dialects import func, memref
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.rewriter import InsertPoint
@@ -41,8 +41,10 @@ class Core(Writer):
 
     # Tiles. An object of a stream is held until its last use.
 
-    def read(self, stream: str) -> SSAValue:
-        return self.value(AccessOp(self._fifos[stream], Access.READ), stream)
+    def read(self, stream: str, tile: MemRefType | None = None) -> SSAValue:
+        """An object of plain bytes may be viewed as a `tile`."""
+        taken = self.value(AccessOp(self._fifos[stream], Access.READ), stream)
+        return taken if tile is None else self.view(taken, tile, name=stream)
 
     def discard(self, stream: str, count: int) -> None:
         """Pass over objects of a broadcast that are meant for other cores."""
@@ -70,7 +72,23 @@ class Core(Writer):
         view.name_hint = whole.name_hint
         return view
 
+    def slice(
+        self, whole: SSAValue, shape: Sequence[int], strides: Sequence[int], offset: Number
+    ) -> SSAValue:
+        """View any strided part of `whole`. The numbers count its elements."""
+        memory, layout = type_of(whole), StridedLayoutAttr(strides, None)
+        part = MemRefType(memory.element_type, shape, layout, memory.memory_space)
+        start = [self.index(offset)]
+        cast = memref.ReinterpretCastOp.from_dynamic(whole, start, shape, strides, part)
+        return self.value(cast, whole.name_hint)
+
     # Computing on tiles. Each of these calls a function, which all cores and kernels share.
+
+    def fill(self, tile: SSAValue, number: float) -> None:
+        self.call("fill", routines.fill, tile, number=number)
+
+    def copy(self, source: SSAValue, target: SSAValue) -> None:
+        self.call("copy", routines.copy, source, target)
 
     def matmul(
         self,
@@ -91,6 +109,7 @@ class Core(Writer):
 
         The tiles may differ in the width of their strips. One with fewer rows repeats, as do a
         single strip and a vector with a number for each row. The output may be one of the inputs.
+        Row-major tiles will do too. If the output is a vector, `scalar` reduces each row into it.
         """
         tiles = list(dict.fromkeys([*inputs, output]))
         roles = tuple(map(tiles.index, [*inputs, output]))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from xdsl.dialects import arith, func, vector
+from xdsl.dialects import arith, func, memref, vector
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     AnyFloat,
@@ -141,8 +141,16 @@ def elementwise(writer: Writer, *tiles: SSAValue, scalar: Block, roles: Sequence
 
 
 def row_reduction(writer: Writer, *tiles: SSAValue, scalar: Block, start: float) -> None:
-    writer.add(FillOp([writer.value(arith.ConstantOp(FloatAttr(start, f32)))], tiles[-1:], []))
+    fill(writer, tiles[-1], number=start)
     elementwise(writer, *tiles, scalar=scalar, roles=range(len(tiles)))
+
+
+def fill(writer: Writer, tile: SSAValue, *, number: float) -> None:
+    writer.add(FillOp([writer.value(arith.ConstantOp(FloatAttr(number, f32)))], [tile], []))
+
+
+def copy(writer: Writer, source: SSAValue, target: SSAValue) -> None:
+    writer.add(memref.CopyOp(source, target))
 
 
 def _copy_of(block: Block) -> Block:
@@ -154,6 +162,8 @@ def _copy_of(block: Block) -> Block:
 
 def _index_in(tile: SSAValue, like: SSAValue) -> tuple[AffineExpr, ...]:
     strip, row, lane = map(AffineExpr.dimension, range(3))
+    if type_of(like).get_num_dims() < 3:
+        return tuple(map(AffineExpr.dimension, range(type_of(tile).get_num_dims())))
     if type_of(tile).get_num_dims() == 1:
         return (row,)
     (*strips, rows, width), (_, all_rows, usual_width) = (

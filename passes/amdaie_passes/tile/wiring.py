@@ -47,6 +47,8 @@ class Wiring:
     def channels(self, stream: Stream) -> PerPlan:
         """Count the memory tiles, and with them the shim channels, that share the stream."""
         grid = self.grid
+        if stream.separate == "column":
+            return grid.columns // grid.chain_length
         if stream is self.output:
             columns = ceil_div(grid.size(stream.split), grid.rows)
             outermost = np.where(columns > 1, columns, grid.rows)

@@ -8,11 +8,9 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from math import gcd
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, i8
 from xdsl.ir import SSAValue
 
-from amdaie_passes.building import Number, memref_type, type_of
-from amdaie_passes.dialects.amdaie import HostScratchOp, Level
+from amdaie_passes.building import Number, type_of
 from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.kernels.attention.plan import AttentionPlan
 from amdaie_passes.kernels.attention.wiring import query_tile
@@ -39,7 +37,7 @@ class HostProgram:
         self._query_head = self._key_head * kernel.geometry.group + heads * plan.query_heads
         self._first_token, self._lengths = batch.first_token_and_lengths(self._sequence)
         longest = max(self._packed.bytes, int(query_tile(kernel.attention, plan).bytes))
-        self._zeros = self._scratch(longest)
+        self._zeros = array.scratch(longest)
 
     def write(self) -> None:
         array, plan, op, lengths = self._array, self._plan, self._op, self._lengths
@@ -135,8 +133,7 @@ class HostProgram:
 
     def _store_rows(self, fifo: int, head: Polynomial, first: Polynomial) -> None:
         rows, surplus = self._chunk_rows(self._op.output, head, first, self._plan.m)
-        self._array.store_piece("result", fifo, self._op.output, *rows)
-        self._array.store_piece("result", fifo, self._scratch(surplus), (0, surplus, 1))
+        self._array.store_piece("result", fifo, self._op.output, *rows, filler=surplus)
 
     def _chunk_rows(
         self, memory: SSAValue, head: Polynomial, first: Polynomial, count: int
@@ -146,10 +143,6 @@ class HostProgram:
         present = array.maximum(array.minimum(self._lengths.tokens - first, count), 0)
         absent = (Polynomial.of(count) - present) * (width * element_bytes(type_of(memory)))
         return _rows_in(memory, self._first_token + first, present, head, width), absent
-
-    def _scratch(self, size: Number) -> SSAValue:
-        bytes_ = memref_type(i8, [DYNAMIC_INDEX], Level.L3)
-        return self._array.value(HostScratchOp(self._array.index(size), bytes_), "scratch")
 
 
 def _rows_in(

@@ -1,0 +1,126 @@
+"""The modelled cycles of a row-wise kernel under many plans at once, in closed form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from amdaie_passes.integers import ceil_div
+from amdaie_passes.kernels.rowwise.kernel import View
+from amdaie_passes.kernels.rowwise.plan import RowTile, RowwisePlan
+from amdaie_passes.target.timing import Timing
+from amdaie_passes.tile import LANES, PerPlan
+
+_CALL_CYCLES = 100
+"""A call, with the filling and draining of its loop, or an object's locks and copy take this."""
+_REDUCTION_CYCLES = 60
+"""The lanes of one row are combined in this time."""
+_COPY_BYTES = 32
+_TASK_INSTRUCTIONS = 4
+_PARAMETER_WORDS = 5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Cores, streams, DDR and the firmware work side by side, so the busiest sets the time."""
+
+    tile: RowTile
+    plan: RowwisePlan
+    timing: Timing
+
+    @cached_property
+    def cycles(self) -> PerPlan:
+        kernel, plan, timing = self.tile.kernel, self.plan, self.timing
+        per_object = plan.rows * plan.object_bytes / timing.stream_bytes_per_cycle
+        inputs, results = (sum(map(self._objects, x)) for x in (kernel.inputs, kernel.results))
+        ddr = sum(self._objects(view) * self._ddr_cycles(view) for view in kernel.views)
+        computing = self._items * self._item_cycles + sum(map(self._copy_cycles, kernel.views))
+        paces = computing, inputs * per_object, results * per_object, ddr, self._firmware_cycles
+        busiest = np.maximum.reduce(np.broadcast_arrays(*paces))
+        # The first tile has to arrive, and the last to leave, while nothing else goes on.
+        ends = (sum(paces) - busiest) / self._items / self._streamed_spans
+        start = timing.block_write_cycles(_PARAMETER_WORDS) + timing.instruction_cycles
+        fixed = plan.rows * plan.columns * start + plan.columns * timing.token_wait_cycles
+        return fixed + busiest + ends + 2 * per_object
+
+    @property
+    def staging_cycles(self) -> PerPlan:
+        """An operand that the host has to pad or repeat costs a copy, and ends a submission."""
+        kernel, timing, cycles = self.tile.kernel, self.timing, 0
+        for view in kernel.views:
+            padded = kernel.width % self.tile.span if view.row else self._rows % self.tile.rows
+            size = kernel.size(view.operand.loops) * view.operand.element_bytes
+            seconds = timing.launch_seconds + size / timing.host_bytes_per_second
+            cycles = cycles + (padded != 0) * seconds * timing.clock_hz
+        return cycles
+
+    @cached_property
+    def _rows(self) -> int:
+        return max(1, self.tile.kernel.size(self.tile.kernel.nest[0]))
+
+    @cached_property
+    def _trips(self) -> list[PerPlan]:
+        kernel, plan = self.tile.kernel, self.plan
+        blocks = ceil_div(self._rows, self.tile.rows * plan.rows * plan.columns)
+        return [blocks, *(max(1, kernel.size(group)) for group in kernel.nest[1:])]
+
+    @cached_property
+    def _items(self) -> PerPlan:
+        """A core goes through the body this often."""
+        return prod(self._trips)
+
+    @property
+    def _streamed_spans(self) -> PerPlan:
+        return self.tile.spans * np.where(self.tile.spans > 1, len(self.tile.kernel.stages), 1)
+
+    def _loads(self, view: View) -> PerPlan:
+        """Count the spans of the view that a core takes or gives."""
+        kernel, spans = self.tile.kernel, self.tile.spans
+        once = prod(self._trips[: kernel.depth_of(view)])
+        if view in kernel.results:
+            return self._items * spans
+        readers = sum(view in kernel.read_by(stage) for stage in kernel.stages)
+        return np.where((spans > 1) & bool(view.row), self._items * spans * readers, once)
+
+    def _objects(self, view: View) -> PerPlan:
+        return self._loads(view) * self.tile.objects(view)
+
+    def _ddr_cycles(self, view: View) -> PerPlan:
+        plan, run = self.plan, self.plan.object_bytes // self.tile.rows
+        return plan.rows * plan.columns * plan.object_bytes * self.timing.ddr_cycles_per_byte(run)
+
+    def _copy_cycles(self, view: View) -> PerPlan:
+        """Only whole vectors are copied a vector at a time."""
+        size, element = self.plan.object_bytes, view.operand.element_bytes
+        is_whole = (size // self.tile.rows % _COPY_BYTES == 0) & (view.interleaved == 1)
+        steps = np.where(is_whole, size / _COPY_BYTES, size / element) if view.row else 0
+        return self._objects(view) * (_CALL_CYCLES + steps * self.timing.core_derating)
+
+    @cached_property
+    def _item_cycles(self) -> PerPlan:
+        return sum(self._step_cycles())
+
+    def _step_cycles(self) -> Iterator[PerPlan]:
+        tile, costs, derating = self.tile, self.tile.kernel.step_costs, self.timing.core_derating
+        for stage in tile.kernel.stages:
+            for step in stage.per_row:
+                yield _CALL_CYCLES + ceil_div(tile.rows, LANES) * costs[step].cycles * 2 * derating
+            for step in stage.steps:
+                row = tile.pitch / LANES * costs[step].cycles * derating
+                row = row + _REDUCTION_CYCLES * (step.start is not None)
+                yield tile.spans * (_CALL_CYCLES + tile.rows * row)
+
+    @property
+    def _firmware_cycles(self) -> PerPlan:
+        """Where one view has a stream to itself, its transfers fold into one task."""
+        kernel, timing, tasks = self.tile.kernel, self.timing, 0
+        for side in (kernel.inputs, kernel.results):
+            moving = [view for view in side if view in kernel.results or kernel.depth_of(view)]
+            for view in side:
+                pieces = 1 if view.row else 2 * self.plan.rows
+                folds = (len(moving) == 1) & (self.tile.spans == 1) & bool(view.row)
+                tasks = tasks + pieces * np.where(folds, 1, self._loads(view))
+        each = _TASK_INSTRUCTIONS * timing.instruction_cycles + timing.token_wait_cycles / 2
+        return tasks * self.plan.columns * each

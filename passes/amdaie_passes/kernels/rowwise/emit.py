@@ -1,0 +1,230 @@
+"""A row-wise kernel's program. The host and the cores go through the same nest of loops.
+
+    send the inputs that never change, such as a norm's weights
+    for each block of rows:             // Each core has a tile's rows of it.
+      for each head, batch, ...:
+        send the inputs that changed
+        for each stage: compute         // Where a row takes several spans: for each, send, compute.
+        take the results
+
+The last block may be ragged. Zeros fill up its inputs, and its surplus results go to scratch
+memory, so no row is read or written that the operands do not have.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from math import ceil
+from operator import mul
+
+from xdsl.ir import SSAValue
+
+from amdaie_passes.building import Number, Writer, type_of
+from amdaie_passes.kernels.rowwise.body import Stage, Step
+from amdaie_passes.kernels.rowwise.cost import Estimate
+from amdaie_passes.kernels.rowwise.kernel import Rowwise, View
+from amdaie_passes.kernels.rowwise.plan import REPEATED, RowTile, RowwisePlan
+from amdaie_passes.kernels.rowwise.search import tile_of
+from amdaie_passes.patterns.polynomial import Polynomial, product
+from amdaie_passes.target.timing import timing_of
+from amdaie_passes.tile import Buffer, Builder, Core, HostArray, loop_sizes
+
+
+def emit(array: Builder, kernel: Rowwise, plan: RowwisePlan) -> None:
+    tile = tile_of(kernel, plan)
+    sizes = loop_sizes(array, kernel.operands) | {REPEATED: tile.rows}
+    staged = [tile.tiling(view).stage(array, sizes) for view in kernel.views]
+    rows, *counts = (product(sizes[loop] for loop in group) for group in kernel.nest)
+    block = tile.rows * plan.rows * plan.columns
+    blocks = array.parameter(array.floor_div(rows + (block - 1), block), "blocks")
+    trips = [array.parameter(count, "count") for count in counts]
+    with array.waves([1], ceil(Estimate(tile, plan, timing_of(kernel.target)).cycles)):
+        _Host(array, tile, plan, staged, rows).write(counts)
+        for core in array.cores():
+            _Core(core, tile, blocks).write(trips)
+
+
+class _Nest(ABC):
+    def __init__(self, writer: Writer, tile: RowTile) -> None:
+        self._writer, self._tile, self._kernel = writer, tile, tile.kernel
+        self._indices: list[Number] = []
+        """The loops that are open, after the one over the blocks, have these."""
+
+    def write(self, counts: Sequence[Number]) -> None:
+        self._send_held(depth=0)
+        for _ in self._blocks():
+            self._inside(counts)
+
+    def _inside(self, counts: Sequence[Number]) -> None:
+        self._send_held(depth=1 + len(self._indices))
+        if counts:
+            with self._writer.loop(0, counts[0]) as index:
+                self._indices.append(index)
+                self._inside(counts[1:])
+                self._indices.pop()
+            return
+        *reducing, last = self._kernel.stages
+        for stage in reducing:
+            for _, columns in self._spans(stage, exact=True):
+                self._compute(stage.steps, columns)
+        for span, columns in self._spans(last, exact=False):
+            self._compute(last.steps, columns)
+            for view in self._kernel.results:
+                self._move(view, span, is_result=True)
+
+    def _send_held(self, depth: int) -> None:
+        for view in self._kernel.inputs:
+            if self._kernel.depth_of(view) == depth and not self._is_streamed(view):
+                self._move(view, 0)
+
+    def _is_streamed(self, view: View) -> bool:
+        return bool(view.row) and self._tile.spans > 1
+
+    def _spans(self, stage: Stage, exact: bool) -> Iterator[tuple[Number, int]]:
+        """Yield spans with their columns. Only an `exact` stage leaves out the padding."""
+        tile = self._tile
+        whole, rest = divmod(self._kernel.width, tile.span) if exact else (tile.spans, 0)
+        self._begin(stage)
+        for first, count, columns in ((0, whole, tile.span), (whole, min(rest, 1), rest)):
+            if count:
+                with self._writer.repeat(count, "span") as number:
+                    span = Polynomial.of(number) + first
+                    for view in filter(self._is_streamed, self._kernel.read_by(stage)):
+                        self._move(view, span)
+                    yield span, columns if exact else tile.pitch
+
+    @abstractmethod
+    def _blocks(self) -> Iterator[None]:
+        """Yield in each loop over blocks of rows."""
+
+    @abstractmethod
+    def _move(self, view: View, span: Number, is_result: bool = False) -> None: ...
+
+    @abstractmethod
+    def _begin(self, stage: Stage) -> None: ...
+
+    @abstractmethod
+    def _compute(self, steps: Sequence[Step], columns: int) -> None: ...
+
+
+class _Host(_Nest):
+    def __init__(
+        self,
+        array: Builder,
+        tile: RowTile,
+        plan: RowwisePlan,
+        staged: Sequence[HostArray],
+        rows: Polynomial,
+    ) -> None:
+        super().__init__(array, tile)
+        self._array, self._plan, self._staged, self._rows = array, plan, staged, rows
+        self._first_row = Polynomial.of(0)
+        self._is_ragged = False
+
+    def _blocks(self) -> Iterator[None]:
+        array, block = self._array, self._tile.rows * self._plan.rows * self._plan.columns
+        whole = array.floor_div(self._rows, block, "blocks")
+        if whole != 0:
+            with array.loop(0, whole, "block") as number:
+                self._first_row = Polynomial.of(number) * block
+                yield
+        self._first_row, self._is_ragged = whole * block, True
+        if (ragged := array.minimum(self._rows - self._first_row, 1)) != 0:
+            with array.loop(0, ragged):
+                yield
+
+    def _move(self, view: View, span: Number, is_result: bool = False) -> None:
+        tile, host = self._tile, self._staged[self._kernel.views.index(view)]
+        outer = [*view.fixed.values(), *self._indices]
+        start = sum(map(mul, host.strides, outer), Polynomial.of(0))
+        if not view.row:
+            self._send_per_row(view, host, start)
+            return
+        elements = tile.object_columns(view) * view.interleaved
+        count, stride = tile.rows * self._plan.rows, host.strides[-2]
+        has_rows = is_result or view.operand.varies_with(self._kernel.nest[0])
+        with self._array.repeat(tile.objects(view)) as number:
+            across = (Polynomial.of(span) * tile.objects(view) + number) * elements
+            for column in range(self._plan.columns):
+                first = self._first_row + column * count
+                present = self._present(self._rows - first, count) if has_rows else count
+                piece = (0, present, stride), (start + first * stride + across, elements, 1)
+                size = Polynomial.of(present) * (elements * view.operand.element_bytes)
+                filler = Polynomial.of(self._plan.rows * tile.object_bytes) - size
+                if is_result:
+                    self._array.store_piece("results", column, host.fifo, *piece, filler=filler)
+                else:
+                    self._array.fetch_piece("inputs", column, host.fifo, *piece, filler=filler)
+
+    def _send_per_row(self, view: View, host: HostArray, start: Polynomial) -> None:
+        """Each core's object begins with a number for each of its rows."""
+        tile, plan = self._tile, self._plan
+        has_rows = view.operand.varies_with(self._kernel.nest[0])
+        for core in range(plan.columns * plan.rows):
+            first = (self._first_row + core * tile.rows) * has_rows
+            present = self._present(host.sizes[-1] - first, tile.rows)
+            filler = Polynomial.of(tile.object_bytes) - present * view.operand.element_bytes
+            piece = start + first, present, 1
+            self._array.fetch_piece("inputs", core // plan.rows, host.fifo, piece, filler=filler)
+
+    def _present(self, left: Polynomial, count: int) -> Polynomial:
+        if not self._is_ragged:
+            return Polynomial.of(count)
+        return self._array.maximum(self._array.minimum(left, count), 0, "present")
+
+    def _begin(self, stage: Stage) -> None:
+        """The host computes nothing."""
+
+    def _compute(self, steps: Sequence[Step], columns: int) -> None:
+        """The host computes nothing."""
+
+
+class _Core(_Nest):
+    def __init__(self, core: Core, tile: RowTile, blocks: Number) -> None:
+        super().__init__(core, tile)
+        self._core, self._count, scratch = core, blocks, core.private("scratch")
+        self._held = {
+            slot: core.view(scratch, buffer.type, offset, buffer.name)
+            for (slot, buffer), offset in zip(tile.buffers.items(), tile.offsets(), strict=False)
+        }
+
+    def _blocks(self) -> Iterator[None]:
+        with self._core.loop(0, self._count, "block"):
+            yield
+
+    def _move(self, view: View, span: Number, is_result: bool = False) -> None:
+        """Copy between the objects and the tiles. That also parts pairs, or joins them."""
+        core, tile, step = self._core, self._tile, view.interleaved
+        columns = tile.object_columns(view)
+        shape, strides = ((tile.rows, columns), (columns * step, step))
+        if not view.row:
+            shape, strides = (1, tile.rows), (tile.rows, 1)
+        whole = Buffer("object", view.operand.type.element_type, (shape[0] * strides[0],)).type
+        with core.repeat(tile.objects(view)) as number:
+            moved = core.write("results", whole) if is_result else core.read("inputs", whole)
+            for slot, index in view.slots.items():
+                outer = core.slice(moved, shape, strides, index)
+                first = Polynomial.of(number) * columns
+                inner = core.slice(self._held[slot], shape, (tile.pitch, 1), first)
+                core.copy(*((inner, outer) if is_result else (outer, inner)))
+
+    def _begin(self, stage: Stage) -> None:
+        for step in stage.per_row:
+            inputs = [self._held[slot] for slot in step.inputs]
+            self._core.map("per_row", step.scalar, inputs, self._held[step.result])
+        for step in stage.steps:
+            if step.start is not None:
+                self._core.fill(self._held[step.result], step.start)
+
+    def _compute(self, steps: Sequence[Step], columns: int) -> None:
+        for step in steps:
+            slots = dict.fromkeys([*step.inputs, step.result])
+            parts = {slot: self._corner(self._held[slot], columns) for slot in slots}
+            name = "rows" if step.start is None else "reduce_rows"
+            inputs = [parts[slot] for slot in step.inputs]
+            self._core.map(name, step.scalar, inputs, parts[step.result])
+
+    def _corner(self, held: SSAValue, columns: int) -> SSAValue:
+        tile = self._tile
+        if type_of(held).get_num_dims() == 1:
+            return self._core.slice(held, [tile.rows], [1], 0)
+        return self._core.slice(held, [tile.rows, columns], [tile.pitch, 1], 0)
