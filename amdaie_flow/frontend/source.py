@@ -1,6 +1,5 @@
 """Reads the user's file, whatever its encoding, and tells what it is if it is not a program."""
 
-import codecs
 import re
 import sys
 from dataclasses import dataclass
@@ -8,17 +7,14 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
+import chardet
+
 from amdaie_flow import files
 from amdaie_flow.frontend.limits import MAX_FILE_BYTES, MAX_NESTING
 from amdaie_passes.errors import Error
 
 BYTECODE_MAGIC = b"ML\xefR"
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _EXPORT = "export the model to MLIR first (see docs/models.md)"
 _OTHER_FORMATS = {
     rb"PK\x03\x04.{26}module\.fb": "this is a compiled module; run it with amdaie-run",
@@ -109,21 +105,13 @@ def _check_size(name: str, size: int) -> None:
 
 
 def _as_utf8(name: str, content: bytes) -> bytes:
-    encoding = next((e for mark, e in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), None)
-    if encoding is None and re.match(rb"([^\0]\0){2}|(\0[^\0]){2}", content):
-        encoding = "utf-16-le" if content[0] else "utf-16-be"
-    if encoding is not None:
-        # An interrupted copy may end inside a character; the parser says where.
-        content = content.decode(encoding, errors="replace").encode()
-    elif not content.isascii():
-        try:
-            content.decode()
-        except UnicodeDecodeError:  # A comment or a name saved in a Windows code page.
-            content = content.decode("cp1252", errors="replace").encode()
-    if b"\0" in content:
+    encoding = chardet.detect(
+        content, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )["encoding"]
+    # An interrupted copy may end inside a character; the parser says where.
+    if encoding is None or "\0" in (text := content.decode(encoding, errors="replace")):
         raise Error(f"{name}: error: this is a binary file, but neither MLIR bytecode nor ONNX")
-    while content.startswith(codecs.BOM_UTF8):
-        content = content.removeprefix(codecs.BOM_UTF8)
+    content = text.lstrip("\N{BYTE ORDER MARK}").encode()
     return re.sub(rb"\r+\n|\r", b"\n", content) if b"\r" in content else content
 
 

@@ -40,6 +40,12 @@ def test_encodings_and_line_ends(tmp_path, encoding, line_end):
     assert read_source(path).content == text.encode()
 
 
+def test_text_after_a_large_weight_keeps_its_encoding(tmp_path):
+    text = f'{CLEAN.read_text()}// "0x{"5A" * 200_000}"\n// modèle 模型\n'
+    (path := tmp_path / "model.mlir").write_text(text, "utf-8")
+    assert read_source(path).content == text.encode()
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.read_bytes())))
     assert read_source("-").content == CLEAN.read_bytes()
