@@ -14,6 +14,7 @@ from platformdirs import user_cache_path
 import amdaie_flow
 import amdaie_passes
 from amdaie_flow import files
+from amdaie_flow.cpu_level import cpu_level
 from amdaie_flow.options import Options
 from amdaie_flow.runtime.program import Program, load
 from amdaie_passes.errors import Error
@@ -45,7 +46,7 @@ def cached(
 
 def _key(model: Iterable[str | bytes | memoryview], options: Options) -> str:
     options = replace(options, target=options.required_target().name)
-    digest = hashlib.sha256(f"{_compiler()} {options}".encode())
+    digest = hashlib.sha256(f"{_compiler()} {cpu_level()} {options}".encode())
     for part in model:
         digest.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
     return digest.hexdigest()

@@ -37,3 +37,9 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(builds, monkeypatch, tmp_
     assert [builds("a"), builds("a")] == [True, False]
     monkeypatch.setenv("XDG_CACHE_HOME", str(path))
     assert [builds("a"), builds("a")] == [True, True]
+
+
+def test_machines_that_share_a_cache_keep_their_own_cpu_code(builds, monkeypatch):
+    builds("a")
+    monkeypatch.setattr(module_cache, "cpu_level", lambda: "another level")
+    assert [builds("a"), builds("a")] == [True, False]

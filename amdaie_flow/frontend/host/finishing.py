@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from amdaie_flow.frontend.fallbacks import add_fallbacks
+from amdaie_flow.frontend.host.cpu_check import add_cpu_check
 from amdaie_flow.frontend.host.settling import add_settling, is_state
 from amdaie_flow.frontend.parameters import parameters_in
 from amdaie_flow.frontend.plugin_calls import call_plugin
@@ -18,6 +19,7 @@ _FLOW, _HAL = "flow", "hal"
 def finish(session: Session, dispatches: Sequence[Dispatch], plugin_payload: bytes | None) -> bytes:
     """With a `plugin_payload`, the module is for IREE's own tools."""
     module = session.module
+    add_cpu_check(module)
     if plugin_payload is not None:
         call_plugin(module, dispatches, plugin_payload)
         return session.finish(_FLOW)
