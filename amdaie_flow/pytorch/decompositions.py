@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch._decomp import get_decompositions
 
+from amdaie_flow.pytorch.missing_ops import DECOMPOSITIONS
+
 aten = torch.ops.aten
 
 _WHOLE = (
@@ -46,4 +48,6 @@ _BEYOND_CORE = (
 @cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table = torch.export.default_decompositions().materialize() | get_decompositions(_BEYOND_CORE)
-    return {op: rule for op, rule in table.items() if op.overloadpacket not in _WHOLE}
+    return {
+        op: rule for op, rule in table.items() if op.overloadpacket not in _WHOLE
+    } | DECOMPOSITIONS

@@ -111,6 +111,9 @@ def _function(program: ExportedProgram, tensors: dict[str, torch.Tensor]) -> Fun
     """The program's own tensors are added to `tensors`."""
     with warnings.catch_warnings(action="ignore", category=FutureWarning), torch.no_grad():
         functional = program.run_decompositions(decompositions())
+    for node in functional.graph.nodes:
+        if node.target is torch.ops.higher_order.with_effects:
+            raise Error(f"{node.args[1]} has a side effect, which a compiled module cannot have")
     signature, own = functional.graph_signature, program.state_dict | program.constants
     own = functional.constants | own
     inputs = [spec for spec in signature.input_specs if not isinstance(spec.arg, ConstantArgument)]

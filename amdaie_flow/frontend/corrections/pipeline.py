@@ -20,6 +20,7 @@ from amdaie_flow.frontend.corrections.torch_dialect import (
     matmul,
     packed_weights,
     quantized,
+    scalars,
     wide_types,
 )
 from amdaie_flow.frontend.corrections.torch_dialect.rules import apply_rules
@@ -49,6 +50,7 @@ _CORRECTIONS: dict[Stage, tuple[Callable[[ir.Operation], None], ...]] = {
         respell_parameters,
         wide_types.widen_types,
         partial(apply_rules, rules=_TORCH_RULES),
+        scalars.round_scalars,
         stablehlo.respell_stablehlo,
         signedness.shield_unsigned_operands,
         indices.note_index_rules,

@@ -81,6 +81,33 @@ def _pad(x: Tensor, widths: list[int], mode: str, _value: object) -> Tensor | No
     return x
 
 
+def _constant_pad(x: Tensor, widths: list[int], value: object, *, result: Tensor) -> Tensor | None:
+    """A negative width crops."""
+    if min(widths, default=0) >= 0:
+        return None
+    for place, (before, after) in enumerate(zip(widths[::2], widths[1::2], strict=False)):
+        x = x.slice(x.axis(-1 - place), max(-before, 0), after if after < 0 else None)
+    return x.aten("constant_pad_nd", [max(each, 0) for each in widths], value, shape=result.shape)
+
+
+def _scatter_reduce(x: Tensor, axis: int, *rest: object) -> Tensor | None:
+    """IREE crashes on an axis that counts from the end."""
+    return x.aten("scatter_reduce.two", x.axis(axis), *rest) if axis < 0 else None
+
+
+def _arange(start: int, stop: int, step: int, *_options: object, result: Tensor) -> Tensor | None:
+    """IREE cannot count in bytes."""
+    if result.dtype not in ("si8", "ui8"):
+        return None
+    return create(
+        "torch.aten.arange.start_step", result.shape, "si64", start, stop, step, *[None] * 4
+    )
+
+
+def _log10(x: Tensor) -> Tensor:
+    return _wide(x).aten("log") * math.log10(math.e)
+
+
 def _prelu(x: Tensor, weight: Tensor) -> Tensor | None:
     """IREE would broadcast the weights along the last axis."""
     return x.aten("prelu", weight.along(1, x.rank)) if x.rank > 2 and weight.rank == 1 else None
@@ -208,18 +235,23 @@ def _require_multiple(flat: Tensor, divisor: int) -> None:
 
 _ATEN_RULES: dict[str, Rule] = {
     "addmv": _addmv,
+    "arange.start_step": _arange,
+    "constant_pad_nd": _constant_pad,
     "copysign.Tensor": partial(_math, "copysign"),
     "diff": _diff,
+    "erfc": partial(_math, "erfc"),
     "fmod.Scalar": _fmod,
     "index_add": _index_add,
     "inner": _inner,
     "instance_norm": _instance_norm,
     "isfinite": _isfinite,
+    "log10": _log10,
     "logsumexp": _logsumexp,
     "pad": _pad,
     "pow.Tensor_Scalar": _integer_power,
     "prelu": _prelu,
     "scaled_dot_product_attention": _attention,
+    "scatter_reduce.two": _scatter_reduce,
     "signbit": _signbit,
     "special_logsumexp": _logsumexp,
     "vstack": _vstack,

@@ -179,6 +179,8 @@ def operand(argument: object) -> ir.Value:
         case float():
             value = ir.FloatAttr.get_f64(argument)
             return make("torch.constant.float", "!torch.float", value=value)
+        case str():
+            return make("torch.constant.str", "!torch.str", value=ir.StringAttr.get(argument))
         case list():
             kind = "vtensor" if any(isinstance(each, Tensor) for each in argument) else "int"
             return make("torch.prim.ListConstruct", f"!torch.list<{kind}>", *map(operand, argument))
