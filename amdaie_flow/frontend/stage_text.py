@@ -37,7 +37,7 @@ _HOST = "amdaie.host"
 
 
 def dispatch_stage(source: Source, kernels: Kernels, options: Options) -> ModuleOp:
-    module = text.parse(f"module {{\n{kernels.text}\n}}", f"{source.name} at stage dispatch")
+    module = text.parse(kernels.text, f"{source.name} at stage dispatch")
     module.location = FileLineColLoc(StringAttr(source.name), *map(IntAttr, NO_LINE))
     for function, origin in zip(module.ops, kernels.origins.values(), strict=True):
         location = FileLineColLoc(StringAttr(source.name), *map(IntAttr, origin or NO_LINE))

@@ -6,14 +6,28 @@ from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import IntegerAttr, StringAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseArrayBase,
+    IntegerAttr,
+    StringAttr,
+    SymbolRefAttr,
+    i64,
+)
 from xdsl.ir import Attribute, Operation
+from xdsl.utils.hints import isa
 
 from amdaie_passes.diagnostics import OpError, describe, remark
 from amdaie_passes.dialects.hal import target_config, target_of
 
 CONFIGURATION = "amdaie.configuration"
 """Kernels with the same name in this attribute were planned to share one configuration."""
+
+COLUMNS = "amdaie.columns"
+"""A kernel with this keeps to the columns from its first number up to its second."""
+
+CALLS = "amdaie.calls"
+"""On the module, this lists for each function of the model the kernels that it launches."""
 
 CONNECTIONS = "amdaie.connections"
 """On a kernel, this names the strategy that was planned and, after stage `connect`, taken."""
@@ -75,6 +89,27 @@ def array_of(op: Operation) -> tuple[int, int]:
     if not (1 <= rows <= target.core_rows and 1 <= columns <= target.columns):
         raise OpError(op, f"{target.name} has no array of {rows}x{columns} cores")
     return rows, columns
+
+
+def confine(kernel: Operation, columns: range) -> None:
+    kernel.attributes[COLUMNS] = DenseArrayBase.from_list(i64, [columns.start, columns.stop])
+
+
+def columns_of(kernel: Operation) -> range:
+    whole, given = range(array_of(kernel)[1]), kernel.attributes.get(COLUMNS)
+    match given.get_values() if isinstance(given, DenseArrayBase) else given:
+        case None:
+            return whole
+        case (int(first), int(stop)) if 0 <= first < stop <= whole.stop:
+            return range(first, stop)
+    raise OpError(kernel, f"{COLUMNS} must be a range within the array's {whole.stop} columns")
+
+
+def take_calls(module: Operation) -> list[list[str]]:
+    calls = module.attributes.pop(CALLS, ArrayAttr([]))
+    if not isa(calls, ArrayAttr[ArrayAttr[SymbolRefAttr]]):
+        raise OpError(module, f"{CALLS} must be lists of kernels, such as [[@first, @second]]")
+    return [[name.string_value() for name in names] for names in calls]
 
 
 def plan_overrides(

@@ -42,8 +42,16 @@ class Calls:
 
     @property
     def kernels(self) -> str:
-        """Gives the functions of stage `dispatch`."""
-        return "\n".join(self._texts)
+        """Gives the module of stage `dispatch`. It tells the planner the order of the launches."""
+        functions = ops_in(self._module.regions[0].blocks[0])
+        calls = [ir.ArrayAttr.get(each) for each in map(self._launched, functions) if each[1:]]
+        attributes = f"attributes {{amdaie.calls = {ir.ArrayAttr.get(calls)}}} " if calls else ""
+        return "\n".join([f"module {attributes}{{", *self._texts, "}"])
+
+    def _launched(self, function: ir.Operation) -> list[ir.Attribute]:
+        calls = (op for op in nested_ops(function) if _ROW in op.attributes)
+        rows = (self._rows[op.attributes[_ROW].value] for op in calls)
+        return [ir.FlatSymbolRefAttr.get(row.kernel) for row in rows if row.kernel]
 
     def launch(self, function: str, kernel: Kernel) -> None:
         """Replace the kernel's ops by a call."""

@@ -5,6 +5,8 @@ amdaie.connection                    a ring of aie.dma_bd at each end on a tile,
                                      an aie.shim_dma_allocation at the host's
 amdaie.core                          aie.core, with the functions that it calls
 amdaie.controlcode                   aie.runtime_sequence
+
+Workgroups that were planned on different columns of one configuration share a device.
 """
 
 from collections import Counter, defaultdict
@@ -13,7 +15,7 @@ from collections.abc import Mapping
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, UnitAttr
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -28,6 +30,7 @@ from amdaie_passes.dialects.amdaie import tile_of
 from amdaie_passes.dialects.amdaie.queries import channel_reuse_of, interleaves_of, tiles_of
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import Importer, made_by, ops_in, users
+from amdaie_passes.settings import CONFIGURATION
 from amdaie_passes.target import Direction, Tile, TileKind
 from amdaie_passes.unhandled_ops import check_no_unhandled_ops
 
@@ -61,12 +64,29 @@ class LowerToAie(ModulePass):
             return
         target_of(op)
         functions = {each.sym_name.data: each for each in op.ops if isinstance(each, func.FuncOp)}
+        devices: dict[Attribute | None, aie.DeviceOp] = {}
         for kernel in functions.values():
             if kernel.sym_visibility != StringAttr("private"):
                 device = _Lowering(kernel, functions).device()
-                Rewriter.insert_op(device, InsertPoint.before(kernel))
+                name = kernel.attributes.get(CONFIGURATION)
+                if name not in devices or not _join(devices[name], device):
+                    Rewriter.insert_op(device, InsertPoint.before(kernel))
+                if name is not None:
+                    devices.setdefault(name, device)
         for function in functions.values():
             Rewriter.erase_op(function)
+
+
+def _join(device: aie.DeviceOp, other: aie.DeviceOp) -> bool:
+    """Move everything from `other` into `device`, unless they have a column in common."""
+    ours, theirs = ({op.position.column for op in x.ops_of(aie.TileOp)} for x in (device, other))
+    if ours & theirs:
+        return False
+    defined = {function.sym_name for function in device.ops_of(func.FuncOp)}
+    for op in list(other.body.ops):
+        if not (isinstance(op, func.FuncOp) and op.sym_name in defined):
+            device.body.block.add_op(other.body.block.detach_op(op))
+    return True
 
 
 class _Lowering:

@@ -27,7 +27,7 @@ from amdaie_passes.dialects.amdaie.queries import (
 from amdaie_passes.dialects.elements import total_bytes
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import made_by, ops_in
-from amdaie_passes.settings import array_of
+from amdaie_passes.settings import columns_of
 from amdaie_passes.target import Target, TileKind
 
 
@@ -61,7 +61,8 @@ class PlaceObjectFifos(ModulePass):
             loads: dict[int, _Load] = defaultdict(_Load)
             # Those with the least choice go first.
             for fifo in sorted(fifos, key=lambda f: (not f.tiles, len(columns_served(f.result)))):
-                column = tile_of(fifo.tiles[0]).column if fifo.tiles else _choose(fifo, loads)
+                placed = [tile_of(tile).column for tile in fifo.tiles]
+                column = placed[0] if placed else _choose(fifo, loads, columns_of(kernel))
                 loads[column] = loads[column].plus(_load(fifo))
                 if not fifo.tiles:
                     for each in _with_secondary_fifos(fifo):
@@ -75,7 +76,7 @@ def _with_secondary_fifos(fifo: FromMemrefOp) -> list[FromMemrefOp]:
     ]
 
 
-def _choose(fifo: FromMemrefOp, loads: dict[int, _Load]) -> int:
+def _choose(fifo: FromMemrefOp, loads: dict[int, _Load], columns: range) -> int:
     target, load, served = target_of(fifo), _load(fifo), columns_served(fifo.result)
 
     def preference(column: int) -> tuple[bool, bool, int, float]:
@@ -84,7 +85,7 @@ def _choose(fifo: FromMemrefOp, loads: dict[int, _Load]) -> int:
         busy = loads[column].inputs + loads[column].outputs
         return overflows, served != {column}, busy, abs(column - mean(served or [0]))
 
-    return min(range(array_of(fifo)[1]), key=preference)
+    return min(columns, key=preference)
 
 
 def _load(fifo: FromMemrefOp) -> _Load:

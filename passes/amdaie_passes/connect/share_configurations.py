@@ -10,7 +10,7 @@
     }                                  }
 
 The kernels may be of different kinds. Those whose cores do the same, whatever their sizes, take the
-same branch.
+same branch. Kernels on other columns keep their workgroup, and join the same `aie.device` later.
 """
 
 from collections import defaultdict
@@ -19,7 +19,7 @@ from collections.abc import Hashable, Sequence
 from xdsl.context import Context
 from xdsl.dialects import func, memref, scf
 from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, i8, i64
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -30,17 +30,19 @@ from amdaie_passes.dialects.amdaie import Level, tile_of
 from amdaie_passes.dialects.amdaie.queries import is_private, tiles_of, walk_of
 from amdaie_passes.editing import Importer, made_by, ops_in, users
 from amdaie_passes.equivalence import fingerprint
-from amdaie_passes.settings import CONFIGURATION
+from amdaie_passes.settings import COLUMNS, CONFIGURATION
 
 
 class ShareConfigurations(ModulePass):
     name = "amdaie-share-configurations"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        groups: dict[Attribute, list[amdaie.WorkgroupOp]] = defaultdict(list)
+        groups: dict[Hashable, list[amdaie.WorkgroupOp]] = defaultdict(list)
         for kernel in ops_in(op, func.FuncOp):
-            if (name := kernel.attributes.pop(CONFIGURATION, None)) is not None:
-                groups[name] += ops_in(kernel, amdaie.WorkgroupOp)
+            if (name := kernel.attributes.get(CONFIGURATION)) is not None:
+                groups[name, kernel.attributes.get(COLUMNS)] += ops_in(kernel, amdaie.WorkgroupOp)
+                if COLUMNS not in kernel.attributes:
+                    del kernel.attributes[CONFIGURATION]
         for group in filter(None, groups.values()):
             primary, *others = group
             secondaries = [other for other in others if _wiring(other) == _wiring(primary)]

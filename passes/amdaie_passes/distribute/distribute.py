@@ -21,6 +21,7 @@ from xdsl.passes import ModulePass
 
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.kernels import KINDS
+from amdaie_passes.settings import columns_of
 from amdaie_passes.tile import Builder, Search
 from amdaie_passes.tile.plan import PLAN
 from amdaie_passes.tile.routines import Library
@@ -35,7 +36,8 @@ class DistributeKernels(ModulePass):
         for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
             for kind in KINDS:
                 if kernel := kind.match(function):
-                    _distribute(Search.of(kind, op, KINDS), kernel, library)
+                    search = replace(Search.of(kind, op, KINDS), columns=len(columns_of(function)))
+                    _distribute(search, kernel, library)
                     break
 
 

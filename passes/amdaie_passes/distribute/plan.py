@@ -6,11 +6,12 @@
 Changing the configuration takes longer than many kernels do. So the kernels of a family share a
 plan, unless their code overflows a core or one gains more on its own. Kernels of different kinds
 then share a configuration if one has a plan with the other's connections that costs little more.
+Last, groups that take turns may get a few columns each (`amdaie.columns`) of one configuration.
 """
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from xdsl.context import Context
@@ -20,11 +21,12 @@ from xdsl.passes import ModulePass
 
 from amdaie_passes.core_budget import budget_of
 from amdaie_passes.diagnostics import OpError
+from amdaie_passes.distribute.group import Group
+from amdaie_passes.distribute.partitions import partitioned
 from amdaie_passes.distribute.strategies import cheaper_strategy, search_as_asked
 from amdaie_passes.kernels import KINDS
-from amdaie_passes.settings import CONFIGURATION, ReuseStrategy
-from amdaie_passes.tile import Kernel, Plan, Search, Wiring
-from amdaie_passes.tile.account import unshared_bytes
+from amdaie_passes.settings import CONFIGURATION, ReuseStrategy, confine, take_calls
+from amdaie_passes.tile import Kernel, Search
 from amdaie_passes.tile.plan import PLAN
 
 
@@ -33,39 +35,26 @@ class PlanKernels(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = [f for f in op.ops if isinstance(f, func.FuncOp) and PLAN not in f.attributes]
-        groups: list[_Group] = []
+        groups: list[Group] = []
         for kind in KINDS:
             if kernels := [kernel for each in functions if (kernel := kind.match(each))]:
                 groups += _groups(Search.of(kind, op, KINDS), kernels)
-        for configuration in _configurations(groups):
+        configurations = _configurations(groups)
+        lone = [first for first, *others in configurations if not others]
+        configurations = [each for each in configurations if len(each) > 1]
+        for configuration in configurations + partitioned(lone, take_calls(op)):
             name = configuration[0].kernels[0].function.sym_name
             for group in configuration:
                 for kernel in group.kernels:
                     kernel.function.attributes[CONFIGURATION] = name
                     group.plan.attach_to(kernel.function)
+                    if (first := group.first_column) is not None:
+                        confine(kernel.function, range(first, first + group.search.columns))
                     if group.search.strategy is not ReuseStrategy.COMBINE:
                         group.search.strategy.attach_to(kernel.function)
 
 
-@dataclass(frozen=True)
-class _Group:
-    """These kernels are of one kind, and share a plan."""
-
-    search: Search[Any, Any]
-    kernels: Sequence[Kernel]
-    plan: Plan
-
-    @property
-    def cost(self) -> float:
-        return float(sum(self.search.cost(kernel, self.plan) for kernel in self.kernels))
-
-    @property
-    def wiring(self) -> Wiring:
-        """Return the wiring of the kernel that needs the most memory."""
-        return max(self.search.wirings(self.kernels, self.plan), key=unshared_bytes)
-
-
-def _groups(combining: Search[Any, Any], kernels: Sequence[Kernel]) -> Iterator[_Group]:
+def _groups(combining: Search[Any, Any], kernels: Sequence[Kernel]) -> Iterator[Group]:
     families: dict[Hashable, list[list[Kernel]]] = defaultdict(list)
     searches = {kernel: search_as_asked(combining, kernel) for kernel in kernels}
     for kernel, search in searches.items():
@@ -92,7 +81,7 @@ def _round_trip_cycles(search: Search[Any, Any]) -> int:
     return 2 * search.timing.configuration_change_cycles
 
 
-def _with_shared_plans(search: Search[Any, Any], kernels: Sequence[Kernel]) -> Iterator[_Group]:
+def _with_shared_plans(search: Search[Any, Any], kernels: Sequence[Kernel]) -> Iterator[Group]:
     """Give all one plan, but for those that gain more from a plan of their own than it costs."""
     try:
         shared = search.best(kernels)
@@ -105,26 +94,26 @@ def _with_shared_plans(search: Search[Any, Any], kernels: Sequence[Kernel]) -> I
     for kernel in kernels if len(kernels) > 1 else ():
         bar = search.cost(kernel, shared) - _round_trip_cycles(search)
         if own := search.cheapest([kernel], below=bar):
-            yield _Group(search, [kernel], own)
+            yield Group(search, [kernel], own)
             yield from _with_shared_plans(search, [each for each in kernels if each is not kernel])
             return
-    yield _Group(search, kernels, shared)
+    yield Group(search, kernels, shared)
 
 
-def _with_cheaper_strategies(group: _Group) -> Iterator[_Group]:
+def _with_cheaper_strategies(group: Group) -> Iterator[Group]:
     staying, price = [], _round_trip_cycles(group.search) if len(group.kernels) > 1 else 0
     for kernel in group.kernels:
         if choice := cheaper_strategy(group.search, kernel, group.plan, price):
-            yield _Group(choice[0], [kernel], choice[1])
+            yield Group(choice[0], [kernel], choice[1])
         else:
             staying.append(kernel)
     if staying:
         yield replace(group, kernels=staying)
 
 
-def _configurations(groups: Sequence[_Group]) -> list[list[_Group]]:
+def _configurations(groups: Sequence[Group]) -> list[list[Group]]:
     """The dearest groups keep their plans, and cheaper ones of other kinds try to join them."""
-    configurations: list[list[_Group]] = []
+    configurations: list[list[Group]] = []
     for group in sorted(groups, key=lambda group: -group.cost):
         for configuration in configurations:
             if joining := _beside(configuration, group):
@@ -135,7 +124,7 @@ def _configurations(groups: Sequence[_Group]) -> list[list[_Group]]:
     return configurations
 
 
-def _beside(configuration: Sequence[_Group], group: _Group) -> _Group | None:
+def _beside(configuration: Sequence[Group], group: Group) -> Group | None:
     everyone = [*configuration, group]
     if (
         group.search.kind is configuration[0].search.kind

@@ -30,6 +30,7 @@ from amdaie_passes.dialects.scf import ForallOp
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import row_major_strides
+from amdaie_passes.settings import columns_of
 from amdaie_passes.target import Tile
 from amdaie_passes.tile.buffers import Buffer, Stream
 from amdaie_passes.tile.core import Core
@@ -58,7 +59,7 @@ class Builder(Writer):
     def __init__(self, function: func.FuncOp, wiring: Wiring, library: Library) -> None:
         super().__init__(function.body.block)
         self.wiring, self._function, self._library = wiring, function, library
-        self._first_row = target_of(function).first_core_row
+        self._corner = Tile(columns_of(function).start, target_of(function).first_core_row)
         self._declarations = InsertPoint.at_end(function.body.block)
         self._tiles: dict[Tile, SSAValue] = {}
         self._memories: dict[str, SSAValue] = {}
@@ -231,7 +232,7 @@ class Builder(Writer):
             return self.value(amdaie.FromMemrefOp(memory, tiles, kind), f"{memory.name_hint}_fifo")
 
     def _tile(self, core: CoreCoord) -> SSAValue:
-        column, row = tile = Tile(core.column, self._first_row + core.row)
+        column, row = tile = Tile(self._corner.column + core.column, self._corner.row + core.row)
         if tile not in self._tiles:
             with self.at(self._declarations):
                 op = amdaie.TileOp(self.index(column), self.index(row))

@@ -52,6 +52,10 @@ class Kernel(ABC):
         """Name what no tiling can make smaller, for the error that no plan fits."""
         return None
 
+    @property
+    def name(self) -> str:
+        return self.function.sym_name.data
+
     @cached_property
     def target(self) -> Target:
         return target_of(self.function)
