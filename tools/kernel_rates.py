@@ -1,12 +1,13 @@
-"""Print the modelled MACs per cycle of the matmul kernels: `python -m tools.kernel_rates`."""
+"""Print the derated MACs per cycle of the matmul kernels: `python -m tools.kernel_rates`."""
 
 import math
 
-from amdaie_flow.codegen.program_size import likely_program_bytes
 from amdaie_passes.target import TARGETS
+from amdaie_passes.target.matmul_costs import kernel_cycles
 from tests.codegen.matmuls import Matmul
+from tests.codegen.softmax import routine_bytes
 
-_TILES = ((128, 32, 64), (96, 32, 96), (64, 64, 64))
+_TILES = ((128, 32, 64), (64, 64, 64), (48, 96, 48))
 
 
 def main() -> None:
@@ -17,10 +18,12 @@ def main() -> None:
         for kind, mac in target.mac_shapes.items():
             rates, size = [], 0
             for tile in _TILES:
-                matmul = Matmul(target.name, kind, tile, stack=mac.stack_bytes)
+                matmul = Matmul(
+                    target.name, kind, tile, stack=kernel_cycles(target, kind).stack_bytes
+                )
                 _, run = matmul.run(*matmul.random_operands())
-                rates.append(f"{math.prod(tile) / run.cycles:.0f}")
-                size = max(size, likely_program_bytes(matmul.program.ir))
+                rates.append(f"{math.prod(tile) / run.derated_cycles:.0f}")
+                size = max(size, routine_bytes(target.name, matmul.program))
             _print_row([target.name, kind, _by((mac.m, mac.k, mac.n)), *rates, str(size)])
 
 

@@ -10,8 +10,10 @@ from amdaie_passes.errors import Error
 from amdaie_passes.target import Tile
 
 ENTRY = "main"
+SIZE_COMMENT = "; estimated bytes of code: "
 
 _SYMBOLS_FILE = "symbols.json"
+_SIZE = re.compile(rf"{SIZE_COMMENT}\d{{1,9}}")
 _BUFFER = re.compile(r'^@"?([^"\s]+)"? = external global \[(\d+) x i8\]', re.MULTILINE)
 
 
@@ -27,6 +29,12 @@ class CoreProgram:
     """Each global has this size."""
     needed_stack_bytes: int = field(default=0, compare=False)
     """The code generator expects this much of the stack to be used."""
+
+    @property
+    def code_bytes(self) -> int:
+        """Return the code that Peano is expected to make, or 0 if the IR does not say."""
+        first_line = self.ir.partition("\n")[0]
+        return int(first_line.removeprefix(SIZE_COMMENT)) if _SIZE.fullmatch(first_line) else 0
 
     @staticmethod
     def from_ir(ir: str, symbols: Mapping[str, int], stack_bytes: int) -> "CoreProgram":

@@ -21,24 +21,37 @@ from amdaie_flow.codegen.lowering import (
 from amdaie_flow.codegen.lowering.calls import Calls, parameter_types, routine_name
 from amdaie_flow.codegen.lowering.scope import Lowered, Scope, UnsupportedError
 from amdaie_flow.codegen.modes import set_modes
-from amdaie_flow.codegen.program_size import least_program_bytes
+from amdaie_flow.codegen.peano.limits import START_UP_STACK_BYTES
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.aie.core import CoreOp
 from amdaie_passes.dialects.aie.device import DeviceOp
 from amdaie_passes.target import Tile
+from amdaie_passes.target.program_costs import planned_program_bytes
 
 _LOWERINGS = {
     kind: lowering
     for family in (arithmetic, array, attention, control_flow, memory, structured)
     for kind, lowering in family.LOWERINGS.items()
 }
-_FRAME_BYTES = 768
-"""Microkernels leave this much stack for Peano's frames and the start-up code."""
+_FRAME_BYTES = 1024
+"""Scratch arrays leave this much stack, or a fifth of it, to Peano's frames and the start-up."""
+_MOST_SCRATCH_BYTES = 8192
+_SIZE_WEIGHTS = (1, 8, 256)
+"""A program that is too large is compiled again, with more speed given up for size."""
 
 
 def compile_cores(device: DeviceOp) -> dict[Tile, CoreProgram]:
     """The device's buffers need their addresses, and its locks their ids."""
-    compiler = _Compiler(device)
+    for size_weight in _SIZE_WEIGHTS:
+        programs = _compile(device, size_weight)
+        largest = max((program.code_bytes for program in programs.values()), default=0)
+        if largest <= planned_program_bytes(device.target):
+            break
+    return programs
+
+
+def _compile(device: DeviceOp, size_weight: int) -> dict[Tile, CoreProgram]:
+    compiler = _Compiler(device, size_weight)
     entries = {core: compiler.entry(core) for core in device.ops_of(CoreOp)}
     routines = [
         compiler.function(function, number)
@@ -47,16 +60,20 @@ def compile_cores(device: DeviceOp) -> dict[Tile, CoreProgram]:
     ]
     programs = {}
     for core, (entry, surroundings) in entries.items():
-        ir = program_text(device.target, _with_callees(entry, routines))
+        used = _with_callees(entry, routines)
         # Only the linker knows the true size, so this refuses only what clearly cannot fit.
-        if (size := least_program_bytes(ir)) > device.target.program_bytes:
+        if (size := sum(each.sizes.least_code for each in used)) > device.target.program_bytes:
             raise OpError(
                 core,
                 f"the program of core {core.position} needs at least {size} bytes, "
                 f"but a core holds {device.target.program_bytes}",
             )
         programs[core.position] = CoreProgram(
-            ir, surroundings.symbols, core.stack_bytes, surroundings.buffer_bytes, core.stack_bytes
+            program_text(device.target, used),
+            surroundings.symbols,
+            core.stack_bytes,
+            surroundings.buffer_bytes,
+            needed_stack_bytes=START_UP_STACK_BYTES + _deepest_frames(used),
         )
     return programs
 
@@ -64,9 +81,9 @@ def compile_cores(device: DeviceOp) -> dict[Tile, CoreProgram]:
 class _Compiler:
     """This takes callers before their callees, so that a function knows all of its calls."""
 
-    def __init__(self, device: DeviceOp) -> None:
+    def __init__(self, device: DeviceOp, size_weight: int) -> None:
         self.calls = Calls(device.ops_of(func.FuncOp))
-        self._target = device.target
+        self._target, self._size_weight = device.target, size_weight
         self._stack_left: dict[Operation, int] = {}
 
     def entry(self, core: CoreOp) -> tuple[Routine, array.Surroundings]:
@@ -91,7 +108,9 @@ class _Compiler:
     def _builder(self, op: CoreOp | func.FuncOp, name: str, parameters: list[Type]) -> Builder:
         if len(op.body.blocks) != 1:
             raise OpError(op, f"{op.name} must have one block; use scf for its control flow")
-        return Builder(self._target, name, parameters, self._stack_left[op] - _FRAME_BYTES)
+        left = self._stack_left[op]
+        spare = min(left - max(_FRAME_BYTES, left // 5), _MOST_SCRATCH_BYTES)
+        return Builder(self._target, name, parameters, spare, self._size_weight)
 
     def _scope(self, builder: Builder, outside: Callable[[SSAValue], Lowered]) -> Scope:
         def lookup(value: SSAValue) -> Lowered:
@@ -128,6 +147,15 @@ def _callers_first(calls: Calls) -> list[func.FuncOp]:
         return list(TopologicalSorter(graph).static_order())[::-1]
     except CycleError as error:
         raise OpError(error.args[1][0], "a core cannot run a recursive function") from None
+
+
+def _deepest_frames(routines: Sequence[Routine]) -> int:
+    """`routines` has callers before their callees, and so the entry first."""
+    depths: dict[str, int] = {}
+    for routine in reversed(routines):
+        callees = (depths.get(name, 0) for name in routine.declarations)
+        depths[routine.name] = routine.sizes.frame + max(callees, default=0)
+    return depths[routines[0].name]
 
 
 def _with_callees(entry: Routine, routines: Sequence[Routine]) -> list[Routine]:

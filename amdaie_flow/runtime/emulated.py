@@ -166,14 +166,8 @@ class _Programs:
     def _placeholder(self, tile: Tile, program: CoreProgram) -> BlockWrite:
         """Without Peano, a digest of the IR stands in for the code, at the code's likely size."""
         identity = repr((program.ir, sorted(program.symbols.items()), program.stack_bytes))
-        size = min(_likely_bytes(program.ir), self._target.program_bytes)
+        most = self._target.program_bytes
+        size = min(program.code_bytes or most, most)
         image = hashlib.shake_128(identity.encode()).digest(size + -size % WORD_BYTES)
         address = registers.address(tile, registers.PROGRAM_MEMORY)
         return BlockWrite(address, words.unpack(image, "a program"))
-
-
-@lru_cache(64)
-def _likely_bytes(ir: str) -> int:
-    from amdaie_flow.codegen.program_size import likely_program_bytes
-
-    return likely_program_bytes(ir)

@@ -196,8 +196,14 @@ def _linked(target: Target, configuration: Configuration) -> Configuration:
     if configuration.elfs.keys() >= configuration.cores.keys():
         return configuration
     from amdaie_flow.codegen.peano import require_peano
+    from amdaie_flow.codegen.peano.limits import CoreOverflowError
 
-    return replace(configuration, elfs=require_peano().link(target, configuration.cores))
+    try:
+        return replace(configuration, elfs=require_peano().link(target, configuration.cores))
+    except CoreOverflowError as error:
+        raise Error(
+            f"{error}; compile the model where Peano is, and it is planned to fit"
+        ) from None
 
 
 def _pdis(target: Target, context: Context) -> list[bytes]:

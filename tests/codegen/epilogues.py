@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.dialects.linalg.ops import GenericOp
 
+from amdaie_flow.binary.core_program import CoreProgram
 from amdaie_flow.codegen import modes
 from amdaie_flow.codegen.elementwise.layout import read_layout
 from amdaie_flow.codegen.elementwise.loop import emit as emit_elementwise
@@ -15,10 +16,11 @@ from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.checker import unlisted_ops
 from amdaie_flow.codegen.llvm.loops import counted_loop
 from amdaie_flow.codegen.llvm.routine import program_text
+from amdaie_flow.codegen.llvm.sizes import Sizes
 from amdaie_passes.target import target_named
 from amdaie_passes.text import parse
 from tests.codegen.one_core import DTYPES, memref
-from tests.emulator.core.harness import run_core
+from tests.emulator.core.harness import OWN_MEMORY, run_core
 
 BF16 = DTYPES["bf16"]
 SIZE = 2048
@@ -28,17 +30,25 @@ class Outcome(NamedTuple):
     results: list
     ir: str
     cycles: int
+    """They are derated."""
+    sizes: Sizes
 
 
-def run_code(target, buffers, emit, *, hardware_floats=True):
+def run_code(target, buffers, emit, *, hardware_floats=True, scratch=4096):
     """`emit(builder, addresses)` writes the program. The buffers are updated in place."""
-    builder = Builder(target_named(target), "main")
+    builder = Builder(target_named(target), "main", spare_stack=scratch)
     modes.set_modes(builder)
     named = {f"buffer{index}": array for index, array in enumerate(buffers)}
     emit(builder, [builder.external(name, array.nbytes, 64) for name, array in named.items()])
-    ir = program_text(builder.target, [builder.finish()])
+    routine = builder.finish()
+    ir = program_text(builder.target, [routine])
     assert unlisted_ops(ir) == []
-    return ir, run_core(target, ir, named, hardware_floats=hardware_floats).cycles
+    symbols, top = {}, OWN_MEMORY + 2**16
+    for name, array in named.items():
+        symbols[name] = top = top - array.nbytes - -array.nbytes % 64
+    program = CoreProgram(ir, symbols, top - OWN_MEMORY)
+    run = run_core(target, program, named, hardware_floats=hardware_floats)
+    return ir, run.derated_cycles, routine.sizes
 
 
 def run_lanes(target, count, compute, inputs, dtype, **options):

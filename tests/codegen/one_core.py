@@ -2,10 +2,12 @@
 
 import ml_dtypes
 import numpy as np
+from xdsl.context import Context
 
 from amdaie_flow.codegen.cores import compile_cores
 from amdaie_flow.codegen.llvm.checker import unlisted_ops
-from amdaie_passes.dialects.aie.device import DeviceOp
+from amdaie_passes.aie.assign_buffer_addresses import AssignBufferAddresses
+from amdaie_passes.dialects.aie import BufferOp, CoreOp, DeviceOp, devices_in, int32
 from amdaie_passes.text import parse
 from tests.emulator.core.harness import OWN_MEMORY, TILE, run_core
 
@@ -31,13 +33,10 @@ def compile_device(text):
 
 def compile_body(target, body, buffers=None, *, before="", stack=1024):
     """Each of `buffers` is `%name` in the body. `before` goes in the device, ahead of the core."""
-    lines, addresses, address = [], {}, stack
-    for name, array in (buffers or {}).items():
-        lines.append(f"%{name} = aie.buffer(%tile) {{address = {address} : i32}} : {memref(array)}")
-        addresses[OWN_MEMORY + address] = array
-        address += array.nbytes + -array.nbytes % 64
+    buffers = buffers or {}
+    lines = [f"%{name} = aie.buffer(%tile) : {memref(array)}" for name, array in buffers.items()]
     constants = [f"%c{n} = arith.constant {n} : index" for n in range(5)]
-    program = compile_device(
+    module = parse(
         "\n".join(
             [
                 f"aie.device({target}) {{",
@@ -51,8 +50,15 @@ def compile_body(target, body, buffers=None, *, before="", stack=1024):
                 f"}} {{stack_size = {stack} : i32}}",
                 "}",
             ]
-        )
-    )[TILE]
+        ),
+        "design.mlir",
+    )
+    AssignBufferAddresses().apply(Context(), module)
+    (device,) = devices_in(module)
+    next(device.ops_of(CoreOp)).stack_size = int32(stack)  # The pass gave it all that was left.
+    placed = zip(device.ops_of(BufferOp), buffers.values(), strict=False)
+    addresses = {OWN_MEMORY + op.address.value.data: array for op, array in placed}
+    program = compile_cores(device)[TILE]
     assert not (unlisted := unlisted_ops(program.ir)), unlisted
     used = {name: addresses[at] for name, at in program.symbols.items() if at in addresses}
     return program, used

@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 from ml_dtypes import bfloat16
 
-from amdaie_flow.codegen.program_size import likely_program_bytes
 from amdaie_flow.emulator.core import RequestKind
 from amdaie_passes.target import target_named
 from tests.codegen.matmuls import Matmul
@@ -13,6 +12,7 @@ from tests.codegen.one_core import compile_body, memref
 from tests.emulator.core.harness import run_core
 
 FAR = 2**30
+STACK_BYTES = 2048
 OPS = {
     "reset": ("accumulator", "rows"),
     "step": ("scores", "probs", "accumulator", "rows"),
@@ -61,14 +61,14 @@ def compile_op(op, attributes, target, *tile):
     function = f"func.func private @{op}({parameters}) {{\n{line}\nfunc.return\n}}"
     body += f"func.call @{op}({', '.join(names)}) : ({', '.join(types)}) -> ()"
     program, used = compile_body(
-        target, body, buffers, before=function.replace("%", "%in_"), stack=2048
+        target, body, buffers, before=function.replace("%", "%in_"), stack=STACK_BYTES
     )
     names = {id(array): name for name, array in buffers.items()}
     return program, {symbol: names[id(array)] for symbol, array in used.items()}
 
 
 class SoftmaxCore:
-    """Each method runs one op. `cycles` has the modelled cycles of each op's last run."""
+    """Each method runs one op. `cycles` has the derated cycles of each op's last run."""
 
     def __init__(
         self, target, queries, keys, width, *, scale=1.0, fast=False, output=np.float32, **options
@@ -106,17 +106,17 @@ class SoftmaxCore:
         program, names = compile_op(op, attributes, *self._shape)
         buffers = {symbol: self.buffers[name] for symbol, name in names.items()}
         run = run_core(self._shape[0], program, buffers, **self._options, **options)
-        self.cycles[op], self.programs[op] = run.cycles, program
+        self.cycles[op], self.programs[op] = run.derated_cycles, program
         return run
 
 
 def routine_bytes(target, program):
-    """Estimated, without what every program has."""
-    return likely_program_bytes(program.ir) - likely_program_bytes(compile_body(target, "")[0].ir)
+    """Estimate its code, without what every program has."""
+    return program.code_bytes - compile_body(target, "")[0].code_bytes
 
 
 def measure(target: str, fast: bool, queries: int, keys: int, width: int) -> dict[str, int]:
-    """The modelled cycles of each routine of an attention's core, and the softmax ops' size."""
+    """Return the derated cycles of each of attention's routines, and the softmax ops' size."""
     kind = "bfp16" if fast and target == "npu2" else "bf16"
     stack, figures = max(3072, target_named(target).mac_shapes[kind].stack_bytes), {}
     for name, shape, layout in (
@@ -124,7 +124,7 @@ def measure(target: str, fast: bool, queries: int, keys: int, width: int) -> dic
         ("pv_matmul", (queries, keys, width), "plain"),
     ):
         matmul = Matmul(target, kind, shape, layout, stack=stack)
-        figures[name] = matmul.run(*matmul.random_operands())[1].cycles
+        figures[name] = matmul.run(*matmul.random_operands())[1].derated_cycles
     core = SoftmaxCore(target, queries, keys, width, scale=width**-0.5, fast=fast, output=bfloat16)
     for name, seen in (("first_step", keys), ("step", keys), ("cut_step", keys - 1)):
         core.step(np.zeros((queries, keys)), keys=seen)

@@ -11,15 +11,34 @@ import sys
 from pathlib import Path
 
 _ISAS = ("aie2", "aie2p")
+_NO_FOLDING = "--aie-disable-fold-imm"
 _EM_AIE = 264
 _HEADER_BYTES = 52 + 32
 
 
-def install(folder, *, frame_bytes=64, extra_code_bytes=0):
-    """Make `folder` a PEANO_INSTALL_DIR. The tools list their runs in `folder / "runs"`."""
+def install(
+    folder,
+    *,
+    frame_bytes=64,
+    extra_code_bytes=0,
+    bytes_per_call=0,
+    banner="clang version 22.0.0 (https://github.com/Xilinx/llvm-aie 0006955eb0bd)",
+    can_stop_folding=True,
+):
+    """Make `folder` a PEANO_INSTALL_DIR. The tools list their runs in `folder / "runs"`.
+
+    Each function's frame has `frame_bytes` besides its allocas. The code grows by
+    `extra_code_bytes`, and by `bytes_per_call` for each call of an intrinsic.
+    """
     folder = Path(folder)
     (folder / "bin").mkdir(parents=True, exist_ok=True)
-    settings = {"frame_bytes": frame_bytes, "extra_code_bytes": extra_code_bytes}
+    settings = {
+        "frame_bytes": frame_bytes,
+        "extra_code_bytes": extra_code_bytes,
+        "bytes_per_call": bytes_per_call,
+        "--version": banner,
+        "--help-hidden": "  --O  - Level\n" + f"  {_NO_FOLDING}  - Disable\n" * can_stop_folding,
+    }
     (folder / "settings.json").write_text(json.dumps(settings))
     for tool in _TOOLS:
         path = folder / "bin" / tool
@@ -63,6 +82,8 @@ def _parse(arguments, required):
 
 def _llc(arguments, settings):
     flags = ["-O2", "--march=(.*)", "--function-sections", "--filetype=obj", "--stack-size-section"]
+    if "--march=aie2" in arguments and _NO_FOLDING in settings["--help-hidden"]:
+        flags.append(_NO_FOLDING)
     source, output, (isa,) = _parse(arguments, flags)
     ir = source.read_text()
     _expect(isa in _ISAS, f"invalid target '{isa}'")
@@ -87,7 +108,9 @@ def _clang(arguments, settings):
         _expect(name in symbols, f"undefined symbol: {name}")
     _expect("define void @main()" in compiled["ir"], "undefined symbol: main")
     code = lzma.compress(json.dumps({"ir": compiled["ir"], "symbols": symbols}).encode(), preset=1)
-    output.write_bytes(_elf(code + bytes(settings["extra_code_bytes"] + -len(code) % 16)))
+    calls = len(re.findall(r"call [^@]*@llvm", compiled["ir"]))
+    size = len(code) + settings["extra_code_bytes"] + calls * settings["bytes_per_call"]
+    output.write_bytes(_elf(code.ljust(size + -size % 16, b"\0")))
 
 
 def _elf(code):
@@ -110,6 +133,10 @@ _TOOLS = {"llc": _llc, "clang": _clang, "llvm-readelf": _readelf}
 
 if __name__ == "__main__":
     home, tool, *arguments = sys.argv[1:]
+    settings = json.loads(Path(home, "settings.json").read_text())
+    if (tool, *arguments) in (("clang", "--version"), ("llc", "--help-hidden")):
+        print(settings[arguments[0]])
+        sys.exit()
     with Path(home, "runs").open("a") as runs:
         print(tool, file=runs)
-    _TOOLS[tool](arguments, json.loads(Path(home, "settings.json").read_text()))
+    _TOOLS[tool](arguments, settings)

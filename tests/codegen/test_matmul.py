@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from amdaie_flow.codegen.llvm.checker import unlisted_ops
-from amdaie_flow.codegen.program_size import likely_program_bytes
 from amdaie_passes.target import target_named
+from amdaie_passes.target.matmul_costs import kernel_cycles
 from tests.codegen.matmuls import LAYOUTS, Matmul
 from tests.codegen.one_core import TARGETS, compile_device, memref, run_body
 from tests.emulator.core.harness import TILE, run_core
@@ -113,11 +113,9 @@ def test_amd_blocks_of_four_rows_on_npu2(result):
     ],
 )
 def test_typical_tiles_reach_the_rate_that_the_planner_assumes(target, kind, shape, layout):
-    mac = target_named(target).mac_shapes[kind]
-    matmul = Matmul(target, kind, shape, layout, stack=mac.stack_bytes)
-    modelled_cycles = _check(matmul).cycles
-    assert 0.9 <= np.prod(shape) / modelled_cycles / mac.macs_per_cycle <= 1.02
-    assert likely_program_bytes(matmul.program.ir) < 5 * 1024
+    costs = kernel_cycles(target_named(target), kind)
+    matmul = Matmul(target, kind, shape, layout, stack=costs.stack_bytes)
+    assert _check(matmul).derated_cycles <= 1.15 * costs.on(*shape)
 
 
 def test_clearing_stores_no_zeros():

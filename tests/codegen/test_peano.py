@@ -77,7 +77,8 @@ def test_a_missing_peano_says_what_to_do(tmp_path, monkeypatch):
 def test_what_a_core_loads_is_its_program(tmp_path, program):
     elf = _peano(tmp_path).link(NPU1, {FIRST: program})[FIRST]
     (load,) = (write for write in program_writes(NPU1, FIRST, elf) if isinstance(write, BlockWrite))
-    assert stand_in_peano.program_of(np.array(load.words, "<u4").tobytes()) == program
+    loaded = stand_in_peano.program_of(np.array(load.words, "<u4").tobytes())
+    assert (loaded.ir, loaded.symbols) == (program.ir, program.symbols)
 
 
 def test_each_distinct_program_is_built_once_and_then_cached(tmp_path, program):
@@ -117,6 +118,27 @@ def test_frames_add_up_along_the_calls(tmp_path, program):
     with pytest.raises(Error, match=r"needs 1088 bytes of stack, .* stack_size of 1024"):
         peano.link(NPU1, {FIRST: program})
     assert FIRST in peano.link(NPU1, {FIRST: replace(program, stack_bytes=1088)})
+
+
+@pytest.mark.parametrize(
+    ("wheel", "banner", "fault"),
+    [
+        ("21.0.0.2026062401+x", "clang version 21.0.0", "reads registers too early"),
+        (None, "clang version 21.0.0 (llvm-aie 55604435ab)", "crashes on loops of one block"),
+    ],
+)
+def test_a_build_that_is_known_to_fail_is_refused(tmp_path, program, wheel, banner, fault):
+    folder = stand_in_peano.install(tmp_path / "llvm-aie", banner=banner)
+    if wheel:
+        (tmp_path / f"llvm_aie-{wheel}.dist-info").mkdir()
+    with pytest.raises(Error, match=rf"{fault} .* such as 22.0.0.2026092101"):
+        require_peano(folder).link(NPU1, {FIRST: program})
+
+
+def test_an_old_peano_gets_a_warning_and_only_the_flags_that_it_has(tmp_path, program):
+    peano = _peano(tmp_path, banner="clang version 19.0.0", can_stop_folding=False)
+    with pytest.warns(UserWarning, match="has version 19, and those before 21 may not"):
+        assert FIRST in peano.link(NPU1, {FIRST: program})
 
 
 def test_a_failing_tool_is_quoted(tmp_path, program):

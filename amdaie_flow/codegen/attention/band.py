@@ -1,6 +1,7 @@
 """Hides the scores that lie outside a causal or sliding window, or past the last key."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from amdaie_flow.codegen.attention.tiles import Strips
@@ -11,6 +12,7 @@ from amdaie_flow.codegen.elementwise.vector_math.packed import Packed
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.loops import counted_loop, only_if
 from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, splat
+from amdaie_flow.codegen.llvm.outlining import outlined
 from amdaie_flow.codegen.llvm.types import I32, Value, constant
 
 _LANES = VECTOR_BITS // 32
@@ -38,10 +40,12 @@ def hide_unseen(scores: Strips, band: Band) -> None:
         highest = builder.select(cuts_high, band.highest, columns - 1)
         diagonals = builder.binary("add", builder.binary("sub", highest, lowest), 1)
         diagonals = builder.select(builder.compare("slt", highest, lowest), 0, diagonals)
-        _hide(scores, *(_splat(builder, each) for each in (lowest, diagonals, band.keys)))
+        with outlined(builder, [scores.address] * 2, [lowest, diagonals, band.keys]) as inner:
+            old, new = (replace(scores, builder=inner.builder, address=a) for a in inner.addresses)
+            _hide(old, new, *(_splat(inner.builder, each) for each in inner.scalars))
 
 
-def _hide(scores: Strips, lowest: Ints, diagonals: Ints, keys: Ints) -> None:
+def _hide(scores: Strips, result: Strips, lowest: Ints, diagonals: Ints, keys: Ints) -> None:
     builder, lanes, width = scores.builder, lowest.lanes, scores.width
     first_columns = _table(lanes, [lane % width for lane in range(_LANES)])
     first_rows = _table(lanes, [lane // width for lane in range(_LANES)])
@@ -50,12 +54,14 @@ def _hide(scores: Strips, lowest: Ints, diagonals: Ints, keys: Ints) -> None:
         columns = first_columns.carried_by(across)
         columns.update(across, columns + width)
         seen_diagonals = diagonals.like(0).where(columns.less(keys, signed=True), diagonals)
-        first, strip = columns - first_rows - lowest, scores.across(across).address
+        first = columns - first_rows - lowest
+        strips = [each.across(across).address for each in (scores, result)]
         with counted_loop(builder, scores.rows * width // _LANES) as down:
-            diagonal, address = first.carried_by(down), down.walk(strip, VECTOR_BITS // 8)
+            diagonal = first.carried_by(down)
+            old, new = (down.walk(strip, VECTOR_BITS // 8) for strip in strips)
             diagonal.update(down, diagonal - _LANES // width)
-            bits = Ints(lanes, 32, Packed.load(builder, address, VECTOR_BITS))
-            hidden.where(diagonal.less(seen_diagonals, signed=False), bits).packed.store(address)
+            bits = Ints(lanes, 32, Packed.load(builder, old, VECTOR_BITS))
+            hidden.where(diagonal.less(seen_diagonals, signed=False), bits).packed.store(new)
 
 
 def _splat(builder: Builder, scalar: Value) -> Ints:

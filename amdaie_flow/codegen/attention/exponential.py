@@ -8,17 +8,15 @@ of two into the curve.
 import math
 from typing import NamedTuple
 
+from amdaie_flow.codegen.elementwise.vector_math.fixed_point import Accumulator, multiplied
 from amdaie_flow.codegen.elementwise.vector_math.floats import Floats, dot
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes
-from amdaie_flow.codegen.llvm.movement import join, split
-from amdaie_flow.codegen.llvm.types import Value
 
 _LOG2_E = 1 / math.log(2)
 _LEAST_DOUBLINGS = -120
 _ORIGIN = 512.0 + 2 * 127
 """Plus 2 t, this has 127 + t in bits 15 to 22, the fraction of t below, and a clear bit 23."""
-_LANE_WISE_I16 = 824
 
 
 class Exponential(NamedTuple):
@@ -32,15 +30,37 @@ class Exponential(NamedTuple):
 
     def of(self, x: Floats) -> Floats:
         """The result is within 0.6% unless fast. It is 1 at zero, 0 if tiny, and NaN for NaN."""
+        begun = self.begin(x)
+        return Floats(begun) if self.is_one_step(x.lanes) else power_of_two(begun)
+
+    def is_one_step(self, lanes: Lanes) -> bool:
+        return self.is_fast and not lanes.is_aie2
+
+    def begin(self, x: Floats) -> Ints:
+        """Return the result's bits if that takes one step, and else what `power_of_two` takes."""
         lanes, head = x.lanes, x.to_bf16()
-        if self.is_fast and not lanes.is_aie2:
-            doublings = _scaled([head], self.scale * _LOG2_E, None).bits.cut()
-            powers = (lanes.builder.intrinsic("exp2", each) for each in doublings)
-            return Floats(Ints.of(lanes, 16, powers))
-        power = _power_of_two(_scaled(x.parts(2), 2 * self.scale * _LOG2_E, x.like(_ORIGIN)))
-        least = x.like(self.argument_for(_LEAST_DOUBLINGS)).to_bf16()
         zero_or_nan = head.bits.picked_by("vmax.ltbf16", head.bits.like(0))
-        return Floats(zero_or_nan.where(head.bits.mask_from("vgebf16", least.bits), power))
+        if self.is_one_step(lanes):
+            doublings = _scaled([head], self.scale * _LOG2_E, None).bits.cut()
+            usual = Ints.of(lanes, 16, (lanes.builder.intrinsic("exp2", d) for d in doublings))
+        else:
+            fixed = _scaled(x.parts(2), 2 * self.scale * _LOG2_E, x.like(_ORIGIN))
+            usual = Accumulator.holding(fixed.bits).narrowed(7)
+            zero_or_nan += zero_or_nan  # The exponent field lies one bit higher.
+        # Nobody has measured what `exp2` gives for NaN or far below zero, so that is not used.
+        least = x.like(self.argument_for(_LEAST_DOUBLINGS)).to_bf16()
+        return zero_or_nan.where(head.bits.mask_from("vgebf16", least.bits), usual)
+
+
+def power_of_two(logarithm: Ints) -> Floats:
+    """Its high byte is a bf16's exponent field, and its low byte is a fraction f.
+
+    2 ** f - 1 is f + f (f - 1) (39 + 10 f) / 128 within 0.0002.
+    """
+    fraction = logarithm & 0xFF
+    bow = multiplied(fraction, fraction - 0x100).narrowed(1)
+    depth = multiplied(fraction, 10).narrowed(8) + 39
+    return Floats(multiplied(bow, depth, Accumulator.widening(logarithm, 14)).narrowed(15))
 
 
 def _scaled(parts: list[Floats], factor: float, start: Floats | None) -> Floats:
@@ -48,32 +68,3 @@ def _scaled(parts: list[Floats], factor: float, start: Floats | None) -> Floats:
     high, *low = parts[0].like(factor).parts(2)
     products = [(part, high) for part in parts] + [(parts[0], part) for part in low]
     return dot(products, start)
-
-
-def _power_of_two(fixed: Floats) -> Ints:
-    """2 ** f - 1 is f + f (f - 1) (39 + 10 f) / 128 within 0.0002, for f from 0 to 1."""
-    lanes, values = fixed.lanes, fixed.bits.packed.values
-    line = join(lanes.builder, values * 2 if lanes.count == 16 else values)
-    fraction = _narrowed(lanes, line, 7) & 0xFF
-    bow = _narrowed(lanes, _multiplied(fraction, fraction - 0x100), 8)
-    depth = _narrowed(lanes, _multiplied(fraction, fraction.like(10)), 8) + 39
-    return _narrowed(lanes, _multiplied(bow, depth, line), 8)
-
-
-def _multiplied(left: Ints, right: Ints, *start: Value) -> Value:
-    """Return an accumulator of i32 lanes."""
-    lanes = left.lanes
-    if lanes.is_aie2:
-        name, bits = "I512.I512.ACC1024.acc32.mac" if start else "I512.I512.acc32.mul", 512
-    else:
-        name, bits = f"I1024.I1024.ACC2048.{'mac' if start else 'mul'}", 1024
-    scales = (*left.cut(bits), *right.cut(bits))
-    return lanes.builder.intrinsic(f"{name}.conf", *scales, *start, _LANE_WISE_I16)
-
-
-def _narrowed(lanes: Lanes, accumulator: Value, shift: int) -> Ints:
-    """Return the low 16 bits of each lane over 2 ** shift, rounded to nearest."""
-    builder = lanes.builder
-    parts = split(builder, accumulator, 1024)
-    narrow = (builder.intrinsic("I512.v32.acc32.srs", part, shift, 1) for part in parts)
-    return Ints.of(lanes, 16, narrow)

@@ -1,6 +1,7 @@
 """Describes attention's tiles in a core's memory, and moves their blocks to and from registers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.loops import Grid, Loop
 from amdaie_flow.codegen.llvm.movement import join
+from amdaie_flow.codegen.llvm.outlining import outlined
 from amdaie_flow.codegen.llvm.types import BF16, F32, Type, bytes_of, vector
 from amdaie_flow.codegen.matmul.accumulator import load_accumulator, store_accumulator
 
@@ -26,10 +28,12 @@ class Strips:
     count: int
     rows: int
     width: int
+    block_rows: int = 0
+    """A block may be given fewer rows, to spare registers."""
 
     @property
     def row_blocks(self) -> int:
-        return self.rows // self.builder.target.mac_shapes["bf16"].m
+        return self.rows // (self.block_rows or self.builder.target.mac_shapes["bf16"].m)
 
     @property
     def lanes(self) -> Lanes:
@@ -93,6 +97,14 @@ class Partial(NamedTuple):
 
     def down(self, loop: Loop) -> "Partial":
         return Partial(*(strips.down(loop) for strips in self))
+
+
+@contextmanager
+def in_own_function(*tiles: Strips) -> Iterator[list[Strips]]:
+    """Yield the tiles as a new function sees them. Give one twice to update it in place."""
+    with outlined(tiles[0].builder, [tile.address for tile in tiles]) as (builder, addresses, _):
+        pairs = zip(tiles, addresses, strict=True)
+        yield [replace(tile, builder=builder, address=address) for tile, address in pairs]
 
 
 def side_by_side(blocks: Sequence[Floats]) -> Floats:

@@ -2,28 +2,29 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, IntegerType, bf16
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.dialects.builtin import IntegerType, bf16
+from xdsl.ir import Block, Operation, SSAValue
 
 from amdaie_flow.codegen.elementwise import float_ops, integer_ops, support
+from amdaie_flow.codegen.elementwise.activations import Activation, activations_in
+from amdaie_flow.codegen.elementwise.constants import known_value
 from amdaie_flow.codegen.elementwise.demand import Demand, demands
 from amdaie_flow.codegen.elementwise.integer_ops import Integer
 from amdaie_flow.codegen.elementwise.vector_math import rounding
 from amdaie_flow.codegen.elementwise.vector_math.arithmetic import Precision
 from amdaie_flow.codegen.elementwise.vector_math.floats import Floats
+from amdaie_flow.codegen.elementwise.vector_math.gates import gated
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes, Mask
 from amdaie_flow.codegen.elementwise.vector_math.packed import Packed
-from amdaie_flow.codegen.llvm.types import nearest_bf16
 from amdaie_passes.diagnostics import OpError
 
 
 def scalar_ops(generic: Operation, body: Block) -> list[support.ScalarOp]:
     """Describe the body's ops as `support` sees them, and refuse those that cores cannot run."""
     for value in (value for op in body.ops for value in op.operands):
-        if not body.is_ancestor(value.owner) and _known(value) is None:
+        if not body.is_ancestor(value.owner) and known_value(value) is None:
             raise OpError(generic, "an epilogue can use only its operands and constants")
     scalars = []
     for op, demand in demands(body).items():
@@ -31,7 +32,7 @@ def scalar_ops(generic: Operation, body: Block) -> list[support.ScalarOp]:
             op.name,
             tuple(map(str, op.operand_types)),
             ", ".join(map(str, op.result_types)),
-            tuple(map(_known, op.operands)),
+            tuple(map(known_value, op.operands)),
             feeds_integer=demand is Demand.EXACT,
         )
         if reason := support.refusal(scalar):
@@ -47,8 +48,11 @@ def evaluate(
     values = _Values(lanes)
     for argument, packed in zip(body.args, arguments, strict=True):
         values.unpack(argument, packed)
+    activations = activations_in(body)
     for op, demand in demands(body).items():
-        if _known(op.results[0]) is None:
+        if op in activations:  # The builder drops the code of its earlier ops.
+            values.activate(op.results[0], activations[op])
+        elif known_value(op.results[0]) is None:
             values.compute(op, demand)
     return [values.pack(value) for value in wanted]
 
@@ -83,6 +87,9 @@ class _Values:
         else:
             result = self._float_op(op, demand)
         self._held[op.results[0]] = result
+
+    def activate(self, result: SSAValue, activation: Activation) -> None:
+        self._held[result] = gated(self._floats(activation.argument), activation.gate)
 
     def _select(self, condition: SSAValue, chosen: SSAValue, other: SSAValue) -> Floats | Integer:
         if isinstance(chosen.type, IntegerType):
@@ -119,7 +126,7 @@ class _Values:
             words = x.extended(signed=signed).low
             return rounding.from_ints(words, x.bound(signed=signed), signed=signed)
         if op.name in ("math.fpowi", "math.powf"):
-            exponent = _known(op.operands[1])
+            exponent = known_value(op.operands[1])
             assert exponent is not None
             return float_ops.power(self._floats(first), exponent, precision)
         if op.name in float_ops.EXACT:
@@ -130,7 +137,7 @@ class _Values:
         return float_ops.APPROXIMATE[op.name](*map(read, op.operands), precision)
 
     def _unrounded(self, value: SSAValue) -> Floats:
-        if (known := _known(value)) is not None:
+        if (known := known_value(value)) is not None:
             return Floats.constant(self._lanes, known)
         held = self._held[value]
         assert isinstance(held, Floats)
@@ -142,7 +149,7 @@ class _Values:
 
     def _integer(self, value: SSAValue) -> Integer:
         assert isinstance(value.type, IntegerType)
-        if (known := _known(value)) is not None:
+        if (known := known_value(value)) is not None:
             return Integer.constant(self._lanes, int(known), value.type.bitwidth)
         held = self._held[value]
         assert not isinstance(held, Floats)
@@ -151,25 +158,3 @@ class _Values:
     def _mask(self, value: SSAValue) -> Mask:
         held = self._held.get(value)
         return held if isinstance(held, Mask) else self._integer(value).has_bit(0)
-
-
-def _known(value: SSAValue) -> float | None:
-    """Return the value of a constant, or of a cast of one. Integers are signed."""
-    op = value.owner
-    if isinstance(op, arith.ConstantOp) and isinstance(op.value, FloatAttr | IntegerAttr):
-        return _as_type(op.value.value.data, value.type)
-    if isinstance(op, Operation) and op.name in support.FOLDED_CASTS:
-        known = _known(op.operands[0])
-        return None if known is None else _as_type(known, value.type)
-    return None
-
-
-def _as_type(value: float, type: Attribute) -> float:
-    if isinstance(type, IntegerType):
-        half = 1 << type.bitwidth - 1
-        return (int(value) + half) % (2 * half) - half
-    if str(type) == "bf16":
-        return nearest_bf16(value)
-    scalars = {"f16": np.float16, "f32": np.float32}
-    with np.errstate(over="ignore"):
-        return float(np.float64(value).astype(scalars.get(str(type), np.float64)))

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from xdsl.dialects.builtin import bf16
 from xdsl.ir import Operation
 
+from amdaie_flow.codegen.elementwise import support
 from amdaie_flow.codegen.elementwise.body import evaluate, scalar_ops
-from amdaie_flow.codegen.elementwise.demand import Demand, demands
+from amdaie_flow.codegen.elementwise.fission import Walk, emit_in_stages
 from amdaie_flow.codegen.elementwise.layout import Block, Layout, Strips, body_of
 from amdaie_flow.codegen.elementwise.vector_math.lanes import LANE_COUNTS, Lanes
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.loops import grid_loop
 from amdaie_passes.diagnostics import OpError
-from amdaie_passes.target.epilogue_costs import epilogue_lanes
+
+_MOST_WIDE_BYTES = 32768
+"""An epilogue whose weighted size is more than this takes 16 lanes, for about half the code."""
 
 
 def emit(builder: Builder, op: Operation, layout: Layout, addresses: Sequence[Address]) -> None:
@@ -23,7 +26,7 @@ def emit(builder: Builder, op: Operation, layout: Layout, addresses: Sequence[Ad
     assert body.last_op is not None
     yielded = body.last_op.operands
 
-    def compute(places: Sequence[Address], block: Block) -> None:
+    def compute(block: Block, builder: Builder, places: Sequence[Address]) -> None:
         arguments = layout.load(builder, places, block)
         results = evaluate(body, Lanes(builder, block.lanes), arguments, yielded)
         for at, result in enumerate(results, start=len(places) - len(results)):
@@ -38,20 +41,20 @@ def emit(builder: Builder, op: Operation, layout: Layout, addresses: Sequence[Ad
         (whole, addresses, block),
         (min(rest, 1), ends, replace(block, stored_columns=rest)),
     ):
-        if trips:
-            with grid_loop(builder, trips, layout.rows // block.rows) as grid:
-                walks = zip(starts, strides, strict=True)
-                compute([grid.walk(start, *steps) for start, steps in walks], part)
+        walks = [Walk(start, *steps) for start, steps in zip(starts, strides, strict=True)]
+        grid_trips = trips, layout.rows // block.rows
+        if trips and len(yielded) == 1:
+            emit_in_stages(builder, walks, *grid_trips, partial(compute, part))
+        elif trips:  # One result may overwrite what another has yet to read, so order matters.
+            with grid_loop(builder, *grid_trips) as grid:
+                compute(part, builder, [grid.walk(*walk) for walk in walks])
 
 
 def block_for(builder: Builder, op: Operation, layout: Layout) -> Block:
     """Choose what one trip computes. This refuses a body that cores cannot run."""
-    body = body_of(op)
-    assert body.last_op is not None
-    names = [each.name for each in scalar_ops(op, body) if not each.folds]
-    is_exact = any(demand >= Demand.QUANTISED for demand in demands(body).values())
-    is_narrow = all(type == bf16 for type in body.last_op.operand_types)
-    lanes = epilogue_lanes(builder.target, names, is_exact, is_narrow)
+    size = sum(support.cost(each).program_bytes for each in scalar_ops(op, body_of(op)))
+    # 32 bf16 fill a register, and 64 lanes would not leave enough of them.
+    lanes = 32 if size * builder.size_weight <= _MOST_WIDE_BYTES else 16
     if layout.is_row_major and layout.columns % LANE_COUNTS[0]:
         return Block(1, LANE_COUNTS[0], LANE_COUNTS[0])
     if (block := layout.block_near(lanes)) is None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from amdaie_flow.codegen.elementwise import float_ops, integer_ops
 from amdaie_flow.options import Options
-from amdaie_passes.target.epilogue_costs import Cost, op_cost
+from amdaie_passes.target.epilogue_costs import Cost, least_epilogue_bytes, op_cost
 from amdaie_passes.target.program_costs import epilogue_room, score_mod_room
 
 FOLDED_CASTS = ("arith.truncf", "arith.extf", "arith.trunci", "arith.extsi")
@@ -83,7 +83,7 @@ def body_refusal(
         room = epilogue_room(target)
     if options.epilogue_bytes is not None:
         room = min(room, options.epilogue_bytes)
-    is_small = sum(cost(op).program_bytes for op in ops) <= room
+    is_small = least_epilogue_bytes(sum(cost(op).program_bytes for op in ops)) <= room
     return None if is_small else "the code would not fit a core's program memory"
 
 

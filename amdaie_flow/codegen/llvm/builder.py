@@ -4,6 +4,7 @@ Repeated pure ops in a block are emitted once, and `finish` drops what nothing u
 need not keep track of either.
 """
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -15,7 +16,7 @@ from llvmlite import ir
 from amdaie_flow.codegen.llvm import op_table
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.op_table import NotInTableError, Shape
-from amdaie_flow.codegen.llvm.routine import Routine, finish_routine
+from amdaie_flow.codegen.llvm.routine import LoopHints, Routine, finish_routine, reachable
 from amdaie_flow.codegen.llvm.types import (
     I8,
     I32,
@@ -34,10 +35,12 @@ from amdaie_flow.codegen.llvm.types import (
     poison,
     type_named,
     vector,
+    vector_of_bits,
 )
 from amdaie_passes.target import Target
 
 _WIDEST_FACTOR = 2**32  # Sums and products wrap, which keeps only powers of two.
+_METADATA_PER_ROUTINE = 10_000
 _FOLDS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 _FACTORS: dict[str, Callable[[int, int], int]] = {
     "add": math.gcd,
@@ -51,23 +54,41 @@ class Builder:
     """Wherever a method takes a value, a Python int stands for a constant."""
 
     def __init__(
-        self, target: Target, name: str, parameters: Sequence[Type] = (), spare_stack: int = 0
+        self,
+        target: Target,
+        name: str,
+        parameters: Sequence[Type] = (),
+        spare_stack: int = 0,
+        size_weight: int = 1,
     ) -> None:
         self.target = target
         self.spare_stack = spare_stack
         """`scratch` may be asked for at most this much."""
+        self.size_weight = size_weight
+        """A byte of code counts this many times as much as usual, against the cycles it saves."""
         self._scratch: Address | None = None
         self.function = ir.Function(ir.Module(), ir.FunctionType(VOID, parameters), name)
         self._ir = ir.IRBuilder(self.function.append_basic_block("entry"))
         self._emitted: dict[Hashable, Value] = {}
         self._effects: list[Value] = []
-        self._trip_counts: dict[Value, int] = {}
+        self._hints: dict[Value, LoopHints] = {}
+        self._inner: list[Builder] = []
         self._factors: dict[int, int] = {}
 
     def finish(self, number: int = 0) -> Routine:
         """End the function. Routines of one program need different numbers."""
-        self._ir.ret_void()
-        return finish_routine(self.function, self._effects, self._trip_counts, number)
+        return self._finish(itertools.count(number * _METADATA_PER_ROUTINE))
+
+    def inner_function(self, parameters: Sequence[Type]) -> "Builder":
+        """Start a function that only this one calls, and that is finished with it."""
+        name = f"loop{len(self._inner)}.{self.function.name}"
+        self._inner.append(Builder(self.target, name, parameters))
+        return self._inner[-1]
+
+    def live_instructions(self) -> list[Value]:
+        """Return those of the current block that a store needs, in order."""
+        live = reachable(list(self._effects))
+        return [each for each in self.block.instructions if id(each) in live]
 
     # Values
 
@@ -118,10 +139,18 @@ class Builder:
         if bits_of(value.type) != bits_of(type):
             raise TypeError(f"cannot bit-cast {value.type} to {type}")
         if isinstance(value, Literal) and is_vector(type):
-            return Literal(type, value.word)
+            if value.word == "poison" or _is_legal_constant(self.target.isa, type):
+                return Literal(type, value.word)
+            return self.zeros(type)
         if isinstance(value, ir.CastInstr) and value.opname == "bitcast":
             value = value.operands[0]
         return self.cast("bitcast", value, type)
+
+    def zeros(self, type: Type) -> Value:
+        """Return a vector of zeros, even of a type that can have no constant."""
+        if _is_legal_constant(self.target.isa, type):
+            return constant(type, 0)
+        return self.cast("bitcast", constant(vector_of_bits(bits_of(type), I32), 0), type)
 
     def insert(self, value: Value, item: Value, lane: Value | int) -> Value:
         self._require("insertelement", value.type)
@@ -156,6 +185,24 @@ class Builder:
     def member(self, struct: Value, index: int) -> Value:
         """Return one result of an intrinsic that has several."""
         return self._once("member", self._ir.extract_value, struct, index)
+
+    def copy(self, instruction: Value, operands: Sequence[Value]) -> Value:
+        """Emit another function's pure instruction again, on these operands."""
+        if instruction.opname == "call":
+            return self.intrinsic(instruction.callee.name.split(".", 2)[2], *operands)
+        if instruction.opname == "bitcast":
+            return self.bitcast(operands[0], instruction.type)
+        if instruction.opname == "extractvalue":
+            return self.member(operands[0], instruction.indices[0])
+        if instruction.opname == "shufflevector":
+            return self._once("shuffle", self._ir.shuffle_vector, *operands)
+        if isinstance(instruction, ir.CastInstr):
+            return self.cast(instruction.opname, operands[0], instruction.type)
+        if instruction.opname == "insertelement":
+            return self.insert(*operands)
+        if instruction.opname == "extractelement":
+            return self._once("extract", self._ir.extract_element, *operands)
+        return self.binary(instruction.opname, *operands)
 
     def call(self, name: str, arguments: Sequence[Value]) -> None:
         """Call another routine of the same program."""
@@ -244,12 +291,16 @@ class Builder:
         self._ir.branch(block)
 
     def branch(
-        self, condition: Value, if_true: ir.Block, if_false: ir.Block, *, least_trips: int = 0
+        self,
+        condition: Value,
+        if_true: ir.Block,
+        if_false: ir.Block,
+        hints: LoopHints | None = None,
     ) -> None:
-        """On a loop's latch, `least_trips` is a promise that lets Peano pipeline the loop."""
+        """A loop's latch may carry `hints`."""
         branch = self._ir.cbranch(condition, if_true, if_false)
-        if least_trips:
-            self._trip_counts[branch] = least_trips
+        if hints:
+            self._hints[branch] = hints
 
     def phi(self, block: ir.Block, type: Type) -> Value:
         """Put a phi at the top of `block`. The caller adds the incoming values."""
@@ -260,6 +311,13 @@ class Builder:
         if block is self.block:
             self._ir.position_at_end(block)
         return phi
+
+    def _finish(self, numbers: Iterator[int]) -> Routine:
+        self._ir.ret_void()
+        inner = [builder._finish(numbers) for builder in self._inner]
+        return finish_routine(
+            self.target, self.function, self._effects, self._hints, inner, numbers
+        )
 
     def _require(self, opcode: str, *types: Type) -> None:
         if not _is_legal(self.target.isa, opcode, types):
@@ -313,6 +371,10 @@ def function_type(signature: str) -> Type:
 def _is_legal(isa: str, opcode: str, types: tuple[Type, ...]) -> bool:
     shapes = (Shape(lanes_of(type), bits_of(element_of(type))) for type in types)
     return op_table.is_legal(isa, opcode, *shapes)
+
+
+def _is_legal_constant(isa: str, type: Type) -> bool:
+    return op_table.is_legal_constant(isa, Shape(lanes_of(type), bits_of(element_of(type))))
 
 
 @cache

@@ -10,6 +10,7 @@ from amdaie_flow.codegen.llvm.builder import function_type
 from amdaie_flow.codegen.llvm.op_table import NotInTableError, Shape
 
 _ALWAYS_LEGAL = ("br", "ret", "alloca", "extractvalue")
+_VECTOR_CONSTANTS = ("constant_aggregate_zero", "constant_data_vector", "constant_vector")
 _LANE_BITS = {"ptr": 32, "float": 32, "bfloat": 16}
 
 
@@ -38,6 +39,9 @@ def _instructions(module: binding.ModuleRef) -> Iterator[binding.ValueRef]:
 
 def _is_listed(isa: str, instruction: binding.ValueRef, callees: set[str]) -> bool:
     opcode, operands = instruction.opcode, list(instruction.operands)
+    constants = (each for each in operands if each.value_kind.name in _VECTOR_CONSTANTS)
+    if not all(op_table.is_legal_constant(isa, _shape(str(each.type))) for each in constants):
+        return False
     if opcode in _ALWAYS_LEGAL:
         return True
     if opcode == "getelementptr":

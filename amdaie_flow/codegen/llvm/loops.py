@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
+from amdaie_flow.codegen.llvm.routine import LoopHints
 from amdaie_flow.codegen.llvm.types import I32, Value, constant
 
 
@@ -49,7 +50,7 @@ class Loop:
         self._walks.append((pointer, stride))
         return Address(pointer, math.gcd(start.alignment, stride))
 
-    def _close(self, trips: int) -> None:
+    def _close(self, hints: LoopHints) -> None:
         builder = self._builder
         for pointer, stride in self._walks:
             self.update(pointer, builder.pointer(Address(pointer, 1, stride)))
@@ -58,19 +59,19 @@ class Loop:
         for carried, value in self._updates:
             carried.add_incoming(value, builder.block)
         after = builder.new_block("after")
-        builder.branch(builder.compare("eq", done, trips), after, self._header, least_trips=trips)
+        builder.branch(builder.compare("eq", done, hints.least_trips), after, self._header, hints)
         builder.enter(after)
 
 
 @contextmanager
-def counted_loop(builder: Builder, trips: int) -> Iterator[Loop]:
+def counted_loop(builder: Builder, trips: int, *, keeps_order: bool = False) -> Iterator[Loop]:
     """Run what is emitted inside `trips` times. One trip makes no loop."""
     if trips < 1:
         raise ValueError(f"a counted loop cannot make {trips} trips")
     loop = Loop(builder, repeats=trips > 1)
     yield loop
     if trips > 1:
-        loop._close(trips)
+        loop._close(LoopHints(trips, keeps_order))
 
 
 class Grid:
@@ -99,8 +100,10 @@ class Grid:
 
 
 @contextmanager
-def grid_loop(builder: Builder, outer_trips: int, inner_trips: int) -> Iterator[Grid]:
-    with counted_loop(builder, outer_trips * inner_trips) as loop:
+def grid_loop(
+    builder: Builder, outer_trips: int, inner_trips: int, *, keeps_order: bool = False
+) -> Iterator[Grid]:
+    with counted_loop(builder, outer_trips * inner_trips, keeps_order=keeps_order) as loop:
         yield Grid(builder, loop, outer_trips, inner_trips)
 
 

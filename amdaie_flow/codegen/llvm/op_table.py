@@ -209,6 +209,11 @@ def is_legal(isa: str, opcode: str, *shapes: Shape) -> bool:
     )
 
 
+def is_legal_constant(isa: str, shape: Shape) -> bool:
+    """Until April 2026, Peano selected no splat of i64 lanes on aie2 (Xilinx/llvm-aie#832)."""
+    return isa in AIE2P or shape.lanes == 1 or shape.lane_bits < 64
+
+
 def is_cheap_shuffle(mask: Sequence[int | None], lane_bits: int) -> bool:
     """Tell whether the combiner knows the mask, in which None is poison. Others go lane by lane."""
     used = [lane for lane in mask if lane is not None]

@@ -10,6 +10,7 @@ from xdsl.ir import Operation, Region
 
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
+from amdaie_flow.codegen.llvm.routine import LoopHints
 from amdaie_flow.codegen.llvm.types import POINTER, Value, known_integer
 from amdaie_flow.codegen.lowering.arithmetic import MAX_INDEX, constant_of
 from amdaie_flow.codegen.lowering.scope import (
@@ -153,7 +154,8 @@ def _for(scope: Scope, op: scf.ForOp) -> list[Lowered]:
         builder.jump(again)
         builder.enter(out)
         return carried
-    builder.branch(builder.compare("slt", following, upper), again, out, least_trips=trips or 0)
+    hints = LoopHints(trips) if trips else None
+    builder.branch(builder.compare("slt", following, upper), again, out, hints)
     return after.enter()
 
 

@@ -8,12 +8,19 @@ from typing import NamedTuple
 from amdaie_flow.codegen.llvm.types import BF16
 from amdaie_flow.codegen.matmul.multiplier import Costs, Multiplier, Slots
 
-_LOOP_LATENCY = 25
-"""A pipelined loop takes this many cycles to set up, fill and drain."""
-_POINTER_STEPS = Slots(loads=3)
+_CALL_CYCLES = 75
+"""A loop in a function of its own takes this long to call, fill and drain."""
+_INNER_LOOP_CYCLES = 45
+_POINTER_STEPS = Slots(loads=4)
+_HANDOVER_CYCLES = 10
+"""The MACs pause this long while all of the accumulators are stored and loaded again."""
+_MOST_INTERVAL = 58
+"""Peano pipelines no loop whose trips start more than 60 cycles apart."""
+_UNPIPELINED_CYCLES = 30
 _BUNDLES_FOR_DOUBLE_TIME = 4000
 """Program memory has a price: 40 bundles more must save 1% of the time."""
-_MAX_BUNDLES = 160
+_MOST_BUNDLES = 360
+_MOST_MACS = 128
 
 
 class Group(NamedTuple):
@@ -52,12 +59,13 @@ def choose_blocking(multipliers: Sequence[Multiplier]) -> Blocking:
 def _candidates(multiplier: Multiplier) -> Iterator[Blocking]:
     blocked, max_staged = multiplier.blocked, multiplier.costs.max_staged
     for group in _groups(multiplier):
-        repeats, rest = 1, 0
-        if blocked.matmul.result_type == BF16:  # Storing rounds, so it must happen only once.
-            repeats, rest = divmod(blocked.depth.size, group.depth)
-        can_stage = repeats == 1 and group.depth * group.columns <= (max_staged or 0)
-        if rest == 0 and (max_staged is None or can_stage):
-            yield Blocking(multiplier, group, repeats)
+        whole, rest = divmod(blocked.depth.size, group.depth)
+        # Storing a bf16 rounds it, so that must happen only once.
+        can_sweep = blocked.matmul.result_type != BF16 or group.depth == blocked.depth.size
+        if can_sweep and (max_staged is None or group.depth * group.columns <= max_staged):
+            yield Blocking(multiplier, group)
+        if whole > 1 and rest == 0 and max_staged is None:
+            yield Blocking(multiplier, group, whole)
 
 
 def _groups(multiplier: Multiplier) -> Iterator[Group]:
@@ -67,34 +75,57 @@ def _groups(multiplier: Multiplier) -> Iterator[Group]:
             blocked.columns.size, costs.max_accumulators // rows, costs.max_operands - rows
         )
         for columns in range(1, widest + 1):
-            deepest = max(1, _MAX_BUNDLES // (rows * columns * costs.macs))
+            deepest = max(1, _MOST_MACS // (rows * columns * costs.macs))
             for depth in range(1, min(blocked.depth.size, deepest) + 1):
                 yield Group(rows, depth, columns)
 
 
 def _price(blocking: Blocking) -> tuple[float, float]:
-    blocked, costs = blocking.multiplier.blocked, blocking.multiplier.costs
-    sizes = (blocked.rows.size, blocked.depth.size, blocked.columns.size)
-    cycles = bundles = 0.0
-    for rows, depth, columns in itertools.product(*map(runs, sizes, blocking.group)):
-        trip = _trip_cycles(costs, Group(rows.length, depth.length, columns.length))
-        if blocking.repeats > 1:  # Nothing then hides the loads and stores of C.
-            cycles += rows.trips * columns.trips * (2 * _LOOP_LATENCY + trip / 2)
-        staging = depth.length * columns.length * costs.staging.cycles
+    (multiplier, group, repeats), cycles, bundles = blocking, 0.0, 0.0
+    blocked, costs = multiplier.blocked, multiplier.costs
+    sizes = (blocked.rows.size, blocked.depth.size // repeats, blocked.columns.size)
+    for rows, depth, columns in itertools.product(*map(runs, sizes, group)):
+        part = Group(rows.length, depth.length, columns.length)
+        trip = (_sweeping_trip if repeats == 1 else _inner_trip)(costs, part)
+        whole = trip * repeats
+        if repeats > 1:  # Nothing then hides the loads and stores of C.
+            whole += _INNER_LOOP_CYCLES + 2 * part.rows * part.columns * costs.c.stores
+        staging = part.depth * part.columns * costs.staging.cycles
         # Staging comes between the loops over rows, which are otherwise run together.
-        overhead = columns.trips * (staging + 2 * _LOOP_LATENCY) if staging else _LOOP_LATENCY
-        cycles += depth.trips * (rows.trips * columns.trips * trip + overhead)
-        bundles += trip + (staging + _LOOP_LATENCY) / 2
-    return max(bundles - _MAX_BUNDLES, 0), cycles * (1 + bundles / _BUNDLES_FOR_DOUBLE_TIME)
+        overhead = columns.trips * (staging + 2 * _CALL_CYCLES) if staging else _CALL_CYCLES
+        cycles += depth.trips * (rows.trips * columns.trips * whole + overhead)
+        bundles += trip + (staging + _CALL_CYCLES) / 4
+    growth = bundles * multiplier.builder.size_weight / _BUNDLES_FOR_DOUBLE_TIME
+    return max(bundles - _MOST_BUNDLES, 0), cycles * (1 + growth)
 
 
-def _trip_cycles(costs: Costs, group: Group) -> int:
+def _sweeping_trip(costs: Costs, group: Group) -> float:
+    blocks = group.rows * group.columns
+    slots, stores = _slots(costs, group, blocks), blocks * costs.c.stores
+    share = blocks / costs.max_accumulators
+    macs = max(slots.macs, group.depth * costs.wait * share) + _HANDOVER_CYCLES * share
+    interval = 1 + max(slots.cycles, macs)
+    if interval > _MOST_INTERVAL:
+        return max(interval, group.depth * costs.wait) + _UNPIPELINED_CYCLES
+    # C lies in one bank, where a load and a store in one cycle stall the core.
+    return interval + stores**2 / interval
+
+
+def _inner_trip(costs: Costs, group: Group) -> float:
+    interval = 1 + max(_slots(costs, group, 0).cycles, group.depth * costs.wait)
+    return interval + _UNPIPELINED_CYCLES * (interval > _MOST_INTERVAL)
+
+
+def _slots(costs: Costs, group: Group, blocks_of_c: int) -> Slots:
+    a_blocks, b_blocks = group.rows * group.depth, group.columns * group.depth
     counted = (
-        (group.rows * group.depth, costs.a),
-        (group.columns * group.depth, costs.b),
-        (group.rows * group.columns, costs.c),
+        (a_blocks, costs.a),
+        (b_blocks, costs.b),
+        (blocks_of_c, costs.c),
         (math.prod(group), Slots(macs=costs.macs)),
         (1, _POINTER_STEPS),
     )
     slots = Slots(*(sum(n * each[slot] for n, each in counted) for slot in range(len(Slots()))))
-    return max(slots.cycles, group.depth * costs.wait)
+    # Two loads through one pointer never share a bundle.
+    alone = max(a_blocks * costs.a.loads, b_blocks * costs.b.loads)
+    return slots._replace(loads=max(slots.loads, 2 * alone))

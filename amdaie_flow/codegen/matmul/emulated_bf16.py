@@ -40,7 +40,7 @@ class BlockFloatMultiplier(Multiplier):
             c=self._accumulator_slots(),
             macs=1,
             wait=FLOAT_MAC_INTERVAL,
-            max_accumulators=4,
+            max_accumulators=2,  # The conversions need the others.
             max_operands=5,
         )
 
@@ -141,7 +141,7 @@ class StagedOuterProductMultiplier(OuterProductMultiplier):
             super()
             ._costs()
             ._replace(
-                b=Slots(loads=14, moves=2),
+                b=Slots(loads=12, moves=4),
                 max_operands=5,
                 max_staged=self.builder.spare_stack // _STAGED_BYTES,
                 staging=Slots(loads=4, stores=8, moves=8 + 2 * self.blocked.b_is_transposed),
@@ -160,8 +160,8 @@ class StagedOuterProductMultiplier(OuterProductMultiplier):
     def b_operands(self, address: Address) -> Iterator[Registers]:
         for k in range(BLOCK.depth):
             low = self.builder.load(_HALF, address + k * _HALF_BYTES)
-            # The other half is the same. Copying one in four balances the loads and the moves.
-            high = self.builder.load(_HALF, address + k * _HALF_BYTES) if k % 4 else low
+            # The other half is the same. Copying one in two balances the loads and the moves.
+            high = self.builder.load(_HALF, address + k * _HALF_BYTES) if k % 2 else low
             yield [join(self.builder, [low, high])]
 
 

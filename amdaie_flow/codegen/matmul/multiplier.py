@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
@@ -59,6 +60,12 @@ class Multiplier(ABC):
     def __init__(self, builder: Builder, blocked: BlockedMatmul) -> None:
         self.builder = builder
         self.blocked = blocked
+
+    def on(self, builder: Builder) -> Self:
+        """Return the same multiplier, emitting into another function."""
+        other = copy(self)
+        other.builder = builder
+        return other
 
     @cached_property
     def costs(self) -> Costs:

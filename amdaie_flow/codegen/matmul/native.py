@@ -118,7 +118,7 @@ class SplitMultiplier(NativeMultiplier):
 
     def load_accumulator(self, address: Address) -> Registers:
         (acc,) = super().load_accumulator(address)
-        return [acc, constant(acc.type, 0)]
+        return [acc, self.builder.zeros(acc.type)]
 
     def accumulate(self, acc: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
         (low, cross), (a_low, a_high), (b_low, b_high) = acc, a, b

@@ -12,25 +12,36 @@ from amdaie_flow.codegen.peano.linker_script import OWN_MEMORY
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target, Tile
 
-_LIBRARY_FRAME_BYTES = 128
+START_UP_STACK_BYTES = 128
 """The start-up code and a division come without the sizes of their frames, and get this."""
 _STACK_ALIGNMENT = 64
+
+
+class CoreOverflowError(Error):
+    """A core's code or its stack does not fit. Another plan may."""
+
+    def __init__(self, tile: Tile, needed: int, room: int, *, is_stack: bool) -> None:
+        self.needed, self.room, self.is_stack = needed, room, is_stack
+        super().__init__(
+            f"the program of core {tile} needs {needed} bytes of stack, "
+            f"but its aie.core has a stack_size of {room}"
+            if is_stack
+            else f"the program of core {tile} takes {needed} bytes, but a core holds {room}"
+        )
 
 
 def check_limits(target: Target, tile: Tile, program: CoreProgram, elf: bytes, frames: str) -> None:
     """`frames` is what `llvm-readelf --stack-sizes` prints."""
     code, data = _extents(tile, elf)
-    if code > target.program_bytes:
-        raise Error(
-            f"the program of core {tile} takes {code} bytes, "
-            f"but a core holds {target.program_bytes}"
-        )
     stack = data + -data % _STACK_ALIGNMENT + _deepest_stack(tile, program.ir, frames)
+    check_sizes(target, tile, program, code, stack)
+
+
+def check_sizes(target: Target, tile: Tile, program: CoreProgram, code: int, stack: int) -> None:
+    if code > target.program_bytes:
+        raise CoreOverflowError(tile, code, target.program_bytes, is_stack=False)
     if stack > program.stack_bytes:
-        raise Error(
-            f"the program of core {tile} needs {stack} bytes of stack, "
-            f"but its aie.core has a stack_size of {program.stack_bytes}"
-        )
+        raise CoreOverflowError(tile, stack, program.stack_bytes, is_stack=True)
 
 
 def _extents(tile: Tile, elf: bytes) -> tuple[int, int]:
@@ -63,4 +74,4 @@ def _deepest_stack(tile: Tile, ir: str, frames: str) -> int:
         callees = set(re.findall(r'call [^@\n]*@"?([^"(]+)"?\(', bodies[name])) & bodies.keys()
         return sizes[name] + max(map(depth, callees), default=0)
 
-    return depth(ENTRY) + _LIBRARY_FRAME_BYTES
+    return depth(ENTRY) + START_UP_STACK_BYTES

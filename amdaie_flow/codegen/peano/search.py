@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from amdaie_flow.codegen.peano.toolchain import Peano
+from amdaie_flow.codegen.peano.versions import ADVISED
 from amdaie_passes.errors import Error
 
 _VARIABLE = "PEANO_INSTALL_DIR"
@@ -26,7 +27,8 @@ def require_peano(directory: str | os.PathLike[str] | None = None) -> Peano:
         return peano
     raise Error(
         "the cores' programs need Peano, which was not found; install the llvm-aie wheel from "
-        f"the releases of github.com/Xilinx/llvm-aie, or set {_VARIABLE} to where it is"
+        f"the releases of github.com/Xilinx/llvm-aie, such as {ADVISED}, "
+        f"or set {_VARIABLE} to where it is"
     )
 
 

@@ -1,18 +1,23 @@
-"""Place each tile's buffers after its stack, in different banks where there is room for that.
+"""Place each tile's buffers, and give a core's stack all the memory that is left below them.
 
-    aie.buffer(%core) : memref<1024xi32>  ->  aie.buffer(%core) {address = 16384} : ...
-    aie.buffer(%core) : memref<1024xi32>  ->  aie.buffer(%core) {address = 32768} : ...
+    aie.buffer(%tile) : memref<1024xi32>  ->  aie.buffer(%tile) {address = 61440} : ...
+    aie.core(%tile) {stack_size = 1024}   ->  aie.core(%tile) {stack_size = 61440}
 
-Two accesses to one bank in a cycle stall the core. Keeping to banks wastes the gaps between them,
-though, so a tile too full for it is packed from the bottom instead.
+Two accesses to one bank in a cycle stall the core, so the operands of one op go in different banks
+as far as there is room. Only Peano knows how much stack a program needs, so `stack_size` is taken
+as a minimum.
 """
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from amdaie_passes.aie.bank_pressure import STACK, bank_pressure
 from amdaie_passes.aie.tile_memory import TileMemory, tile_memories
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.aie import BufferOp, devices_in, int32
@@ -26,76 +31,130 @@ class AssignBufferAddresses(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for device in devices_in(op):
             for memory in tile_memories(device):
-                _assign(memory)
+                if any(buffer.address is None for buffer in memory.buffers):
+                    _assign(memory)
 
 
-class _Layout:
-    """This tracks the ranges of a tile's memory that are in use."""
+class _Request(NamedTuple):
+    size: int
+    address: int | None
+    bank: int | None
 
-    def __init__(self, memory: TileMemory) -> None:
-        self._size = memory.spec.memory_bytes
-        bank_bytes = self._size // max(memory.spec.banks, 1)
-        self._banks = [
-            range(n * bank_bytes, (n + 1) * bank_bytes) for n in range(memory.spec.banks)
-        ]
-        self._used = [range(memory.stack_bytes)]
-        for buffer in memory.buffers:
-            if buffer.address is not None:
-                self.take(buffer.address.value.data, buffer)
 
-    def take(self, address: int, buffer: BufferOp) -> None:
-        self._used.append(range(address, address + buffer.size_bytes))
+class _Problem(NamedTuple):
+    """Most cores of a design pose the same one."""
 
-    def lowest(self, buffer: BufferOp) -> int | None:
-        if buffer.mem_bank is None:
-            return self._first_gap(range(self._size), buffer)
-        bank = buffer.mem_bank.value.data
-        return self._first_gap(self._banks[bank], buffer) if 0 <= bank < len(self._banks) else None
-
-    def in_emptiest_bank(self, buffer: BufferOp) -> int | None:
-        if buffer.mem_bank is None:
-            for bank in sorted(self._banks, key=self._bytes_used_in):
-                if (address := self._first_gap(bank, buffer)) is not None:
-                    return address
-        return self.lowest(buffer)
-
-    def _bytes_used_in(self, bank: range) -> int:
-        return sum(len(range(max(bank.start, r.start), min(bank.stop, r.stop))) for r in self._used)
-
-    def _first_gap(self, within: range, buffer: BufferOp) -> int | None:
-        address = within.start
-        for used in sorted(self._used, key=lambda used: used.start):
-            if address + buffer.size_bytes > used.start:
-                address = max(address, round_up(used.stop, BUFFER_ALIGNMENT))
-        return address if address + buffer.size_bytes <= within.stop else None
+    memory_bytes: int
+    bank_bytes: int
+    stack_bytes: int
+    requests: tuple[_Request, ...]
+    pressure: tuple[tuple[tuple[int, int], float], ...]
+    """Each pair of requests, or of a request and the stack, has a price for sharing a bank."""
 
 
 def _assign(memory: TileMemory) -> None:
-    unplaced = [buffer for buffer in memory.buffers if buffer.address is None]
-    unplaced.sort(key=lambda buffer: (buffer.mem_bank is None, -buffer.size_bytes))
-    for choose in (_Layout.in_emptiest_bank, _Layout.lowest):
-        addresses = _place(_Layout(memory), unplaced, choose)
-        if len(addresses) == len(unplaced):
-            for buffer, address in zip(unplaced, addresses, strict=True):
-                buffer.address = int32(address)
-            return
-    needed = sum(round_up(buffer.size_bytes, BUFFER_ALIGNMENT) for buffer in memory.buffers)
-    stack = f" and its stack {memory.stack_bytes}" if memory.core else ""
-    raise OpError(
-        unplaced[len(addresses)],
-        f"tile {memory.tile} has no room for this buffer: its buffers take {needed} bytes{stack}, "
-        f"of {memory.spec.memory_bytes}",
+    buffers = sorted(memory.buffers, key=_urgency)
+    size = memory.spec.memory_bytes
+    pressure = bank_pressure(memory.core, buffers) if memory.core else {}
+    problem = _Problem(
+        size,
+        size // max(memory.spec.banks, 1),
+        memory.stack_bytes,
+        tuple(map(_request, buffers)),
+        tuple(sorted(pressure.items())),
     )
+    addresses = _best_addresses(problem) if memory.core else _place(problem, None)
+    if len(addresses) < len(buffers):
+        needed = sum(round_up(buffer.size_bytes, BUFFER_ALIGNMENT) for buffer in buffers)
+        stack = f" and its stack {memory.stack_bytes}" if memory.core else ""
+        raise OpError(
+            buffers[len(addresses)],
+            f"tile {memory.tile} has no room for this buffer: "
+            f"its buffers take {needed} bytes{stack}, of {size}",
+        )
+    for buffer, address in zip(buffers, addresses, strict=True):
+        buffer.address = int32(address)
+    if memory.core:
+        memory.core.stack_size = int32(max(min(addresses), memory.stack_bytes))
 
 
-def _place(
-    layout: _Layout, buffers: list[BufferOp], choose: Callable[[_Layout, BufferOp], int | None]
-) -> list[int]:
-    """Return the buffers' addresses, as far as the first buffer that has no room."""
-    addresses = []
-    for buffer in buffers:
-        if (address := choose(layout, buffer)) is None:
-            break
-        layout.take(address, buffer)
+def _urgency(buffer: BufferOp) -> tuple[bool, bool, int]:
+    return buffer.address is None, buffer.mem_bank is None, -buffer.size_bytes
+
+
+def _request(buffer: BufferOp) -> _Request:
+    address, bank = (None if a is None else a.value.data for a in (buffer.address, buffer.mem_bank))
+    return _Request(buffer.size_bytes, address, bank)
+
+
+@lru_cache(maxsize=64)
+def _best_addresses(problem: _Problem) -> list[int]:
+    """Start with all buffers packed at the top, and move one or two down while that pays."""
+    count = len(problem.requests)
+    ceilings = [problem.memory_bytes] * count
+    best = _place(problem, ceilings)
+    if len(best) < count:
+        return best
+    hot = sorted({index for pair, _ in problem.pressure for index in pair} - {STACK})
+    # The buffers of one fifo are neighbours in the order, and gain only by moving together.
+    moves = [*([index] for index in hot), *map(list, itertools.pairwise(hot))]
+    tops = range(problem.bank_bytes, problem.memory_bytes + 1, problem.bank_bytes)
+    least, has_gained = _price(problem, best), True
+    while has_gained:
+        has_gained = False
+        for moved, top, others_stay in itertools.product(moves, tops, (False, True)):
+            # The others may rise into the gap that a move leaves, and so into each other's bank.
+            ends = (start + each.size for start, each in zip(best, problem.requests, strict=True))
+            others = (
+                [round_up(end, problem.bank_bytes) for end in ends] if others_stay else ceilings
+            )
+            tried = [top if index in moved else old for index, old in enumerate(others)]
+            addresses = _place(problem, tried)
+            if len(addresses) == count and (price := _price(problem, addresses)) < least:
+                ceilings, best, least, has_gained = tried, addresses, price, True
+    return best
+
+
+def _price(problem: _Problem, addresses: Sequence[int]) -> tuple[float, int]:
+    """Stalls count first, and then the room for the stack."""
+    shares = {STACK: {0: 1.0}}
+    for index, (start, (size, _, _)) in enumerate(zip(addresses, problem.requests, strict=True)):
+        shares[index] = {}
+        for bank in range(start // problem.bank_bytes, -(-(start + size) // problem.bank_bytes)):
+            low, high = bank * problem.bank_bytes, (bank + 1) * problem.bank_bytes
+            shares[index][bank] = (min(start + size, high) - max(start, low)) / max(size, 1)
+    stalls = sum(
+        price * share * shares[second].get(bank, 0)
+        for (first, second), price in problem.pressure
+        for bank, share in shares[first].items()
+    )
+    return round(stalls, 6), -min(addresses)
+
+
+def _place(problem: _Problem, ceilings: Sequence[int] | None) -> list[int]:
+    """Put each buffer as high as it fits under its ceiling or, without ceilings, as low.
+
+    The result ends at the first buffer that has no room.
+    """
+    used, addresses = [(0, problem.stack_bytes)], []
+    for index, (size, address, bank) in enumerate(problem.requests):
+        low, high = 0, problem.memory_bytes if ceilings is None else ceilings[index]
+        if bank is not None:
+            low, high = bank * problem.bank_bytes, min((bank + 1) * problem.bank_bytes, high)
+        if address is None:
+            gaps = [(start, end) for start, end in _gaps(used, low, high) if end - start >= size]
+            if not gaps:
+                break
+            highest = (gaps[-1][1] - size) // BUFFER_ALIGNMENT * BUFFER_ALIGNMENT
+            address = gaps[0][0] if ceilings is None else highest
+        used.append((address, address + size))
         addresses.append(address)
     return addresses
+
+
+def _gaps(used: Sequence[tuple[int, int]], low: int, high: int) -> list[tuple[int, int]]:
+    gaps = []
+    for start, end in [*sorted(used), (high, high)]:
+        gaps.append((low, min(start, high)))
+        low = max(low, round_up(end, BUFFER_ALIGNMENT))
+    return gaps

@@ -1,4 +1,4 @@
-"""Models the cycles of the routines on attention's cores, for planning before any code exists.
+"""Models the derated cycles of attention's routines, for planning before any code exists.
 
 The figures are fitted to the generated code, and tests hold them within a quarter of it.
 """
@@ -6,6 +6,7 @@ The figures are fitted to the generated code, and tests hold them within a quart
 from typing import NamedTuple
 
 from amdaie_passes.target.description import Target
+from amdaie_passes.target.matmul_costs import KernelCycles, kernel_cycles
 
 UNPACK_BYTES = 2400
 """Unpacking takes at most this much program."""
@@ -25,22 +26,8 @@ class TileCycles(NamedTuple):
         return self.fixed + edges + rows * columns * self.per_element
 
 
-class MatmulCycles(NamedTuple):
-    """Attention's tiles are too small to hide the work on each operand behind the MACs."""
-
-    fixed: float
-    per_mac: float
-    per_left: float
-    per_right: float
-    per_result: float
-
-    def on(self, m: int, k: int, n: int) -> float:
-        operands = m * k * self.per_left + k * n * self.per_right + m * n * self.per_result
-        return self.fixed + m * k * n * self.per_mac + operands
-
-
 class AttentionCosts(NamedTuple):
-    matmul: MatmulCycles
+    matmul: KernelCycles
     step: TileCycles
     """This and the next two go over the scores."""
     first_step: TileCycles
@@ -55,38 +42,35 @@ class AttentionCosts(NamedTuple):
     program_bytes: int
     """The six softmax ops take at most this much."""
     core_bytes: int
-    """A core's whole program takes about this much, without a score_mod."""
-
-
-_AIE2 = AttentionCosts(
-    matmul=MatmulCycles(80, 1 / 141, 0, 0.006, 0.008),
-    step=TileCycles(120, 0.5, 0.39),
-    first_step=TileCycles(-9, 14, 0.122),
-    cut_step=TileCycles(30, 0, 0.188, per_column=6.5),
-    send=TileCycles(9, 7, 0.063),
-    merge=TileCycles(9, 32, 0.375),
-    ends=TileCycles(120, 4, 0.437),
-    program_bytes=3200,
-    core_bytes=10_000,
-)
-_AIE2P = AttentionCosts(
-    matmul=MatmulCycles(0, 1 / 76, 0.19, 0.19, 0.04),
-    step=TileCycles(113, 0.5, 0.268),
-    first_step=TileCycles(-10, 10.5, 0.121),
-    cut_step=TileCycles(28, 0, 0.188, per_column=3.1),
-    send=TileCycles(8, 4.3, 0.063),
-    merge=TileCycles(8, 16.5, 0.188),
-    ends=TileCycles(137, 7.4, 0.219),
-    program_bytes=4300,
-    core_bytes=12_000,
-)
-_AIE2P_FAST = _AIE2P._replace(
-    matmul=MatmulCycles(31, 1 / 590, 0.008, 0.012, 0.061), step=TileCycles(101, 0.4, 0.119)
-)
+    """A core's whole program can be made this small, without a score_mod."""
 
 
 def attention_costs(target: Target, *, fast: bool) -> AttentionCosts:
-    return {"aie2": _AIE2, "aie2p": _AIE2P_FAST if fast else _AIE2P}[target.isa]
+    if target.isa == "aie2":
+        return AttentionCosts(
+            matmul=kernel_cycles(target, "bf16"),
+            step=TileCycles(290, 0, 0.99),
+            first_step=TileCycles(0, 20.6, 0.25),
+            cut_step=TileCycles(58, 0, 0.777, per_column=4.75),
+            send=TileCycles(44, 9.6, 0.188),
+            merge=TileCycles(45, 59, 2.03),
+            ends=TileCycles(167, 13.9, 1.25),
+            program_bytes=7200,
+            core_bytes=11_000,
+        )
+    # The exact microkernel has less stack here than in a matmul, and the fast one must transpose V.
+    exact = KernelCycles(32, call=114, staging=0.251, columns=16)
+    return AttentionCosts(
+        matmul=KernelCycles(914, 0.145, 32, call=142) if fast else exact,
+        step=TileCycles(183, 0.7, 0.233) if fast else TileCycles(224, 0.9, 0.625),
+        first_step=TileCycles(-39, 16.5, 0.126),
+        cut_step=TileCycles(56, 0, 0.27, per_column=3.25),
+        send=TileCycles(15, 5.6, 0.08),
+        merge=TileCycles(17, 28.8, 0.847),
+        ends=TileCycles(105, 17.7, 0.416),
+        program_bytes=7400 if fast else 8300,
+        core_bytes=12_000,
+    )
 
 
 def unpack_cycles(bits: int, rows: int, columns: int) -> float:

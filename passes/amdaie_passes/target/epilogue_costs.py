@@ -9,28 +9,26 @@ from amdaie_passes.target.description import Target
 class Cost(NamedTuple):
     program_bytes: int
     cycles: float
-    """They are modelled, for 16 elements."""
+    """They are for 16 elements."""
 
 
-_LOOP_BYTES = 100
-_LOADS_AND_STORES = Cost(50, 1)
 _SIMPLE = Cost(40, 0.5)
 
-# On 16 lanes. Sizes are for an f32 result, which takes the most code, and cycles for a bf16 one.
+# These are for one copy of an op on 16 lanes, with an f32 result, and an ideal schedule.
 _ON_THE_MULTIPLIER = {
-    "arith.mulf": Cost(170, 2),
-    "arith.divf": Cost(330, 10),
-    "math.fma": Cost(210, 4),
-    "math.fpowi": Cost(500, 6),
-    "math.powf": Cost(500, 6),
-    "math.exp": Cost(550, 12),
-    "math.exp2": Cost(550, 12),
-    "math.tanh": Cost(780, 20),
-    "math.erf": Cost(960, 18),
-    "math.erfc": Cost(1450, 36),
-    "math.log": Cost(640, 21),
-    "math.sqrt": Cost(560, 22),
-    "math.rsqrt": Cost(500, 20),
+    "arith.mulf": Cost(170, 4),
+    "arith.divf": Cost(330, 22),
+    "math.fma": Cost(210, 9),
+    "math.fpowi": Cost(500, 13),
+    "math.powf": Cost(500, 13),
+    "math.exp": Cost(550, 26),
+    "math.exp2": Cost(550, 26),
+    "math.tanh": Cost(780, 44),
+    "math.erf": Cost(960, 40),
+    "math.erfc": Cost(1450, 79),
+    "math.log": Cost(640, 46),
+    "math.sqrt": Cost(560, 48),
+    "math.rsqrt": Cost(500, 44),
 }
 _CORRECTLY_ROUNDED = {
     "arith.addf": Cost(480, 40),
@@ -50,13 +48,19 @@ _OTHERS = {
     "math.roundeven": Cost(60, 5),
 }
 
-_SHORT_EPILOGUE_BYTES = 400
-_MOST_WIDE_BYTES = 4096
-_WIDE_STACK_BYTES = 3072
+_LOOP = Cost(600, 3)
+"""The loop with its loads and stores takes this."""
 _NARROW_SHARE = 0.45
-"""An op on the multiplier needs this share of its code when only bf16 results depend on it."""
-_WIDE_GROWTH = 1 / 3
-"""An op on aie2p's multiplier grows by this for each further 16 lanes: only its moves repeat."""
+"""An op on the multiplier takes this share when only bf16 results depend on it."""
+_DERATING = {"aie2": 2.7, "aie2p": 2.2}
+_PIPELINED_GROWTH = 7
+"""An epilogue as pipelined loops on 32 lanes has this many times the code of its ops."""
+_COMPACT_GROWTH = 2
+"""As one loop on 16 lanes, which is the last resort, it has this many."""
+_MOST_PIPELINED_BYTES = 6144
+_SCRATCH_STACK_BYTES = 5120
+"""With this much, a long epilogue can be cut into loops that hand their values on."""
+_LONG_BYTES = 200
 
 
 def op_cost(name: str, exact: bool) -> Cost:
@@ -66,46 +70,26 @@ def op_cost(name: str, exact: bool) -> Cost:
     return (_ON_THE_MULTIPLIER | _OTHERS).get(name, _SIMPLE)
 
 
+def least_epilogue_bytes(op_bytes: int) -> int:
+    """Return the size of an epilogue that is compiled for size, given the sum of its ops'."""
+    return _LOOP.program_bytes + _COMPACT_GROWTH * op_bytes
+
+
 def epilogue_cost(target: Target, op_names: Sequence[str], exact: bool, narrow: bool) -> Cost:
-    """Cost a whole epilogue, with its loads and stores. A `narrow` one has only bf16 results."""
-    return _best(target, op_names, exact, narrow)[1]
-
-
-def epilogue_lanes(target: Target, op_names: Sequence[str], exact: bool, narrow: bool) -> int:
-    """Choose how many elements an epilogue takes at once. More lanes need more code."""
-    return _best(target, op_names, exact, narrow)[0]
+    """Cost a whole epilogue, derated. A `narrow` one has only bf16 results."""
+    size = cycles = 0.0
+    for name in op_names:
+        is_coarse = narrow and not exact and name in _ON_THE_MULTIPLIER
+        share, cost = _NARROW_SHARE if is_coarse else 1, op_cost(name, exact)
+        size, cycles = size + share * cost.program_bytes, cycles + share * cost.cycles
+    pipelined = min(_LOOP.program_bytes + round(_PIPELINED_GROWTH * size), _MOST_PIPELINED_BYTES)
+    return Cost(
+        max(pipelined, least_epilogue_bytes(round(size))),
+        _LOOP.cycles + cycles * _DERATING[target.isa],
+    )
 
 
 def epilogue_stack_bytes(target: Target, op_names: Sequence[str]) -> int:
     """Return the stack that an epilogue needs, where that is more than usual."""
-    has_functions = any(name.startswith("math.") for name in _wide_ops(target, set(op_names)))
-    return _WIDE_STACK_BYTES if has_functions else 0
-
-
-def _wide_ops(target: Target, names: set[str]) -> set[str]:
-    """Return the ops that can work on more than 16 lanes at once."""
-    return names & set(_ON_THE_MULTIPLIER) if target.isa == "aie2p" else set()
-
-
-def _best(target: Target, names: Sequence[str], exact: bool, narrow: bool) -> tuple[int, Cost]:
-    multiplying = set() if exact else set(names) & set(_ON_THE_MULTIPLIER)
-    wide = _wide_ops(target, multiplying)
-
-    def cost_on(lanes: int) -> Cost:
-        copies = lanes // 16
-        size, cycles = float(_LOADS_AND_STORES.program_bytes * copies), _LOADS_AND_STORES.cycles
-        for name in names:
-            cost = op_cost(name, exact)
-            growth = 1 + (copies - 1) * _WIDE_GROWTH if name in wide else copies
-            share = _NARROW_SHARE if narrow and name in multiplying else 1
-            size += cost.program_bytes * growth * share
-            cycles += cost.cycles * growth / copies
-        return Cost(_LOOP_BYTES + round(size), cycles)
-
-    for lanes in (64, 32) if wide else ():
-        if cost_on(lanes).program_bytes <= _MOST_WIDE_BYTES:
-            return lanes, cost_on(lanes)
-    lanes = (
-        32 if cost_on(16).program_bytes <= _SHORT_EPILOGUE_BYTES else 16
-    )  # 32 bf16 fill a register.
-    return lanes, cost_on(lanes)
+    is_long = any(op_cost(name, exact=False).program_bytes > _LONG_BYTES for name in op_names)
+    return _SCRATCH_STACK_BYTES if is_long else 0

@@ -160,7 +160,8 @@ class Floats:
                 else (f"ACC2048.accfloat.{verb}.conf", 2048, _LANE_WISE_FLOATS)
             )
             pairs = zip(self.to_f32().bits.cut(size), other.bits.cut(size), strict=True)
-            bits = Ints.of(lanes, 32, (lanes.builder.intrinsic(name, *two, conf) for two in pairs))
+            whole = Ints.of(lanes, 32, (lanes.builder.intrinsic(name, *two, conf) for two in pairs))
+            bits = Ints.of(lanes, 32, whole.cut(lanes.native_floats * 32))
         total = self._merged(other, bits, (self.bound + other.bound) * ROUNDING_SLACK)
         return total if total.bound < SAFELY_FINITE else Floats(bits, is_whole=total.is_whole)
 

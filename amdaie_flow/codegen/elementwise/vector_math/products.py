@@ -32,7 +32,7 @@ def sum_products(pairs: Sequence[tuple[Ints, Ints]]) -> Products:
     lanes = pairs[0][0].lanes
     zero = Ints.constant(lanes, 0, 16)
     group = 16 if lanes.is_aie2 else 32
-    sums = [constant(vector(group, I64), 0)] * -(-lanes.count // group)
+    sums = [lanes.builder.zeros(vector(group, I64))] * -(-lanes.count // group)
     has_begun = False
     # Horner's rule in base 2 ** 16. Half 1 of a factor is the high one, and has the sign.
     for halves in ([(1, 1)], [(1, 0), (0, 1)], [(0, 0)]):

@@ -116,7 +116,7 @@ class Matmul(Kernel):
     @property
     def stack_bytes(self) -> int:
         names = [op.name for op in self.epilogue.body.ops]
-        return max(self.mac.stack_bytes, epilogue_stack_bytes(self.target, names))
+        return max(self.microkernel_cycles.stack_bytes, epilogue_stack_bytes(self.target, names))
 
     # Sharing a configuration.
 
