@@ -9,13 +9,6 @@ from e2e.rows import Rows, layer_norm, rms_norm, rotated, softmax
 SUM = "add", 0, 1
 KERNELS = [
     Rows(
-        {"t": 21, "c": 192},
-        ("bf16 tc", "bf16 c", "bf16 c"),
-        ("bf16 tc",),
-        (("add", ("mul", layer_norm(0, 192), 1), 2),),
-        name="layer_norm",
-    ),
-    Rows(
         {"t": 37, "c": 96},
         ("bf16 tc", "f32 tc", "bf16 c"),
         ("f32 tc", "bf16 tc"),
@@ -48,12 +41,20 @@ def compiled(bench, kernels, target="npu1", array=(2, 2), **config):
 def test_a_layers_kernels_share_a_configuration_and_are_never_staged(bench, target):
     program = compiled(bench, KERNELS, target)
     assert len(program._executable.configurations) == 1
-    calls = [(each, {}) for each in KERNELS] + [(KERNELS[1], {"t": t}) for t in (0, 1, 64)]
+    calls = [(each, {}) for each in KERNELS] + [(KERNELS[0], {"t": t}) for t in (0, 1, 64)]
     for kernel, sizes in calls:
         inputs = kernel.draw(**sizes)
         result = bench.run(program, inputs, kernel.name, seeds=[1])
         kernel.check(inputs, result.outputs)
         assert result.report["dispatches"][0]["staged_bytes"] == 0
+
+
+def test_a_layer_norms_statistics_are_f32(bench):
+    formula = "add", ("mul", layer_norm(0, 192), 1), 2
+    kernel = Rows({"t": 21, "c": 192}, ("f32 tc", "bf16 c", "bf16 c"), ("bf16 tc",), (formula,))
+    x, *weights = kernel.draw()
+    inputs = [x + 3000, *weights]  # In bf16, this would leave nothing of a row but its mean.
+    kernel.check(inputs, bench.run(compiled(bench, [kernel]), inputs, seeds=[1]).outputs)
 
 
 def test_a_row_longer_than_a_cores_memory_is_streamed_and_its_padding_is_unseen(bench):

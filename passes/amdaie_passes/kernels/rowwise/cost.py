@@ -17,6 +17,8 @@ _CALL_CYCLES = 100
 """A call, with the filling and draining of its loop, or an object's locks and copy take this."""
 _REDUCTION_CYCLES = 60
 """The lanes of one row are combined in this time."""
+_LATENCY_FACTOR = 2
+"""A step on a vector or two has no loop to pipeline, and so takes this many times as long."""
 _COPY_BYTES = 32
 _TASK_INSTRUCTIONS = 4
 _PARAMETER_WORDS = 5
@@ -103,12 +105,14 @@ class Estimate:
         return sum(self._step_cycles())
 
     def _step_cycles(self) -> Iterator[PerPlan]:
-        tile, costs, derating = self.tile, self.tile.kernel.step_costs, self.timing.core_derating
+        tile, costs = self.tile, self.tile.kernel.step_costs
         for stage in tile.kernel.stages:
             for step in stage.per_row:
-                yield _CALL_CYCLES + ceil_div(tile.rows, LANES) * costs[step].cycles * 2 * derating
+                yield (
+                    _CALL_CYCLES + ceil_div(tile.rows, LANES) * costs[step].cycles * _LATENCY_FACTOR
+                )
             for step in stage.steps:
-                row = tile.pitch / LANES * costs[step].cycles * derating
+                row = tile.pitch / LANES * costs[step].cycles
                 row = row + _REDUCTION_CYCLES * (step.start is not None)
                 yield tile.spans * (_CALL_CYCLES + tile.rows * row)
 

@@ -19,7 +19,7 @@ from operator import mul
 from xdsl.ir import SSAValue
 
 from amdaie_passes.building import Number, Writer, type_of
-from amdaie_passes.kernels.rowwise.body import Stage, Step
+from amdaie_passes.kernels.rowwise.body import Slot, Stage, Step
 from amdaie_passes.kernels.rowwise.cost import Estimate
 from amdaie_passes.kernels.rowwise.kernel import Rowwise, View
 from amdaie_passes.kernels.rowwise.plan import REPEATED, RowTile, RowwisePlan
@@ -68,13 +68,16 @@ class _Nest(ABC):
                 self._compute(stage.steps, columns)
         for span, columns in self._spans(last, exact=False):
             self._compute(last.steps, columns)
-            for view in self._kernel.results:
-                self._move(view, span, is_result=True)
+            for run in self._runs(self._kernel.results):
+                self._move(run, span, is_result=True)
 
     def _send_held(self, depth: int) -> None:
-        for view in self._kernel.inputs:
-            if self._kernel.depth_of(view) == depth and not self._is_streamed(view):
-                self._move(view, 0)
+        for run in self._runs(self._kernel.inputs):
+            if self._kernel.depth_of(run[0]) == depth and not self._is_streamed(run[0]):
+                self._move(run, 0)
+
+    def _runs(self, views: Sequence[View]) -> list[list[View]]:
+        return [run for run in self._kernel.runs if run[0] in views]
 
     def _is_streamed(self, view: View) -> bool:
         return bool(view.row) and self._tile.spans > 1
@@ -88,8 +91,9 @@ class _Nest(ABC):
             if count:
                 with self._writer.repeat(count, "span") as number:
                     span = Polynomial.of(number) + first
-                    for view in filter(self._is_streamed, self._kernel.read_by(stage)):
-                        self._move(view, span)
+                    for run in self._runs(self._kernel.read_by(stage)):
+                        if self._is_streamed(run[0]):
+                            self._move(run, span)
                     yield span, columns if exact else tile.pitch
 
     @abstractmethod
@@ -97,7 +101,7 @@ class _Nest(ABC):
         """Yield in each loop over blocks of rows."""
 
     @abstractmethod
-    def _move(self, view: View, span: Number, is_result: bool = False) -> None: ...
+    def _move(self, run: Sequence[View], span: Number, is_result: bool = False) -> None: ...
 
     @abstractmethod
     def _begin(self, stage: Stage) -> None: ...
@@ -132,7 +136,11 @@ class _Host(_Nest):
             with array.loop(0, ragged):
                 yield
 
-    def _move(self, view: View, span: Number, is_result: bool = False) -> None:
+    def _move(self, run: Sequence[View], span: Number, is_result: bool = False) -> None:
+        for view in run:
+            self._transfer(view, span, is_result)
+
+    def _transfer(self, view: View, span: Number, is_result: bool) -> None:
         tile, host = self._tile, self._staged[self._kernel.views.index(view)]
         outer = [*view.fixed.values(), *self._indices]
         start = sum(map(mul, host.strides, outer), Polynomial.of(0))
@@ -181,31 +189,33 @@ class _Host(_Nest):
 class _Core(_Nest):
     def __init__(self, core: Core, tile: RowTile, blocks: Number) -> None:
         super().__init__(core, tile)
-        self._core, self._count, scratch = core, blocks, core.private("scratch")
-        self._held = {
-            slot: core.view(scratch, buffer.type, offset, buffer.name)
-            for (slot, buffer), offset in zip(tile.buffers.items(), tile.offsets(), strict=False)
-        }
+        self._core, self._count, self._scratch = core, blocks, core.private("scratch")
+        self._offsets = dict(zip(tile.buffers, tile.offsets(), strict=False))
+        self._held = {slot: self._buffer(slot) for slot in tile.buffers}
 
     def _blocks(self) -> Iterator[None]:
         with self._core.loop(0, self._count, "block"):
             yield
 
-    def _move(self, view: View, span: Number, is_result: bool = False) -> None:
+    def _move(self, run: Sequence[View], span: Number, is_result: bool = False) -> None:
         """Copy between the objects and the tiles. That also parts pairs, or joins them."""
-        core, tile, step = self._core, self._tile, view.interleaved
-        columns = tile.object_columns(view)
-        shape, strides = ((tile.rows, columns), (columns * step, step))
-        if not view.row:
-            shape, strides = (1, tile.rows), (tile.rows, 1)
+        core, tile, view = self._core, self._tile, run[0]
+        shape = (tile.rows, tile.object_columns(view)) if view.row else (1, tile.rows)
+        strides = shape[1] * view.interleaved, view.interleaved
         whole = Buffer("object", view.operand.type.element_type, (shape[0] * strides[0],)).type
-        with core.repeat(tile.objects(view)) as number:
+        first, last = (self._offsets[next(iter(each.slots))] for each in (view, run[-1]))
+        apart = (last - first) // max(1, len(run) - 1)
+        with core.repeat(len(run)) as member, core.repeat(tile.objects(view)) as number:
             moved = core.write("results", whole) if is_result else core.read("inputs", whole)
             for slot, index in view.slots.items():
+                held = self._buffer(slot, Polynomial.of(member) * apart)
+                inner = core.slice(held, shape, (tile.pitch, 1), Polynomial.of(number) * shape[1])
                 outer = core.slice(moved, shape, strides, index)
-                first = Polynomial.of(number) * columns
-                inner = core.slice(self._held[slot], shape, (tile.pitch, 1), first)
                 core.copy(*((inner, outer) if is_result else (outer, inner)))
+
+    def _buffer(self, slot: Slot, shift: Number = 0) -> SSAValue:
+        buffer, offset = self._tile.buffers[slot], Polynomial.of(shift) + self._offsets[slot]
+        return self._core.view(self._scratch, buffer.type, offset, buffer.name)
 
     def _begin(self, stage: Stage) -> None:
         for step in stage.per_row:

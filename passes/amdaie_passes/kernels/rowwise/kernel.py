@@ -17,18 +17,18 @@ from amdaie_passes.dialects.amdaie import RowwiseOp
 from amdaie_passes.equivalence import fingerprint
 from amdaie_passes.kernels.rowwise.body import Slot, Stage, Step, stages
 from amdaie_passes.settings import ReuseStrategy
-from amdaie_passes.target.epilogue_costs import Cost, epilogue_cost, epilogue_stack_bytes
-from amdaie_passes.target.matmul_costs import MAIN_BYTES
+from amdaie_passes.target.epilogue_costs import Cost, epilogue_cost, epilogue_stack_bytes, op_cost
 from amdaie_passes.tile import Kernel, Loops, Operand
 from amdaie_passes.tile.operand import static_loop_sizes
 
 _ELEMENT_TYPES = (f32, bf16, i32, i16, i8)
 _MOST_INTERLEAVED = 4
 _STACK_BYTES = 2048
-_VIEW_BYTES = 150
-"""The loops, locks and copy that move one view take this much program."""
-_REDUCTION_BYTES = 150
-"""Combining the lanes of a row takes this much program."""
+_MAIN_BYTES = 600
+_RUN_BYTES = 550
+"""The loops, locks and copy that move one run of views take this much program."""
+_STEP_BYTES = 250
+"""A step's call and loop take this much, besides its ops."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,17 @@ class Rowwise(Kernel):
         moves = (n for n, group in enumerate(self.nest, 1) if view.operand.varies_with(group))
         return max(moves, default=0)
 
+    @cached_property
+    def runs(self) -> list[list[View]]:
+        """Gather the views that travel alike and one after another, so that one loop moves them."""
+        runs = defaultdict(list)
+        for view in self.views:
+            readers = tuple(view in self.read_by(stage) for stage in self.stages)
+            form = view.operand.type.element_type, len(view.row), tuple(view.slots.values())
+            place = view in self.results, self.depth_of(view), readers
+            runs[place, form, view.column_bytes].append(view)
+        return list(runs.values())
+
     # The cores' code.
 
     @cached_property
@@ -127,13 +138,14 @@ class Rowwise(Kernel):
 
     @cached_property
     def program(self) -> Mapping[Hashable, int]:
-        views = tuple((self.depth_of(view), len(view.row)) for view in self.views)
-        key = fingerprint(self.op.body), self.width, len(self.nest), views
+        runs = tuple((self.depth_of(run[0]), len(run), len(run[0].slots)) for run in self.runs)
+        key = fingerprint(self.op.body), self.width, len(self.nest), runs
+        # Sharing saves more than short code costs, so this counts on being compiled for size.
         steps = sum(
-            cost.program_bytes + _REDUCTION_BYTES * (step.start is not None)
-            for step, cost in self.step_costs.items()
+            _STEP_BYTES + sum(op_cost(op.name, exact=False).program_bytes for op in step.ops)
+            for step in self.step_costs
         )
-        return {"main": MAIN_BYTES, key: _VIEW_BYTES * len(views) + steps}
+        return {"rows": _MAIN_BYTES, key: _RUN_BYTES * len(runs) + steps}
 
     @property
     def limiting_sizes(self) -> str:

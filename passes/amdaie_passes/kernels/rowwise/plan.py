@@ -62,7 +62,8 @@ class RowTile:
         tile, vector = (self.rows, self.pitch), (round_up(self.rows, LANES),)
         buffers = {
             slot: Buffer("tile", view.operand.type.element_type, tile if view.row else vector)
-            for view in self.kernel.views
+            for run in self.kernel.runs
+            for view in run
             for slot in view.slots
         }
         for step in self.kernel.step_costs:
