@@ -4,11 +4,13 @@ import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from amdaie_passes.errors import Error
+
+_Content = bytes | Iterable[memoryview]
 
 
 def read(path: str | Path) -> bytes:
@@ -52,12 +54,13 @@ def is_same(first: str | Path, second: str | Path) -> bool:
         return os.path.realpath(first) == os.path.realpath(second)
 
 
-def write(path: str | Path, content: bytes) -> None:
+def write(path: str | Path, content: _Content) -> None:
     """Whatever happens, even to two writers at once, `path` is the old file or a whole new one."""
     check_writable(path)
     try:
         if is_stream(Path(path)):
-            Path(path).write_bytes(content)
+            with Path(path).open("wb") as stream:
+                stream.writelines(_chunks(content))
         else:
             _replace(Path(os.path.realpath(path)), content)
     except OSError as error:
@@ -69,7 +72,7 @@ def is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file()
 
 
-def _replace(path: Path, content: bytes) -> None:
+def _replace(path: Path, content: _Content) -> None:
     draft = _draft_beside(path)
     try:
         _fill(draft, path, content)
@@ -145,9 +148,13 @@ def _draft_beside(path: Path) -> Path:
     return path.with_name(f".amdaie-{secrets.token_hex(8)}")
 
 
-def _fill(draft: Path, path: Path, content: bytes) -> None:
+def _chunks(content: _Content) -> Iterable[bytes | memoryview]:
+    return [content] if isinstance(content, bytes) else content
+
+
+def _fill(draft: Path, path: Path, content: _Content) -> None:
     with draft.open("xb") as file:
-        file.write(content)
+        file.writelines(_chunks(content))
         file.flush()
         os.fsync(file.fileno())
     if path.exists():

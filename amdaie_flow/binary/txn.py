@@ -22,6 +22,7 @@ _WHAT = "the instruction stream"
 _VERSION = 1 << 8
 _COMPACT_VERSION = 1
 _HEADER_WORDS = 4
+_VALUE_WORD, _PATCH_OFFSET_WORD = 4, 10
 
 _WRITE = 0
 _BLOCK_WRITE = 1
@@ -62,12 +63,20 @@ class OtherOperation:
 
 
 def encode(instructions: Iterable[Instruction], target: Target) -> bytes:
+    return encode_with_operands(instructions, target)[0]
+
+
+def encode_with_operands(
+    instructions: Iterable[Instruction], target: Target
+) -> tuple[bytes, list[int]]:
+    """Also tells which word of the stream holds each one's value, first word of data or offset."""
     body: list[int] = []
-    count = 0
+    operands = []
     for instruction in instructions:
+        word = _PATCH_OFFSET_WORD if isinstance(instruction, AddressPatch) else _VALUE_WORD
+        operands.append(_HEADER_WORDS + len(body) + word)
         body += _encode(instruction)
-        count += 1
-    return words.pack(_header(target, count, len(body)) + body, _WHAT)
+    return words.pack(_header(target, len(operands), len(body)) + body, _WHAT), operands
 
 
 def _header(target: Target, operations: int, body_words: int) -> list[int]:

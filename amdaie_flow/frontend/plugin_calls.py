@@ -5,7 +5,7 @@ all as bytes, are the payload, the ordinal and the call's numbers, the call's bu
 results. Stored modules depend on that order; plugin/server.h and runtime/plugin.py rely on it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count
 
 from iree.compiler import ir
@@ -57,7 +57,7 @@ def call_plugin(module: ir.Operation, dispatches: Sequence[Dispatch], payload: b
         dispatch = dispatches[call.operands[0].owner.attributes["value"].value]
         sources = len({each.source for each in dispatch.arguments} - {None})
         with building.before(call):
-            sizes = list(_result_bytes(dispatch, numbers=call.operands[2]))
+            sizes = _result_bytes(dispatch, call.operands[1], call.operands[2])
             name = f"amdaie_launch_{sources}_to_{len(sizes)}"
             launchers[name] = _launcher(name, sources, len(sizes), len(payload))
             callee = ir.FlatSymbolRefAttr.get(name)
@@ -75,7 +75,12 @@ def _calls(module: ir.Operation, callee: str) -> list[ir.Operation]:
     return [call for call in calls if call.attributes["callee"].value == callee]
 
 
-def _result_bytes(dispatch: Dispatch, numbers: ir.Value) -> Iterator[ir.Value]:
+def _result_bytes(dispatch: Dispatch, buffers: ir.Value, numbers: ir.Value) -> list[ir.Value]:
+    """A result is as large as its source, or else reaches as far as its views do."""
+
+    def compute(name: str, left: ir.Value, right: ir.Value) -> ir.Value:
+        return building.make(f"arith.{name}", "index", left, right)
+
     def size_of(size: int | _Place) -> ir.Value:
         if not isinstance(size, _Place):
             return building.number(size)
@@ -83,12 +88,25 @@ def _result_bytes(dispatch: Dispatch, numbers: ir.Value) -> Iterator[ir.Value]:
         return building.index_cast(number, "index")
 
     _, layouts = dispatch.filled(map(_Place, count()))
-    for argument, layout in zip(dispatch.arguments, layouts, strict=True):
-        if argument.is_result:
-            total = building.number(DTYPES[argument.element_type].itemsize)
-            for size in layout.sizes:
-                total = building.make("arith.muli", "index", total, size_of(size))
-            yield total
+    sizes: dict[int, ir.Value] = {}
+    for argument, result, layout in zip(dispatch.arguments, dispatch.results, layouts, strict=True):
+        if result is None:
+            continue
+        if argument.source is not None:
+            source = building.make(
+                "util.list.get", "!hal.buffer", buffers, size_of(argument.source)
+            )
+            sizes[result] = building.make("hal.buffer.length", "index", source)
+            continue
+        one, end = size_of(1), compute("addi", size_of(layout.offset), size_of(1))
+        is_filled = one
+        for size, stride in layout.dimensions:
+            span = compute("muli", compute("subi", size_of(size), one), size_of(stride))
+            end, is_filled = compute("addi", end, span), compute("minsi", is_filled, size_of(size))
+        width = compute("muli", is_filled, size_of(DTYPES[argument.element_type].itemsize))
+        total = compute("muli", end, width)
+        sizes[result] = compute("maxsi", sizes.get(result, total), total)
+    return [sizes[result] for result in range(len(sizes))]
 
 
 class _Place(int):

@@ -110,7 +110,6 @@ def _finished(host: HostModule, source: Source, plugin_payload: bytes | None = N
     """Always from bytecode, so that a compile that stopped at a stage ends with the same bytes."""
     session = Session(source, host.content)
     with session.context, session.module.location:
-        correct(session.module, Stage.FLOW)
         content = finish(session, host.dispatches, plugin_payload)
     return replace(host, content=content, is_finished=True)
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from iree import runtime as iree
 
+from amdaie_flow.runtime.blob import Blob, repeated
+from amdaie_flow.runtime.chain import Bytes
 from amdaie_flow.runtime.iree_status import failing_as
 from amdaie_flow.runtime.parameters import Parameter, scoped_archives
 from amdaie_passes.errors import Error
@@ -20,10 +22,13 @@ class Archives:
         self._indexes: dict[str, iree.ParameterIndex] = defaultdict(iree.ParameterIndex)
         self._paths: dict[str, list[Path]] = defaultdict(list)
         self._entries: dict[tuple[str, str], tuple[Path, iree.ParameterIndexEntry]] = {}
+        self._files: dict[Path, Blob] = {}
         for scope, path in scoped_archives(names):
             with failing_as(f"cannot read the parameters in {path}"):
                 self._indexes[scope].load(str(path))
             self._paths[scope].append(path)
+            if path not in self._files:
+                self._files[path] = Blob.open(path)
             for key, entry in self._indexes[scope].items():
                 self._entries.setdefault((scope, key), (path, entry))  # IREE too takes the first.
 
@@ -32,6 +37,13 @@ class Archives:
 
     def providers(self) -> list[iree.ParameterProvider]:
         return [index.create_provider(scope=scope) for scope, index in self._indexes.items()]
+
+    def read(self, parameter: Parameter) -> Bytes:
+        path, entry = self._entries[parameter.scope, parameter.key]
+        if entry.is_splat:
+            return repeated(bytes(entry.splat_pattern), parameter.size)
+        start = entry.file_storage[1] + (parameter.offset or 0)
+        return self._files[path].view(start, parameter.size)
 
     def check(self, parameters: Iterable[Parameter]) -> None:
         problems = [problem for each in parameters if (problem := self._problem(each))]

@@ -1,4 +1,4 @@
-"""How our bytes travel inside a .vmfb.
+"""Our bytes travel inside a .vmfb.
 
 IREE writes a .vmfb as a zip archive, and never reads what follows its own entries. We add ours,
 and end the file with a checksum as the archive's comment. So a file is checked before IREE sees it.
@@ -6,14 +6,20 @@ and end the file with a checksum as the archive's comment. So a file is checked 
 
 import hashlib
 import io
+import struct
 import zipfile
 from collections.abc import Mapping
 
+from amdaie_flow.runtime.blob import Blob
+from amdaie_flow.runtime.chain import Bytes
 from amdaie_passes.errors import Error
 
 LINKAGE = "amdaie/linkage.json"
+CONSTANTS = "amdaie/constants.irpa"
 _PAYLOAD = "amdaie/payload.bin"
 _CHECKSUM_BYTES = 64
+_LOCAL_HEADER = struct.Struct("<26xHH")
+"""It ends with the lengths of the name and the extra field, which come before an entry's data."""
 
 
 def with_entries(vmfb: bytes, entries: Mapping[str, bytes], comment: bytes = b"") -> bytes:
@@ -28,27 +34,41 @@ def with_entries(vmfb: bytes, entries: Mapping[str, bytes], comment: bytes = b""
 
 
 def embed(host_module: bytes, payload: bytes) -> bytes:
-    """A .vmfb that holds `payload` beside the host module."""
-    content = memoryview(with_entries(host_module, {_PAYLOAD: payload}, bytes(_CHECKSUM_BYTES)))
-    return b"".join([content[:-_CHECKSUM_BYTES], _checksum(content)])
+    """Makes a .vmfb that holds `payload` beside the host module."""
+    content = with_entries(host_module, {_PAYLOAD: payload}, bytes(_CHECKSUM_BYTES))
+    checked = memoryview(content)[:-_CHECKSUM_BYTES]
+    return b"".join([checked, hashlib.sha256(checked).hexdigest().encode()])
 
 
-def entry(vmfb: bytes, name: str) -> bytes | None:
-    try:
-        with zipfile.ZipFile(io.BytesIO(vmfb)) as archive:
-            return archive.read(name) if name in archive.namelist() else None
-    except Exception as error:  # zipfile answers damage with many kinds of exception.
-        raise Error("not a .vmfb file, or a truncated or corrupted one") from error
+class Container:
+    def __init__(self, blob: Blob) -> None:
+        self.blob = blob
+        try:
+            with zipfile.ZipFile(blob.as_file()) as archive:
+                self._entries = {each.filename: each for each in archive.infolist()}
+        except Exception as error:  # zipfile answers damage with many kinds of exception.
+            raise Error("not a .vmfb file, or a truncated or corrupted one") from error
 
+    def payload(self) -> bytes:
+        """Checks the whole file first."""
+        if _PAYLOAD not in self._entries:
+            raise Error("not a module made by amdaie-compile: it holds no NPU program")
+        checked = self.blob.size - _CHECKSUM_BYTES
+        if self.blob.view(checked, _CHECKSUM_BYTES).tobytes() != self.blob.digest(checked):
+            raise Error("the file is truncated or corrupted: it does not match its checksum")
+        return self.read(_PAYLOAD).tobytes()
 
-def embedded(vmfb: bytes) -> bytes:
-    """The payload of a .vmfb that `embed` made."""
-    if (payload := entry(vmfb, _PAYLOAD)) is None:
-        raise Error("not a module made by amdaie-compile: it holds no NPU program")
-    if vmfb[-_CHECKSUM_BYTES:] != _checksum(memoryview(vmfb)):
-        raise Error("the file is truncated or corrupted: it does not match its checksum")
-    return payload
+    def __contains__(self, name: str) -> bool:
+        return name in self._entries
 
+    def read(self, name: str, start: int = 0, size: int | None = None) -> Bytes:
+        entry = self._entries[name]
+        lengths = _LOCAL_HEADER.unpack(self.blob.view(entry.header_offset, _LOCAL_HEADER.size).data)
+        data = entry.header_offset + _LOCAL_HEADER.size + sum(lengths)
+        return self.blob.view(data + start, entry.file_size if size is None else size)
 
-def _checksum(content: memoryview) -> bytes:
-    return hashlib.sha256(content[:-_CHECKSUM_BYTES]).hexdigest().encode()
+    @property
+    def host_module_size(self) -> int:
+        """IREE needs this many of the first bytes."""
+        constants = self._entries.get(CONSTANTS)
+        return self.blob.size if constants is None else constants.header_offset

@@ -7,6 +7,8 @@ strides.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
 from typing import Literal
 
 from amdaie_passes.patterns.strided import Pattern
@@ -36,6 +38,10 @@ class Argument:
     The views of one buffer have the same `source`. Without one, they cover the buffer.
     """
 
+    @property
+    def is_static(self) -> bool:
+        return None not in (self.offset, *self.sizes, *self.strides)
+
 
 @dataclass(frozen=True)
 class Dispatch:
@@ -51,10 +57,23 @@ class Dispatch:
     arguments: tuple[Argument, ...] = ()
 
     @property
-    def is_static(self) -> bool:
-        """Whether its calls pass no numbers."""
+    def number_count(self) -> int:
+        """Its calls pass this many numbers."""
         numbers = (n for each in self.arguments for n in (each.offset, *each.sizes, *each.strides))
-        return None not in (self.static_macs, *numbers)
+        return [self.static_macs, *numbers].count(None)
+
+    @cached_property
+    def results(self) -> tuple[int | None, ...]:
+        """Each argument views this one of the returned buffers, unless it is only read."""
+        wholes = count()
+        return tuple(
+            None if not each.is_result else next(wholes) if each.result is None else each.result
+            for each in self.arguments
+        )
+
+    @property
+    def result_count(self) -> int:
+        return len(set(self.results) - {None})
 
     def filled(self, numbers: Iterable[int]) -> tuple[int, list[Pattern[int]]]:
         """The MAC count and each argument's layout, given the numbers of one call."""

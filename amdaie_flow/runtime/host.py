@@ -5,36 +5,41 @@ The host module imports two functions, whose names and types are part of the sto
     amdaie.launch(ordinal: i64, buffers: list<hal.buffer>, numbers: list<i64>) -> list<hal.buffer>
     amdaie.note(ordinal: i64, numbers: list<i64>)
 
-`launch` runs a dispatch on the NPU and returns its results. `note` says that a CPU dispatch runs.
+`launch` runs a chain on the NPU and returns its outputs. `note` says that a CPU dispatch runs.
 """
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from iree import runtime as iree
 from numpy.typing import NDArray
 
-from amdaie_flow.runtime import container, forks
+from amdaie_flow.runtime import forks
 from amdaie_flow.runtime.archives import Archives
-from amdaie_flow.runtime.dispatch import Dispatch
+from amdaie_flow.runtime.blob import repeated
+from amdaie_flow.runtime.chain import Bytes, Call
+from amdaie_flow.runtime.container import CONSTANTS, LINKAGE, Container
 from amdaie_flow.runtime.iree_status import failing_as
-from amdaie_flow.runtime.launch import Operand
-from amdaie_flow.runtime.linkage import SETTLE, Linkage
-from amdaie_flow.runtime.operands import operands_of
-from amdaie_flow.runtime.resident import place_of
+from amdaie_flow.runtime.linkage import SETTLE, Linkage, Value
+from amdaie_flow.runtime.resident import aligned_zeros, place_of
 from amdaie_flow.runtime.signature import Signature, ValueType
 from amdaie_passes.errors import Error
 
-OnDispatch = Callable[[Dispatch, int, Sequence[Operand]], None]
-"""Hears of each dispatch as it runs, with its MAC count. For one on the NPU it gets the kernel's
-operands too, and must fill in the results among them before it returns."""
+
+class Listener(Protocol):
+    """It serves the host module's calls during one call of a function."""
+
+    def note(self, ordinal: int, numbers: Sequence[int]) -> None: ...
+
+    def launch(self, ordinal: int, call: Call) -> None: ...
+
 
 _MEMORY_TYPE = iree.MemoryType.DEVICE_LOCAL | iree.MemoryType.HOST_VISIBLE
 _USAGE = iree.BufferUsage.DEFAULT | iree.BufferUsage.MAPPING
@@ -47,23 +52,22 @@ iree._binding.disable_leak_checker()
 class Host:
     """A loaded host module. Its globals keep their values from call to call."""
 
-    def __init__(
-        self, vmfb: bytes, dispatches: Sequence[Dispatch], parameters: Sequence[str | Path] = ()
-    ) -> None:
+    def __init__(self, container: Container, parameters: Sequence[str | Path] = ()) -> None:
         """`parameters` are weight archives, each `FILE` or `SCOPE=FILE`."""
-        self._process = os.getpid()
-        tables = container.entry(vmfb, container.LINKAGE)
-        self._linkage = None if tables is None else Linkage.decode(tables)
-        archives = Archives(parameters)
-        archives.check(self._linkage.parameters if self._linkage else ())
+        self._process, self._container = os.getpid(), container
+        self._is_linked = LINKAGE in container
+        tables = container.read(LINKAGE).tobytes() if self._is_linked else None
+        self.linkage = Linkage() if tables is None else Linkage.decode(tables)
+        self._archives = archives = Archives(parameters)
+        archives.check(self.linkage.parameters)
         forks.never_free_in_children(self)
         with failing_as("cannot load the host module"):
             instance = iree.VmInstance()
             # Format version 1 has no way to wait for background work, so it gets no threads.
-            driver = _driver("local-task" if self._linkage else "local-sync", self._process)
+            driver = _driver("local-task" if self._is_linked else "local-sync", self._process)
             self._device = driver.native.create_default_device()
-            self._server = _Server(self._device, dispatches)
-            self._module = iree.VmModule.copy_buffer(instance, vmfb)
+            self._server = _Server(self._device)
+            self._module = iree.VmModule.wrap_buffer(instance, _host_module(container))
             modules = [
                 self._server.module(),
                 iree.create_io_parameters_module(instance, *archives.providers()),
@@ -79,21 +83,28 @@ class Host:
 
     @property
     def may_have_state(self) -> bool:
-        return self._linkage is None or self._linkage.has_state
+        return not self._is_linked or self.linkage.has_state or bool(self.linkage.states)
+
+    def read_weight(self, value: Value) -> Bytes:
+        if value.parameter is not None:
+            return self._archives.read(value.parameter)
+        if value.offset is not None:
+            return self._container.read(CONSTANTS, value.offset, value.size)
+        return repeated(bytes.fromhex(value.splat or "00"), value.size)
 
     def call(
-        self, signature: Signature, inputs: Sequence[NDArray[Any]], on_dispatch: OnDispatch
+        self, signature: Signature, inputs: Sequence[NDArray[Any]], listener: Listener
     ) -> list[NDArray[Any]]:
         """Run a function on inputs that match its signature. They may have any layout."""
         arguments = iree.VmVariantList(len(inputs))
         results = iree.VmVariantList(len(signature.outputs))
-        with self._server.serving(on_dispatch), failing_as(f"@{signature.name} failed"):
+        with self._server.serving(listener), failing_as(f"@{signature.name} failed"):
             for array, value_type in zip(inputs, signature.inputs, strict=True):
                 self._push(arguments, array, value_type)
             try:
                 self._invoke(signature.name, arguments, results)
             finally:
-                if self._linkage and self._linkage.has_state:
+                if self.linkage.has_state:
                     self._invoke(SETTLE, iree.VmVariantList(0), iree.VmVariantList(0))
             return [_output(results, *each) for each in enumerate(signature.outputs)]
 
@@ -117,6 +128,14 @@ class Host:
             arguments.push_ref(iree.HalBufferView(buffer, array.shape, _hal_type(kind)).ref)
 
 
+def _host_module(container: Container) -> Bytes:
+    """IREE uses the module's own constants where they lie, if they are aligned."""
+    content, start = aligned_zeros(container.host_module_size), 0
+    for chunk in container.blob.chunks(len(content)):
+        content[start : (start := start + len(chunk))] = chunk
+    return content
+
+
 class _Driver:
     def __init__(self, name: str) -> None:
         self.native = iree._binding.create_hal_driver(name)
@@ -132,10 +151,9 @@ def _driver(name: str, process: int) -> _Driver:
 class _Server:
     """The module `amdaie`. It holds no reference to the context, which holds one to it."""
 
-    def __init__(self, device: iree.HalDevice, dispatches: Sequence[Dispatch]) -> None:
+    def __init__(self, device: iree.HalDevice) -> None:
         self._device = device
-        self._dispatches = dispatches
-        self._on_dispatch: OnDispatch | None = None
+        self._listener: Listener | None = None
         self._failure: BaseException | None = None
 
     def module(self) -> iree.VmModule:
@@ -145,8 +163,8 @@ class _Server:
         return interface.create()
 
     @contextmanager
-    def serving(self, on_dispatch: OnDispatch) -> Iterator[None]:
-        self._on_dispatch = on_dispatch
+    def serving(self, listener: Listener) -> Iterator[None]:
+        self._listener = listener
         try:
             yield
         except Error:
@@ -154,7 +172,7 @@ class _Server:
                 raise
             raise self._failure from None
         finally:
-            self._on_dispatch = self._failure = None
+            self._listener = self._failure = None
 
     @contextmanager
     def _keeping_failures(self) -> Iterator[None]:
@@ -166,39 +184,38 @@ class _Server:
             raise RuntimeError("the dispatch failed") from None
 
     def _note(self, ordinal: int, numbers: iree.VmRef) -> None:
-        with self._keeping_failures():
-            dispatch = self._dispatches[ordinal]
-            macs, _ = dispatch.filled(_integers(numbers))
-            self._tell(dispatch, macs, ())
+        # An initializer may call a function while the module loads. That is part of no run.
+        if self._listener is not None:
+            with self._keeping_failures():
+                self._listener.note(ordinal, _integers(numbers))
 
     def _launch(self, ordinal: int, buffers: iree.VmRef, numbers: iree.VmRef) -> iree.VmRef:
         with self._keeping_failures():
-            dispatch, results = self._dispatches[ordinal], iree.VmVariantList(0)
-            memory = _HalBuffers(self._device, buffers.deref(iree.VmVariantList), results)
-            self._tell(dispatch, *operands_of(dispatch, _integers(numbers), memory))
-            return results.ref
-
-    def _tell(self, dispatch: Dispatch, macs: int, operands: Sequence[Operand]) -> None:
-        # An initializer may call a function while the module loads. That is part of no run.
-        if self._on_dispatch is not None:
-            self._on_dispatch(dispatch, macs, operands)
-        elif operands:
-            raise Error(f"{dispatch.name} cannot run while the module is being loaded")
+            if self._listener is None:
+                raise Error("a kernel cannot run while the module is being loaded")
+            call = _HalCall(self._device, buffers.deref(iree.VmVariantList), _integers(numbers))
+            self._listener.launch(ordinal, call)
+            return call.outputs.ref
 
 
 @dataclass(frozen=True)
-class _HalBuffers:
+class _HalCall:
     device: iree.HalDevice
-    sources: iree.VmVariantList
-    results: iree.VmVariantList
+    buffers: iree.VmVariantList
+    numbers: list[int]
+    outputs: iree.VmVariantList = field(default_factory=lambda: iree.VmVariantList(0))
+    _mapped: dict[int, Bytes] = field(default_factory=dict)
 
-    def source(self, place: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-        return _mapped(self.sources.get_as_object(place, iree.HalBuffer), dtype)
+    def buffer(self, place: int) -> Bytes:
+        if place not in self._mapped:
+            buffer = self.buffers.get_as_object(place, iree.HalBuffer)
+            self._mapped[place] = _mapped(buffer, np.dtype(np.uint8))
+        return self._mapped[place]
 
-    def next_result(self, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-        buffer, elements = _allocate(self.device, count, dtype)
-        self.results.push_ref(buffer.ref)
-        return elements
+    def next_output(self, size: int) -> Bytes:
+        buffer, content = _allocate(self.device, size, np.dtype(np.uint8))
+        self.outputs.push_ref(buffer.ref)
+        return content
 
 
 def _integers(numbers: iree.VmRef) -> list[int]:

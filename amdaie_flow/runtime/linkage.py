@@ -1,8 +1,12 @@
-"""What the runtime must know about a finished host module. Format version 1 has none of it."""
+"""The runtime must know this about a finished host module. Format version 1 has none of it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
+from amdaie_flow.runtime.chain import Chain, Source, Step
+from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.parameters import Parameter
 from amdaie_passes.errors import Error
 
@@ -11,10 +15,39 @@ SETTLE = "__amdaie_settle"
 
 
 @dataclass(frozen=True)
+class Value:
+    """This says where the bytes of a constant are, or the first bytes of a state.
+
+    With none of the three, a state starts as zeros, and the host module passes a constant.
+    """
+
+    size: int
+    offset: int | None = None
+    """They start at this byte of the module's entry of constants."""
+    parameter: Parameter | None = None
+    splat: str | None = None
+    """They repeat these bytes, which are in hex."""
+
+    @property
+    def is_zero(self) -> bool:
+        return self.offset is None and self.parameter is None and not int(self.splat or "0", 16)
+
+
+@dataclass(frozen=True)
 class Linkage:
-    parameters: tuple[Parameter, ...]
-    """The weights that archives must supply."""
-    has_state: bool
+    parameters: tuple[Parameter, ...] = ()
+    """Archives must supply these weights."""
+    has_state: bool = False
+    """The host module has mutable globals of its own."""
+    chains: tuple[Chain, ...] | None = None
+    """The host module's launches index these. Without any, they index the dispatches."""
+    constants: tuple[Value, ...] = ()
+    states: tuple[Value, ...] = ()
+
+    def chains_or_dispatches(self, dispatches: Sequence[Dispatch]) -> Sequence[Chain]:
+        if self.chains is not None:
+            return self.chains
+        return [Chain.of(ordinal, dispatch) for ordinal, dispatch in enumerate(dispatches)]
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self), sort_keys=True, separators=(",", ":")).encode()
@@ -23,7 +56,30 @@ class Linkage:
     def decode(content: bytes) -> "Linkage":
         try:
             document = json.loads(content)
-            parameters = tuple(Parameter(**each) for each in document["parameters"])
-            return Linkage(parameters, document["has_state"])
+            return Linkage(
+                tuple(Parameter(**each) for each in document["parameters"]),
+                document["has_state"],
+                tuple(map(_chain, document["chains"])),
+                tuple(map(_value, document["constants"])),
+                tuple(map(_value, document["states"])),
+            )
         except (LookupError, TypeError, ValueError) as error:
             raise Error(f"the file's host tables are malformed: {error!r}") from error
+
+
+def _chain(fields: dict[str, Any]) -> Chain:
+    steps = (
+        Step(step["dispatch"], tuple(step["sources"]), tuple(step["numbers"]))
+        for step in fields["steps"]
+    )
+    return Chain(
+        tuple(Source(**source) for source in fields["sources"]),
+        tuple(steps),
+        tuple(fields["outputs"]),
+        tuple((state, tensor) for state, tensor in fields["stores"]),
+    )
+
+
+def _value(fields: dict[str, Any]) -> Value:
+    parameter = fields["parameter"] and Parameter(**fields["parameter"])
+    return Value(fields["size"], fields["offset"], parameter, fields["splat"])

@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from io import BufferedRWPair
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from amdaie_flow.runtime import stored
+from amdaie_flow.runtime.chain import Bytes
 from amdaie_flow.runtime.choice import DeviceChoice, choose_device
-from amdaie_flow.runtime.operands import operands_of
+from amdaie_flow.runtime.linkage import Linkage
 from amdaie_flow.runtime.report import Recorder
-from amdaie_flow.runtime.runner import KernelRunner
+from amdaie_flow.runtime.runner import Runner
 from amdaie_passes.errors import Error
 
 PROTOCOL = "1"
@@ -39,28 +39,28 @@ class _Request(IntEnum):
 class _Call:
     stream: BufferedRWPair
     sizes: list[int]
+    numbers: list[int] = field(default_factory=list)
     sources: dict[int, NDArray[np.uint8]] = field(default_factory=dict)
-    results: list[NDArray[Any]] = field(default_factory=list)
+    results: list[Bytes] = field(default_factory=list)
 
     def read(self, binding: int, size: int | None = None) -> NDArray[np.uint8]:
         size = self.sizes[binding] if size is None else size
         self.ask(_Request.READ, binding, size)
         return _receive(self.stream, size)
 
-    def source(self, place: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    def buffer(self, place: int) -> Bytes:
         if place not in self.sources:
             self.sources[place] = self.read(_FIRST_SOURCE + place)
-        content = self.sources[place]
-        return content[: content.size - content.size % dtype.itemsize].view(dtype)
+        return self.sources[place]
 
-    def next_result(self, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-        self.results.append(np.empty(count, dtype))
+    def next_output(self, size: int) -> Bytes:
+        self.results.append(np.empty(size, np.uint8))
         return self.results[-1]
 
     def succeed(self) -> None:
         for binding, result in enumerate(self.results, len(self.sizes) - len(self.results)):
             self.ask(_Request.WRITE, binding, result.nbytes)
-            self.stream.write(result.view(np.uint8).data)
+            self.stream.write(result.data)
         self.ask(_Request.SUCCEED)
 
     def ask(self, request: _Request, binding: int = 0, size: int = 0) -> None:
@@ -72,11 +72,11 @@ class _Module:
     def __init__(self, payload: bytes, device: str) -> None:
         contents = stored.decode(payload)
         target = contents.executable.target
-        self._dispatches = contents.dispatches
         self._executable = contents.executable
-        self._runner = KernelRunner(contents.executable)
+        self._runner = Runner(contents.executable, contents.dispatches, Linkage())
         name = choose_device(device, needs_emulator=False)
         self._device = DeviceChoice(name).open(contents.executable)
+        self._runner.move_to(self._device, name, Recorder(self._executable, name))
         if name == "npu":
             print(f"Running on the NPU ({target.name}).", file=sys.stderr)
         else:
@@ -84,10 +84,8 @@ class _Module:
             print(notice, file=sys.stderr)
 
     def run(self, call: _Call) -> None:
-        ordinal, *numbers = call.read(_NUMBERS).view(_WORD).tolist()
-        dispatch = self._dispatches[ordinal]
-        macs, operands = operands_of(dispatch, numbers, call)
-        self._runner.run(self._device, dispatch, macs, operands, Recorder(self._executable, "npu"))
+        ordinal, *call.numbers = call.read(_NUMBERS).view(_WORD).tolist()
+        self._runner.run(ordinal, call, self._device, Recorder(self._executable, "npu"))
 
 
 def serve(stream: BufferedRWPair, device: str) -> None:

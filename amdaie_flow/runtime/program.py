@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,14 +10,15 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike, NDArray
 
 from amdaie_flow import files
-from amdaie_flow.runtime import calling, container, forks, stored
+from amdaie_flow.runtime import calling, forks, stored
 from amdaie_flow.runtime.arguments import checked_inputs
+from amdaie_flow.runtime.blob import Blob
+from amdaie_flow.runtime.chain import Call
 from amdaie_flow.runtime.choice import DeviceChoice, choose_device, new_timeline
+from amdaie_flow.runtime.container import Container
 from amdaie_flow.runtime.device import Device
-from amdaie_flow.runtime.dispatch import Dispatch
-from amdaie_flow.runtime.launch import Operand
 from amdaie_flow.runtime.report import Recorder, static_report, static_row
-from amdaie_flow.runtime.runner import KernelRunner
+from amdaie_flow.runtime.runner import Runner
 from amdaie_flow.runtime.signature import Signature
 from amdaie_passes.errors import Error
 
@@ -38,16 +38,34 @@ class Result:
         return str(self.report["device"])
 
 
+@dataclass(frozen=True)
+class _Run:
+    """It serves the host module during one call."""
+
+    contents: stored.Contents
+    runner: Runner
+    device: Device
+    recorder: Recorder
+    launch_each: bool
+
+    def note(self, ordinal: int, numbers: Sequence[int]) -> None:
+        dispatch = self.contents.dispatches[ordinal]
+        row = static_row(self.contents.executable, dispatch)
+        self.recorder.rows.append(row | {"macs": dispatch.filled(numbers)[0], "staged_bytes": 0})
+
+    def launch(self, ordinal: int, call: Call) -> None:
+        self.runner.run(ordinal, call, self.device, self.recorder, self.launch_each)
+
+
 class Program:
     """A compiled module, from `compile` or `load`."""
 
-    def __init__(self, vmfb: bytes, parameters: Sequence[str | Path] = ()) -> None:
-        self._vmfb = vmfb
+    def __init__(self, vmfb: bytes | Blob, parameters: Sequence[str | Path] = ()) -> None:
+        self._container = Container(vmfb if isinstance(vmfb, Blob) else Blob(vmfb))
         self._parameters = tuple(parameters)
-        self._contents = stored.decode(container.embedded(vmfb))
+        self._contents = stored.decode(self._container.payload())
         self._executable = self._contents.executable
-        self._runner = KernelRunner(self._executable)
-        self._host: Host | None = None
+        self._loaded: tuple[Host, Runner] | None = None
         self._device: tuple[DeviceChoice, Device] | None = None
         self._one_run_at_a_time = threading.Lock()
 
@@ -63,7 +81,7 @@ class Program:
 
     def save(self, path: str | Path) -> None:
         """Write the .vmfb. If that fails, a file already at `path` stays as it was."""
-        files.write(path, self._vmfb)
+        files.write(path, (chunk.data for chunk in self._container.blob.chunks()))
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         """Call the only function, or `main`, as the model itself is called."""
@@ -107,40 +125,33 @@ class Program:
         with forks.running(), self._one_run_at_a_time:
             recorder = Recorder(self._executable, name, machine)
             with recorder.setting_up():
-                host, array = self._loaded_host(), self._opened(choice)
+                (host, runner), array = self._load(), self._opened(choice)
+                runner.move_to(array, name, recorder)
             array.begin_call()
-            outputs = host.call(signature, arrays, partial(self._dispatch, array, recorder))
+            outputs = host.call(
+                signature, arrays, _Run(self._contents, runner, array, recorder, launch_each)
+            )
             report = recorder.report()
         if trace is not None and timeline is not None:
             timeline.write(Path(trace))
         return Result(outputs, report)
 
-    def _dispatch(
-        self,
-        device: Device,
-        recorder: Recorder,
-        dispatch: Dispatch,
-        macs: int,
-        operands: Sequence[Operand],
-    ) -> None:
-        if dispatch.kernel is None:
-            row = static_row(self._executable, dispatch)
-            recorder.rows.append(row | {"macs": macs, "staged_bytes": 0})
-        else:
-            self._runner.run(device, dispatch, macs, operands, recorder)
-
-    def _loaded_host(self) -> "Host":
+    def _load(self) -> "tuple[Host, Runner]":
         # IREE's runtime is slow to load, and compiling does without it.
         from amdaie_flow.runtime.host import Host
 
-        if self._host is not None and self._host.is_inherited and self._host.may_have_state:
-            raise Error(
-                "this Program ran before the process was forked, and its state stayed with the "
-                "parent; load it again in the child"
-            )
-        if self._host is None or self._host.is_inherited:
-            self._host = Host(self._vmfb, self._contents.dispatches, self._parameters)
-        return self._host
+        if self._loaded is not None and self._loaded[0].is_inherited:
+            if self._loaded[0].may_have_state:
+                raise Error(
+                    "this Program ran before the process was forked, and its state stayed with "
+                    "the parent; load it again in the child"
+                )
+            self._loaded = None
+        if self._loaded is None:
+            host, dispatches = Host(self._container, self._parameters), self._contents.dispatches
+            runner = Runner(self._executable, dispatches, host.linkage, host.read_weight)
+            self._loaded = host, runner
+        return self._loaded
 
     def _opened(self, choice: DeviceChoice) -> Device:
         if self._device is None or self._device[0] != choice:
@@ -153,7 +164,7 @@ def load(path: str | Path, *, parameters: Sequence[str | Path] = ()) -> Program:
 
     `parameters` are the weight archives that it was not compiled with, each `FILE` or `SCOPE=FILE`.
     """
-    vmfb = files.read(path)
+    vmfb = Blob.open(path)
     try:
         return Program(vmfb, [parameters] if isinstance(parameters, str | Path) else parameters)
     except Error as error:
@@ -173,7 +184,7 @@ def contents_of(program: Program) -> stored.Contents:
 
 
 def vmfb_of(program: Program) -> bytes:
-    return program._vmfb
+    return b"".join(chunk.data for chunk in program._container.blob.chunks())
 
 
 def signature_of(program: Program, function: str | None) -> Signature:

@@ -13,6 +13,11 @@ ALIGNMENT = 64
 _PAGE_BYTES = 4096
 
 
+def aligned_zeros(size: int) -> NDArray[np.uint8]:
+    memory = np.zeros(size + ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % ALIGNMENT :][:size]
+
+
 class Allocation:
     """Lives as long as any array that views it."""
 
@@ -27,8 +32,7 @@ class Allocation:
 
     @staticmethod
     def on_host(size: int) -> "Allocation":
-        memory = np.zeros(size + ALIGNMENT, np.uint8)
-        return Allocation(memory[-memory.ctypes.data % ALIGNMENT :][:size], None)
+        return Allocation(aligned_zeros(size), None)
 
     @property
     def bytes(self) -> NDArray[np.uint8]:

@@ -6,13 +6,16 @@ import zlib
 
 from amdaie_flow.binary import cdo, elf, pdi, txn, xclbin
 from amdaie_flow.runtime import container, stored
+from amdaie_flow.runtime.blob import Blob
 from amdaie_passes.target import Tile, target_named
 from tests.binary import samples
 from tests.binary.samples import CODE, DATA, INSTRUCTIONS, WRITES, elf_file
 from tests.runtime.models import MODEL
 
 _NPU1 = target_named("npu1")
-_PAYLOAD = container.embedded(MODEL.with_name(f"version_{stored.VERSION}.vmfb").read_bytes())
+_PAYLOAD = container.Container(
+    Blob(MODEL.with_name(f"version_{stored.VERSION}.vmfb").read_bytes())
+).payload()
 
 
 def _document():

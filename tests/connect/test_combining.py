@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from amdaie_flow import backend
 from amdaie_flow.emulator import Emulator
-from amdaie_flow.runtime.launch import Launcher, Operand
 from amdaie_passes import pipeline
 from amdaie_passes.text import parse
+from tests.runtime.direct import BareDevice, DirectKernel
 
 
 @dataclass
@@ -158,13 +158,7 @@ def test_each_core_gets_its_own_tile(design):
     operand = np.random.default_rng(0).integers(-128, 128, design.host_shape).astype(dtype)
     wanted = design.expected(operand)
     arrays = [np.zeros(32 * design.objects, np.int32), operand, np.zeros_like(wanted)]
-    operands = [
-        Operand(a.ravel(), 0, a.shape, [s // a.itemsize for s in a.strides]) for a in arrays
-    ]
-    launch = Launcher(kernel.program, executable.target, configuration.pdi).prepare(operands)
     npu = Emulator("npu1")
     npu.configure(configuration.pdi, configuration.cores)
-    for submission in launch.submissions:
-        npu.execute(submission, launch.buffers)
-    launch.finish()
+    DirectKernel(executable, arrays).run(BareDevice(npu))
     np.testing.assert_array_equal(arrays[-1], wanted)

@@ -23,6 +23,7 @@ from amdaie_passes.control.program import (
     TransferProgram,
 )
 from amdaie_passes.control.schedule import schedule
+from amdaie_passes.control.storage import Residence, Storage
 from amdaie_passes.control.tasks import merged
 from amdaie_passes.control.unroll import Unroller
 from amdaie_passes.errors import Error
@@ -65,7 +66,8 @@ def test_folding_loops_keeps_each_channels_addresses(outer, inner, reads):
 
     body = tuple(read(offset(*how), (2, 9), (4, 1), channel=channel) for channel, *how in reads)
     nest = Loop("i", 0, outer, 1, (Loop("j", 0, inner, 1, body),))
-    host = HostMemory.of(words(), [row_major([1 << 30])])
+    host = HostMemory(TransferProgram(words(), ()), [Storage(Residence.HOST, 1 << 32)], {})
+    host.bind([row_major([1 << 30])])
     got, wanted = defaultdict(list), defaultdict(list)
     limits = NPU1.tiles[TileKind.SHIM].dma
     for box in Unroller(host, limits, 1).boxes([nest]):

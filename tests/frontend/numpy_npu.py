@@ -14,9 +14,12 @@ from amdaie_flow.frontend.source import read_source
 from amdaie_flow.frontend.stage_text import dispatch_stage
 from amdaie_flow.options import Options
 from amdaie_flow.runtime.arguments import checked_inputs
+from amdaie_flow.runtime.blob import Blob
+from amdaie_flow.runtime.container import Container
 from amdaie_flow.runtime.host import Host
 from amdaie_flow.runtime.signature import DTYPES
 from amdaie_passes.dialects.amdaie.attention import AttentionOp, LoopRole
+from tests.frontend.plain_runner import PlainRunner
 
 _OPS = {
     **dict.fromkeys(("addf", "addi"), operator.add),
@@ -68,7 +71,12 @@ class Model:
 
     @cached_property
     def loaded(self):
-        return Host(self.host.content, self.host.dispatches)
+        return self.load()
+
+    def load(self, parameters=()):
+        return PlainRunner(
+            Host(Container(Blob(self.host.content)), parameters), self.host.dispatches
+        )
 
     def run(self, function, *inputs):
         """The outputs, and a row for each dispatch that ran."""

@@ -8,7 +8,6 @@ from iree import runtime as iree
 
 from amdaie_flow import Error
 from amdaie_flow.emulator import HardwareFault
-from amdaie_flow.runtime.host import Host
 from amdaie_flow.runtime.signature import DTYPES
 from tests.frontend.numpy_npu import Model
 
@@ -51,7 +50,7 @@ def test_weights_can_come_at_load_time(archive):
     model = Model(WEIGHTS)
     with pytest.raises(Error, match="--parameters"):
         model.run("layer", X)
-    model.loaded = Host(model.host.content, model.host.dispatches, [f"model={archive}"])
+    model.loaded = model.load([f"model={archive}"])
     np.testing.assert_allclose(model.run("layer", X)[0][0], X @ W.T, atol=1e-5)
 
 

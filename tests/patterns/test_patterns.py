@@ -3,7 +3,6 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from amdaie_passes.control.memories import Region
 from amdaie_passes.control.program import ShimChannel
 from amdaie_passes.control.tasks import Move, count_tasks, tasks
 from amdaie_passes.patterns.fitting import fit
@@ -122,7 +121,7 @@ def test_fitting_to_descriptors(pattern):
 @seeded
 @given(patterns)
 def test_cutting_into_tasks(pattern):
-    move = Move(ShimChannel(0, Direction.MM2S, 0), Region(0, None), pattern)
+    move = Move(ShimChannel(0, Direction.MM2S, 0), 0, pattern)
     cut = list(tasks(move, LIMITS))
     assert len(cut) == count_tasks(move, LIMITS)
     assert visited(pattern) == [

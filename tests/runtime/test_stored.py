@@ -7,6 +7,7 @@ import pytest
 import amdaie_flow
 from amdaie_flow import Error, Program
 from amdaie_flow.runtime import container, stored
+from amdaie_flow.runtime.blob import Blob
 from tests.binary.damage import damage_outcomes
 from tests.runtime.models import MODEL, draw, product
 
@@ -16,7 +17,7 @@ def module_of_version(version):
 
 
 VMFB = module_of_version(stored.VERSION).read_bytes()
-PAYLOAD = container.embedded(VMFB)
+PAYLOAD = container.Container(Blob(VMFB)).payload()
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the modules hold x86-64 code")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from amdaie_passes.target import TARGETS
+from tests.runtime.direct import BareDevice
 from tools.benchmark import sources, table
 from tools.benchmark.gemm import Gemm
 from tools.benchmark.running import Compiled, measure
@@ -99,10 +100,10 @@ def of_running() -> None:
 
 def _preparing(size: int, target: str) -> list[float]:
     gemm = Gemm(size, size, size, dynamic="mkn")
-    compiled, operands, ratios = Compiled(gemm.mlir(), target), gemm.operands(), []
+    kernel, ratios = Compiled(gemm.mlir(), target).bound(gemm.operands()), []
     for _ in range(2):
         started = time.process_time()
-        compiled.prepare(operands)
+        kernel.run(BareDevice())
         ratios.append((time.process_time() - started) / _numpy_seconds(size))
     return ratios
 

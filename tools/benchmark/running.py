@@ -12,7 +12,6 @@ from xdsl.dialects.func import FuncOp
 from amdaie_flow import backend
 from amdaie_flow.emulator import Emulator
 from amdaie_flow.emulator.counters import Counters
-from amdaie_flow.runtime.launch import Launch, Launcher, Operand
 from amdaie_passes import pipeline
 from amdaie_passes.dialects.hal import executable_target
 from amdaie_passes.editing import ops_in
@@ -24,6 +23,7 @@ from amdaie_passes.target import TARGETS, target_named
 from amdaie_passes.target.timing import Timing, timing_of, timings_of
 from amdaie_passes.text import parse
 from amdaie_passes.tile import Search
+from tests.runtime.direct import BareDevice, DirectKernel
 from tools.benchmark.gemm import Array, Gemm
 
 
@@ -106,20 +106,15 @@ class Compiled:
 
     def __init__(self, kernel: str, target: str, **settings: str) -> None:
         module = _module_of(kernel, target, **settings)
+        attributes = enumerate(ops_in(module, FuncOp)[0].arg_attrs or ())
+        self._constants = [at for at, each in attributes if "amdaie.constant" in each.data]
         pipeline.run(module)
-        executable = backend.build(module)
+        self._executable = executable = backend.build(module)
         self._target = executable.target
         (self._configuration,) = executable.configurations
-        program = executable.kernels[0].program
-        self._launcher = Launcher(program, self._target, self._configuration.pdi)
 
-    def prepare(self, arrays: Sequence[Array]) -> Launch:
-        return self._launcher.prepare(
-            [
-                Operand(a.reshape(-1), 0, a.shape, [stride // a.itemsize for stride in a.strides])
-                for a in arrays
-            ]
-        )
+    def bound(self, arrays: Sequence[Array]) -> DirectKernel:
+        return DirectKernel(self._executable, arrays, self._constants)
 
     def execute(
         self,
@@ -129,15 +124,13 @@ class Compiled:
         rate: float | None = None,
     ) -> Run:
         """`rate` forces the cores' MACs per cycle."""
-        launch = self.prepare(operands)
         timing = timing or timing_of(self._target)
         npu = Emulator(self._target.name, _timing=timing, _macs_per_cycle=rate)
         started = time.process_time()
         npu.configure(self._configuration.pdi, self._configuration.cores)
-        parts = [npu.execute(submission, launch.buffers) for submission in launch.submissions]
+        self.bound(operands).run(device := BareDevice(npu))
         seconds = time.process_time() - started
-        launch.finish()
-        return Run.of(self._target.name, timing, macs, parts, seconds)
+        return Run.of(self._target.name, timing, macs, device.counters, seconds)
 
     def run(self, gemm: Gemm, timing: Timing | None = None, rate: float | None = None) -> Run:
         operands = gemm.operands()

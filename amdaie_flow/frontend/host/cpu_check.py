@@ -30,7 +30,8 @@ def add_cpu_check(module: ir.Operation) -> None:
         _CHECK.format(n=n, feature=feature, message=_MESSAGE.format(feature))
         for n, feature in enumerate(features)
     )
-    if checks:
+    # Without any CPU code, IREE's runtime never looks at the processor, and finds no feature.
+    if checks and any(op.name.endswith(".executable") for op in ops_in(body)):
         parsed = ir.Module.parse(f"""util.initializer {{
           %first = arith.constant 0 : index
           %device = hal.devices.get %first : !hal.device

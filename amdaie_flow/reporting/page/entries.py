@@ -73,14 +73,14 @@ class Entries:
         return number
 
     def _traffic(self, kernel: Kernel, dispatch: Dispatch) -> Traffic | None:
-        if not dispatch.is_static or kernel.program.loaded_arguments:
+        if dispatch.number_count or kernel.program.loaded_arguments:
             return None
         made = schedule(kernel.program, self._executable.target, dispatch.filled(())[1])
         state = Survey(self._executable.target)
         for submission in made.submissions:
             state.execute(submission)
         counts = [len(bds) for tile, bds in state.bds.items() if tile.kind is TileKind.SHIM]
-        return Traffic(state.ddr_bytes, made.host.staged_bytes, max(counts, default=0))
+        return Traffic(state.ddr_bytes, made.staged_bytes, max(counts, default=0))
 
     def _place(self, kernel: Kernel, row: Row, traffic: Traffic | None) -> Place | None:
         macs, ddr_bytes = row["macs"], row["ddr_bytes"] or (traffic and traffic.ddr_bytes)

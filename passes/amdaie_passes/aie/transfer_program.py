@@ -88,6 +88,7 @@ def _moved_by_instructions(sequence: aie.RuntimeSequenceOp) -> set[tuple[int, Di
 class _Reader:
     def __init__(self, sequence: aie.RuntimeSequenceOp) -> None:
         self.moved: set[tuple[int, Direction]] = set()
+        self._sequence = sequence
         self._channels = {
             op.sym_name.data: program.ShimChannel(
                 op.position.column, op.direction.data, op.channel.value.data
@@ -98,6 +99,7 @@ class _Reader:
         arguments = sequence.body.block.args
         self._names: dict[SSAValue, str] = {a: program.argument_name(a.index) for a in arguments}
         self._origins: dict[SSAValue, int] = {a: a.index for a in arguments}
+        self._stage_sources: list[SSAValue] = list(arguments)
 
     def steps(self, block: Block) -> tuple[program.Step, ...]:
         steps: list[program.Step] = []
@@ -120,6 +122,8 @@ class _Reader:
                 return program.Transfer(channel, memory, self._strided(op.host, op.host_slice))
             case amdaie.StageOp():
                 return self._stage(op)
+            case amdaie.EncodeOp():
+                return self._encode(op)
             case amdaie.PackOp():
                 source = self._memory(op.source, op)
                 self._origins[op.result] = self._origin(op.source, op)
@@ -168,11 +172,25 @@ class _Reader:
         return None
 
     def _stage(self, op: amdaie.StageOp) -> program.Stage:
-        self._origins[op.result] = argument = self._argument(op.source, op, "staged")
+        if op.source in self._origins:
+            self._origins[op.result] = self._origins[op.source]
+        if op.source not in self._stage_sources:
+            raise OpError(op, "only an argument or an encoding can be staged")
         axes, groups, multiples = (each.get_values() for each in (op.axes, op.groups, op.multiples))
-        return program.Stage(
-            self._define(op.result), argument, axes, self._all(op.sizes), groups, multiples
-        )
+        name, source = self._define(op.result), self._stage_sources.index(op.source)
+        masked = op.masked.get_values() if op.masked else ()
+        return program.Stage(name, source, axes, self._all(op.sizes), groups, multiples, masked)
+
+    def _encode(self, op: amdaie.EncodeOp) -> program.Encode:
+        if op.parent_op() is not self._sequence:
+            raise OpError(op, "it must stand at the top of the control code")
+        for source in op.sources:
+            argument = source.owner.source if isinstance(source.owner, amdaie.StageOp) else source
+            self.moved.add((self._argument(argument, op, "encoded"), Direction.MM2S))
+        self._stage_sources.append(op.result)
+        sources, shape = tuple(self._names[each] for each in op.sources), op.result.type.get_shape()
+        parameters = op.parameters.get_values()
+        return program.Encode(self._define(op.result), op.format.data, parameters, sources, shape)
 
     def _define(self, value: SSAValue) -> str:
         return self._names.setdefault(value, f"v{len(self._names)}")
@@ -189,7 +207,7 @@ class _Reader:
         return position
 
     def _memory(self, value: SSAValue, user: Operation) -> str:
-        if not isinstance(value.owner, amdaie.HostScratchOp):
+        if not isinstance(value.owner, amdaie.HostScratchOp | amdaie.EncodeOp | amdaie.StageOp):
             self._origin(value, user)
         return self._names[value]
 

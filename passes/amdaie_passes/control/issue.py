@@ -9,87 +9,109 @@ the tasks before it. A kernel waits for its results, but leaves its reads to a l
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from amdaie_passes.control import shim
 from amdaie_passes.control.instructions import (
+    AddressPatch,
     BlockWrite,
     Instruction,
     TokenWait,
     Write,
 )
-from amdaie_passes.control.tasks import Move, TaskShape, merged, tasks
+from amdaie_passes.control.tasks import TaskShape
 from amdaie_passes.control.unroll import StartCores
-from amdaie_passes.patterns.strided import extent
 from amdaie_passes.target import Direction, Target, TileKind, registers
 from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.descriptor import BufferDescriptor
 
 
+class Task(NamedTuple):
+    """This is one BD, and one push on a shim's queue. It starts `start` words into its region."""
+
+    channel: Channel
+    region: int
+    start: int
+    shape: TaskShape
+
+
+Step = Task | StartCores | Instruction
+
+
 class Place(NamedTuple):
-    """Where a region starts among the buffers of a submission."""
+    """A region takes these bytes of one of a submission's buffers."""
 
     buffer: int
     offset: int
-    label: Hashable = None
-    """`Issued.patches` gives this back, so that a caller can move the region afterwards."""
+    size: int
+
+    def meets(self, other: "Place") -> bool:
+        overlap = self.offset < other.offset + other.size and other.offset < self.offset + self.size
+        return overlap and self.buffer == other.buffer
 
 
-Placed = Move[Place] | StartCores | Instruction
+class Work(NamedTuple):
+    """These are one kernel's steps, and the places of the regions that they name."""
+
+    steps: Sequence[Step]
+    places: Mapping[int, Place]
 
 
 @dataclass
 class Issued:
-    """The instructions of one kernel."""
-
-    instructions: list[Instruction] = field(default_factory=list)
-    patches: list[tuple[int, Hashable]] = field(default_factory=list)
-    """Each address patch into a labelled place has its index here, with the label."""
-    parameters: list[list[int]] = field(default_factory=list)
-    """For each `StartCores`, these are the indices of the block writes that hold its words."""
+    parts: list[list[Instruction]] = field(default_factory=list)
+    """Each kernel has one."""
+    origins: dict[tuple[int, int], tuple[int, int]] = field(default_factory=dict)
+    """A kernel's number and a step's give a part, and the step's first BD or parameter write."""
 
 
 @dataclass(eq=False)
 class _Task:
     channel: Channel
     place: Place
-    start: int
-    shape: TaskShape
-    span: range
-    """The transfer that it belongs to stays within these bytes of the buffer."""
+    task: Task
+    origin: tuple[int, int]
     bd: int = 0
     issues_token: bool = False
 
 
-_Step = _Task | StartCores | Instruction
+class _Start(NamedTuple):
+    cores: StartCores
+    origin: tuple[int, int]
 
 
-def issue(kernels: Sequence[Sequence[Placed]], target: Target) -> list[Issued]:
-    """The kernels share a configuration. After the last, every shim is idle."""
+_Step = _Task | _Start | Instruction
+
+
+def issue(kernels: Sequence[Work], target: Target) -> Issued:
+    """The kernels share a configuration. After the last, every shim is idle.
+
+    The waits go by whole regions, so they hold for any addresses inside those.
+    """
     queues = _Queues(target)
-    ordered = [queues.run(list(_steps(actions, target))) for actions in kernels]
-    if ordered:
-        # Reads end first, so waiting for them costs nothing while the last results are under way.
-        position = len(ordered[-1]) - queues.last_results
-        ordered[-1][position:position] = queues.drain(Direction.MM2S)
-    addressed: set[Channel] = set()
-    return [_encoded(steps, addressed, target) for steps in ordered]
+    ordered = [queues.run(list(_placed(*each))) for each in enumerate(kernels)]
+    # Reads end first, so waiting for them costs nothing while the last results are under way.
+    position = len(ordered[-1]) - queues.last_results
+    ordered[-1][position:position] = queues.drain(Direction.MM2S)
+    return _encoded(ordered, target)
 
 
-def _steps(actions: Sequence[Placed], target: Target) -> Iterator[_Step]:
-    limits = target.tiles[TileKind.SHIM].dma
-    for action in merged(actions, limits):
-        if not isinstance(action, Move):
-            yield action
-            continue
-        place, words = action.region, extent(action.words)
-        span = range(*(place.offset + WORD_BYTES * each for each in (words.start, words.stop)))
-        for start, shape in tasks(action, limits):
-            yield _Task(action.channel.in_array, place, start, shape, span)
+def _placed(number: int, work: Work) -> Iterator[_Step]:
+    for index, step in enumerate(work.steps):
+        match step:
+            case Task():
+                yield _Task(step.channel, work.places[step.region], step, (number, index))
+            case StartCores():
+                yield _Start(step, (number, index))
+            case AddressPatch():
+                buffer, base, _ = work.places[step.buffer]
+                yield replace(step, buffer=buffer, offset=base + step.offset)
+            case _:
+                yield step
 
 
 class _Queues:
@@ -137,18 +159,12 @@ class _Queues:
     def _protect_reads(self, steps: Sequence[_Step]) -> Iterator[TokenWait]:
         """Waits for the reads of earlier kernels whose memory this one overwrites."""
         written = {
-            (step.place.buffer, step.span)
+            step.place
             for step in steps
             if isinstance(step, _Task) and step.channel.direction is Direction.S2MM
         }
         for channel, queue in self._unfinished.items():
-            if any(
-                task.place.buffer == buffer
-                and task.span.start < span.stop
-                and span.start < task.span.stop
-                for task in queue
-                for buffer, span in written
-            ):
+            if any(task.place.meets(place) for task in queue for place in written):
                 yield self._wait(channel, len(queue))
 
     def _wait(self, channel: Channel, count: int) -> TokenWait:
@@ -177,32 +193,35 @@ def _can_finish(
     return False
 
 
-def _encoded(steps: Sequence[_Step], addressed: set[Channel], target: Target) -> Issued:
+def _encoded(parts: Sequence[Sequence[_Step]], target: Target) -> Issued:
     issued = Issued()
-    stream = issued.instructions
-    for step in steps:
-        if isinstance(step, StartCores):
-            issued.parameters.append([len(stream) + 2 * n for n in range(len(step.rtp_buffers))])
-            for buffer, lock in step.rtp_buffers:
-                stream += [BlockWrite(buffer, step.words), Write(lock, 1)]
-        elif isinstance(step, _Task):
-            channel, place = step.channel, step.place
-            if channel not in addressed:
-                addressed.add(channel)
-                stream.append(shim.address_tokens(channel, registers.controller_id(channel.tile)))
-            words, offset = _descriptor(step.shape, target), place.offset + step.start * WORD_BYTES
-            stream += shim.write_shim_bd(channel, step.bd, words, place.buffer, offset)
-            if place.label is not None:
-                issued.patches.append((len(stream) - 1, place.label))
-            task = registers.Task(step.bd, step.shape.runs, step.issues_token)
-            stream.append(shim.push(channel, task))
-        else:
-            stream.append(step)
+    addressed: set[Channel] = set()
+    for number, steps in enumerate(parts):
+        stream: list[Instruction] = []
+        issued.parts.append(stream)
+        for step in steps:
+            if isinstance(step, _Start):
+                issued.origins[step.origin] = number, len(stream)
+                for buffer, lock in step.cores.rtp_buffers:
+                    stream += [BlockWrite(buffer, step.cores.words), Write(lock, 1)]
+            elif isinstance(step, _Task):
+                (channel, _, start, shape), (buffer, base, _) = step.task, step.place
+                if channel not in addressed:
+                    addressed.add(channel)
+                    controller = registers.controller_id(channel.tile)
+                    stream.append(shim.address_tokens(channel, controller))
+                issued.origins[step.origin] = number, len(stream)
+                words, offset = descriptor(shape, target), base + start * WORD_BYTES
+                stream += shim.write_shim_bd(channel, step.bd, words, buffer, offset)
+                task = registers.Task(step.bd, shape.runs, step.issues_token)
+                stream.append(shim.push(channel, task))
+            else:
+                stream.append(step)
     return issued
 
 
 @lru_cache(maxsize=1024)
-def _descriptor(shape: TaskShape, target: Target) -> tuple[int, ...]:
+def descriptor(shape: TaskShape, target: Target) -> tuple[int, ...]:
     inner_first = shape.words.dimensions[::-1]
     return BufferDescriptor(
         length=shape.words.length,

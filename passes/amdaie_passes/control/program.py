@@ -4,6 +4,7 @@ Most steps stand for the `amdaie.host` or `amdaie.npu` op of the same name. Memo
 `size_of` and `stride_of` name the variables that describe them.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
@@ -68,10 +69,21 @@ class ShimChannel:
 class Stage:
     name: str
     argument: int
+    """Past the kernel's arguments, this counts the results of `Encode`."""
     axes: tuple[int, ...]
     sizes: tuple[Expression, ...]
     groups: tuple[int, ...]
     multiples: tuple[int, ...]
+    masked: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Encode:
+    name: str
+    format: str
+    parameters: tuple[int, ...]
+    sources: tuple[str, ...]
+    shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -157,6 +169,7 @@ class Submissions:
 
 Step = (
     Stage
+    | Encode
     | Pack
     | Scratch
     | Load
@@ -180,11 +193,36 @@ class TransferProgram:
         """Those whose values decide the transfers."""
         return frozenset(step.argument for step in _walk(self.steps) if isinstance(step, Load))
 
-    @property
+    @cached_property
     def fixed_instructions(self) -> tuple[tuple[instructions.Instruction, ...], ...]:
         """The runs of instructions that are the same for every shape, in order."""
         fixed = (step for step in _walk(self.steps) if isinstance(step, Literal | Reprogram))
         return tuple(step.instructions for step in fixed)
+
+    @cached_property
+    def sole_stages(self) -> dict[int, Stage]:
+        """Gives the stage of each argument that the DMAs reach through that one stage alone."""
+        steps = list(_walk(self.steps))
+        origins = list(range(len(self.arguments)))
+        names = {argument_name(position): position for position in origins}
+        for step in steps:
+            if isinstance(step, Stage):
+                names[step.name] = origins[step.argument]
+            elif isinstance(step, Encode):
+                origins.append(names[step.sources[0]] if step.sources else -1)
+        moved = {step.memory for step in steps if isinstance(step, Transfer)}
+        stages = [step for step in steps if isinstance(step, Stage) and step.name in moved]
+        counts = Counter(names[name] for name in moved if name in names)
+        return {names[step.name]: step for step in stages if counts[names[step.name]] == 1}
+
+    def part_of(self, memory: str) -> tuple[int, int] | None:
+        """Gives the rows and columns that a transfer takes of a memory, if they are static."""
+        for step in _walk(self.steps):
+            if isinstance(step, Transfer) and step.memory == memory:
+                match [size for size, _ in step.pattern.dimensions if size != 1]:
+                    case [*_, int(rows), int(columns)] if rows and columns:
+                        return rows, columns
+        return None
 
     def to_json(self) -> Any:
         return _encode(self)
@@ -214,6 +252,7 @@ _KINDS: Mapping[str, type] = {
     "strided": Strided,
     "channel": ShimChannel,
     "stage": Stage,
+    "encode": Encode,
     "pack": Pack,
     "scratch": Scratch,
     "load": Load,

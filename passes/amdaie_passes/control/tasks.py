@@ -13,7 +13,6 @@ from amdaie_passes.patterns.strided import Dimension, Pattern
 from amdaie_passes.target import Direction, DmaLimits
 
 _Where = TypeVar("_Where", bound=Hashable)
-_Other = TypeVar("_Other", bound=Hashable)
 _Action = TypeVar("_Action")
 
 
@@ -25,9 +24,6 @@ class Move(Generic[_Where]):
     region: _Where
     """`words` count from the start of this."""
     words: Pattern[int]
-
-    def within(self, region: _Other) -> "Move[_Other]":
-        return Move(self.channel, region, self.words)
 
     def shifted(self, words: int) -> "Move[_Where]":
         pattern = Pattern(self.words.offset + words, self.words.dimensions)

@@ -5,16 +5,18 @@ A fold keeps that true, because it leaves each channel with a single task for th
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
 from amdaie_passes.control import program
 from amdaie_passes.control.expression import Expression, evaluate, is_affine, mentions
 from amdaie_passes.control.instructions import Instruction
-from amdaie_passes.control.memories import HostMemory, Memory, PackedObjects, Region
+from amdaie_passes.control.memories import HostMemory, Memory
+from amdaie_passes.control.recipes import Objects
 from amdaie_passes.control.tasks import Move, count_tasks
 from amdaie_passes.errors import Error
+from amdaie_passes.patterns.strided import Pattern
 from amdaie_passes.patterns.units import in_bytes, in_units
 from amdaie_passes.target import Direction, DmaLimits
 from amdaie_passes.target.description import WORD_BYTES
@@ -25,6 +27,16 @@ MAX_TASKS = 200_000
 _UNEVENNESS = 4
 """Work is refused early once it is too much even if its later boxes are this many times smaller."""
 
+_MOST_SCATTERING = 16
+"""A mapping may multiply a transfer's tasks by this much before a copy becomes the better way."""
+
+
+class Scattered(Exception):
+    """The DMAs cannot reach these arguments where they lie, or only with too many tasks."""
+
+    def __init__(self, arguments: Sequence[int]) -> None:
+        self.arguments = arguments
+
 
 @dataclass(frozen=True)
 class StartCores:
@@ -33,7 +45,9 @@ class StartCores:
     """For each core, these are the addresses of its parameters and of the lock that it waits on."""
 
 
-Action = Move[Region] | StartCores | Instruction
+Action = Move[int] | StartCores | Instruction
+"""A move names its region by the index."""
+_Unmapped = Move[Memory] | StartCores | Instruction
 
 
 @dataclass(frozen=True)
@@ -55,16 +69,16 @@ class Unroller:
     _memories: dict[str, Memory] = field(default_factory=dict)
 
     def boxes(self, steps: Sequence[program.Step]) -> list[Box]:
-        for position, memory in enumerate(self.host.arguments):
+        for position, memory in enumerate(self.host.sources):
             self._bind(program.argument_name(position), memory)
         boxes = [Box([])]
         for step in steps:
             if not isinstance(step, program.Submissions):
-                boxes[-1].actions.extend(self._actions([step]))
+                boxes[-1].actions.extend(self._mapped(self._actions([step])))
                 continue
             parts = self._cut(step, keeps_rows=False)
             # A box that skips an operand relies on a panel that an earlier box left in the array.
-            if any(_sources(part) < _sources(parts[0]) for part in parts):
+            if any(self._sources(part) < self._sources(parts[0]) for part in parts):
                 parts = self._cut(step, keeps_rows=True)
             boxes += [*parts, Box([])]
         return [box for box in boxes if box.actions]
@@ -91,13 +105,33 @@ class Unroller:
             bounds = (bound for axis in box for bound in axis)
             self._variables.update(zip(step.variables, bounds, strict=True))
             waves = math.prod(stop - start for start, stop in box)
-            boxes.append(Box(actions := self._actions(step.body), waves * wave_cycles))
+            actions = list(self._mapped(self._actions(step.body)))
+            boxes.append(Box(actions, waves * wave_cycles))
             total, boxes_left = total + len(actions), boxes_left - 1
             check_task_count(total + boxes_left * (len(actions) // _UNEVENNESS))
         return boxes
 
-    def _actions(self, steps: Sequence[program.Step]) -> list[Action]:
-        actions: list[Action] = []
+    def _sources(self, box: Box) -> set[tuple[int, ...]]:
+        """The box reads these arguments."""
+        moves = (action for action in box.actions if isinstance(action, Move))
+        reads = (move for move in moves if move.channel.direction is Direction.MM2S)
+        return {self.host.regions[move.region].arguments for move in reads}
+
+    def _mapped(self, actions: Sequence[_Unmapped]) -> Iterator[Action]:
+        for action in actions:
+            if not isinstance(action, Move):
+                yield action
+                continue
+            memory = action.region
+            room = _MOST_SCATTERING * count_tasks(action, self.limits)
+            for words in _pieces(memory, action.words):
+                move = None if words is None else Move(action.channel, memory.region, words)
+                if move is None or (room := room - count_tasks(move, self.limits)) < 0:
+                    raise Scattered(self.host.regions[memory.region].arguments)
+                yield move
+
+    def _actions(self, steps: Sequence[program.Step]) -> list[_Unmapped]:
+        actions: list[_Unmapped] = []
         for step in steps:
             match step:
                 case program.Transfer():
@@ -106,11 +140,15 @@ class Unroller:
                     actions += self._loop(step)
                 case program.Stage():
                     self._bind(step.name, self.host.stage(step, list(map(self._value, step.sizes))))
+                case program.Encode():
+                    sources = [self._memories[name] for name in step.sources]
+                    self._bind(step.name, self.host.encode(step, sources))
                 case program.Pack():
                     self._pack(step)
                 case program.Scratch():
                     self._bind(
-                        step.name, self.host.scratch(self._value(step.size), step.element_bytes)
+                        step.name,
+                        self.host.scratch(step.name, self._value(step.size), step.element_bytes),
                     )
                 case program.Load():
                     indices = list(map(self._value, step.indices))
@@ -136,10 +174,10 @@ class Unroller:
     def _pack(self, step: program.Pack) -> None:
         source = self._memories[step.source]
         tiles, order = source.locate(step.tiles.at(self._variables)), step.order.at(self._variables)
-        objects = PackedObjects(source, tiles, step.tile_bytes, order, step.element_bytes)
-        self._memories[step.name] = self.host.pack(objects)
+        objects = Objects(source.view(tiles), step.tile_bytes, order, step.element_bytes)
+        self._memories[step.name] = self.host.pack(source, objects)
 
-    def _transfer(self, step: program.Transfer) -> list[Move[Region]]:
+    def _transfer(self, step: program.Transfer) -> list[Move[Memory]]:
         memory, pattern = self._memories[step.memory], step.pattern.at(self._variables)
         if pattern.length <= 0:
             return []
@@ -147,13 +185,13 @@ class Unroller:
         if words is None:
             raise Error(f"a transfer is not made of aligned words of {WORD_BYTES} bytes")
         if step.channel.direction is Direction.MM2S:
-            memory.region.is_read = True
+            self.host.regions[memory.region].is_read = True
         else:
-            memory.region.is_written = True
-        return [Move(step.channel, memory.region, words)]
+            self.host.regions[memory.region].is_written = True
+        return [Move(step.channel, memory, words)]
 
-    def _loop(self, loop: program.Loop) -> list[Action]:
-        def iteration(value: int) -> list[Action]:
+    def _loop(self, loop: program.Loop) -> Sequence[_Unmapped]:
+        def iteration(value: int) -> list[_Unmapped]:
             self._variables[loop.variable] = value
             return self._actions(loop.body)
 
@@ -161,7 +199,7 @@ class Unroller:
             raise Error("a loop in the control code needs a positive step")
         values = range(self._value(loop.start), self._value(loop.stop), step)
         if len(values) < 2 or not _only_shifts(loop.body, frozenset([loop.variable])):
-            actions: list[Action] = []
+            actions: list[_Unmapped] = []
             for value in values:
                 actions += iteration(value)
                 check_task_count(max(len(actions), len(values)))
@@ -178,22 +216,22 @@ class Unroller:
         strides = [distance // (len(values) - 1) for distance in distances]
         return self._fold(list(zip(first, strides, strict=True)), len(values))
 
-    def _fold(self, moves: Sequence[tuple[Move[Region], int]], count: int) -> list[Action]:
-        def folds(length: int) -> bool:
-            parts = {length, count % length or length}
-            folded = (move.repeated(part, stride) for move, stride in moves for part in parts)
-            return all(count_tasks(move, self.limits) == 1 for move in folded)
+    def _fold(self, moves: Sequence[tuple[Move[Memory], int]], count: int) -> list[Move[Memory]]:
+        def folded(length: int) -> Iterator[Move[Memory]]:
+            check_task_count(count // length * max(1, len(moves)))
+            for first in range(0, count, length):
+                for move, stride in moves:
+                    yield move.shifted(first * stride).repeated(min(length, count - first), stride)
 
-        length = 1
         if len({move.channel for move, _ in moves}) == len(moves):
-            lengths = (count, self.limits.max_repeats, self.limits.max_iterations)
-            length = next((each for each in lengths if each <= count and folds(each)), 1)
-        check_task_count(count // length * max(1, len(moves)))
-        return [
-            move.shifted(first * stride).repeated(min(length, count - first), stride)
-            for first in range(0, count, length)
-            for move, stride in moves
-        ]
+            for length in (count, self.limits.max_repeats, self.limits.max_iterations):
+                if length <= count and all(map(self._is_one_task, folded(length))):
+                    return list(folded(length))
+        return list(folded(1))
+
+    def _is_one_task(self, move: Move[Memory]) -> bool:
+        words = move.region.mapped(move.words)
+        return words is not None and count_tasks(Move(move.channel, 0, words), self.limits) == 1
 
     def _value(self, expression: Expression) -> int:
         return evaluate(expression, self._variables)
@@ -204,10 +242,15 @@ def check_task_count(count: int) -> None:
         raise Error(f"the dispatch needs more than {MAX_TASKS:,} transfers; split it into parts")
 
 
-def _sources(box: Box) -> set[int | None]:
-    """The box reads these arguments."""
-    moves = (action for action in box.actions if isinstance(action, Move))
-    return {move.region.argument for move in moves if move.channel.direction is Direction.MM2S}
+def _pieces(memory: Memory, words: Pattern[int]) -> Iterator[Pattern[int] | None]:
+    """Maps the words in as few pieces as their outer dimensions allow. None is one that fails."""
+    words = words.coalesced() if memory.mappings else words
+    if (whole := memory.mapped(words)) is not None or len(words.dimensions) < 2:
+        yield whole
+        return
+    (size, stride), *inner = words.dimensions
+    for step in range(size):
+        yield from _pieces(memory, Pattern(words.offset + step * stride, tuple(inner)))
 
 
 def _word(parameter: int) -> int:

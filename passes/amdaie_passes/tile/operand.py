@@ -6,9 +6,9 @@ from math import prod
 from operator import mul
 from typing import NamedTuple
 
-from xdsl.dialects import memref
+from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, StridedLayoutAttr
-from xdsl.ir import SSAValue
+from xdsl.ir import BlockArgument, SSAValue
 
 from amdaie_passes.building import Writer, static_layout, type_of
 from amdaie_passes.control.layout import BROADCAST, direct_layout, padded, padded_sizes, selected
@@ -34,6 +34,15 @@ class Operand:
     @property
     def element_bytes(self) -> int:
         return element_bytes(self.type)
+
+    @property
+    def is_constant(self) -> bool:
+        """The host lays a weight out once, so padding or reordering it costs nothing."""
+        value, function = self.value, self.value.owner.parent_op()
+        if not (isinstance(value, BlockArgument) and isinstance(function, func.FuncOp)):
+            return False
+        attributes = function.arg_attrs.data[value.index].data if function.arg_attrs else {}
+        return "amdaie.constant" in attributes
 
     @property
     def layout(self) -> Pattern[int] | None:
@@ -85,8 +94,13 @@ class Tiling(NamedTuple):
         steps = [step if group else 1 for group, step in zip(groups, self.multiples, strict=True)]
         return Tiling(self.operand, groups, steps)
 
-    def stage(self, writer: Writer, loop_sizes: Mapping[int, Index]) -> HostArray:
-        """The runtime uses the operand where it lies if it can, and makes a padded copy if not."""
+    def stage(
+        self, writer: Writer, loop_sizes: Mapping[int, Index], masked: Sequence[int] = ()
+    ) -> HostArray:
+        """The runtime uses the operand where it lies if it can, and makes a padded copy if not.
+
+        The kernel ignores the padding of the `masked` dimensions, so those need no copy.
+        """
         operand, groups, multiples = self
         axes, counts = operand.axes(groups), [len(group) for group in groups]
         sizes = [loop_sizes[loop] for group in groups for loop in group]
@@ -102,7 +116,7 @@ class Tiling(NamedTuple):
             unknown = StridedLayoutAttr([*[None] * (len(shape) - 1), 1], None)
             staged = MemRefType(operand.type.element_type, shape, unknown)
 
-        op = StageOp(operand.value, axes, sizes, counts, multiples, staged)
+        op = StageOp(operand.value, axes, sizes, counts, multiples, staged, masked)
         value = writer.value(op, "staged")
         fifo = writer.value(FromMemrefOp(value, [], ObjectFifoType(staged)), "host")
         padded_shape, strides = _sizes_and_strides(writer, value)

@@ -107,7 +107,7 @@ def matmul(
     ]
     element, wide = (type_of(tile).element_type for tile in (lhs, accumulator))
     if from_zero or is_first:
-        zero = writer.value(arith.ConstantOp(_zero(wide)), "zero")
+        zero = writer.value(arith.ConstantOp(zero_of(wide)), "zero")
         with writer.when(is_first):
             writer.add(FillOp([zero], tiles[-1:], []))
     generic = _generic(writer, _multiply_add(element, wide, form.is_unsigned), tiles, indices)
@@ -221,7 +221,7 @@ def _add(left: SSAValue, right: SSAValue) -> Operation:
     return (arith.AddfOp if isa(left.type, AnyFloat) else arith.AddiOp)(left, right)
 
 
-def _zero(element: Attribute) -> FloatAttr | IntegerAttr:
+def zero_of(element: Attribute) -> FloatAttr | IntegerAttr:
     if isa(element, AnyFloat):
         return FloatAttr(0.0, element)
     assert isa(element, IntegerType)

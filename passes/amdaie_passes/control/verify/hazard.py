@@ -19,6 +19,8 @@ class Rule(Enum):
     """A circuit is switched only once tokens show that all its words have arrived."""
     OVERLAP = auto()
     """Unfinished tasks do not write the same bytes of the host: such writes have no order."""
+    DEPENDENCE = auto()
+    """No unfinished task reads bytes of the host that another one writes."""
     BUFFER = auto()
     """A shim stays inside a buffer whose address the firmware translates."""
     TOKEN = auto()

@@ -8,6 +8,7 @@ from amdaie_passes.control.verify.footprint import Footprint, footprint, overlap
 from amdaie_passes.control.verify.hazard import Finding, Rule
 from amdaie_passes.control.verify.tasks import QueuedTask
 from amdaie_passes.target import Direction, Target
+from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.description import WORD_BYTES
 
 
@@ -30,7 +31,8 @@ class HostMemory:
         self._buffer_bytes = buffer_bytes
         self._patches: dict[int, AddressPatch] = {}
         self._runs_so_far: dict[int, int] = {}
-        self._writes: dict[QueuedTask, list[Access]] = {}
+        self._unfinished: dict[Direction, dict[QueuedTask, list[Access]]]
+        self._unfinished = {direction: {} for direction in Direction}
 
     def patch(self, bd: int, patch: AddressPatch) -> Iterator[Finding]:
         """Here and below, a BD goes by the address of its registers."""
@@ -76,23 +78,33 @@ class HostMemory:
                     f"{task.channel} reaches bytes {start * WORD_BYTES} to "
                     f"{access.end * WORD_BYTES} of buffer {access.buffer}, which has {size}",
                 )
-            elif task.channel.direction is Direction.S2MM:
-                yield from self._write(task, access, repeats=task.is_endless or runs > steps)
+            else:
+                yield from self._access(task, access, repeats=task.is_endless or runs > steps)
 
-    def _write(self, task: QueuedTask, new: Access, repeats: bool) -> Iterator[Finding]:
+    def _access(self, task: QueuedTask, new: Access, repeats: bool) -> Iterator[Finding]:
+        channel, place = task.channel, f"bytes of buffer {new.buffer}"
+        if new.direction is Direction.S2MM:
+            if repeats or new.footprint.overlaps_itself:
+                yield Finding(Rule.OVERLAP, f"{channel} writes {place} twice")
+            for other in self._meeting(new, Direction.S2MM):
+                message = f"{channel} writes {place} that an unfinished task on {other} writes too"
+                yield Finding(Rule.OVERLAP, message)
+            for other in self._meeting(new, Direction.MM2S):
+                message = f"{channel} writes {place} that an unfinished task on {other} reads"
+                yield Finding(Rule.DEPENDENCE, message, proved=False)
+        else:
+            for other in self._meeting(new, Direction.S2MM):
+                message = f"{channel} reads {place} that an unfinished task on {other} writes"
+                yield Finding(Rule.DEPENDENCE, message, proved=False)
+        self._unfinished[new.direction].setdefault(task, []).append(new)
+
+    def _meeting(self, new: Access, direction: Direction) -> Iterator[Channel]:
         buffer, start, end, words, _ = new
-        if repeats or words.overlaps_itself:
-            yield Finding(Rule.OVERLAP, f"{task.channel} writes bytes of buffer {buffer} twice")
-        for other, accesses in self._writes.items():
+        for other, accesses in self._unfinished[direction].items():
             for old in accesses:
                 may_meet = old.start < end and start < old.end and old.buffer == buffer
                 if may_meet and overlap(old.footprint, words, start - old.start):
-                    yield Finding(
-                        Rule.OVERLAP,
-                        f"{task.channel} writes bytes of buffer {buffer} that an unfinished task "
-                        f"on {other.channel} writes too",
-                    )
-        self._writes.setdefault(task, []).append(new)
+                    yield other.channel
 
     def finish(self, task: QueuedTask) -> None:
-        self._writes.pop(task, None)
+        self._unfinished[task.channel.direction].pop(task, None)

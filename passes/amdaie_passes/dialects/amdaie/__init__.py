@@ -38,7 +38,7 @@ from amdaie_passes.dialects.amdaie.dma import (
     DmaCopyOp,
     connection_of,
 )
-from amdaie_passes.dialects.amdaie.host_memory import HostScratchOp, PackOp, StageOp
+from amdaie_passes.dialects.amdaie.host_memory import EncodeOp, HostScratchOp, PackOp, StageOp
 from amdaie_passes.dialects.amdaie.host_values import HostCheckOp, HostLoadOp
 from amdaie_passes.dialects.amdaie.npu_dma import NpuCircularDmaCopyOp, NpuDmaCopyOp, NpuDmaWaitOp
 from amdaie_passes.dialects.amdaie.objectfifo import (
@@ -102,6 +102,7 @@ __all__ = [
     "CopyOp",
     "CoreOp",
     "DmaCopyOp",
+    "EncodeOp",
     "EndOp",
     "FlowOp",
     "FromBuffersOp",
@@ -171,6 +172,7 @@ AMDAIE = Dialect(
         ControlCodeOp,
         CoreOp,
         DmaCopyOp,
+        EncodeOp,
         EndOp,
         FlowOp,
         FromBuffersOp,

@@ -1,4 +1,4 @@
-"""The host prepares memory for the DMAs: staged operands, packed objects and scratch."""
+"""The host prepares memory for the DMAs: staged operands, encodings, packed objects and scratch."""
 
 from collections.abc import Sequence
 from typing import cast
@@ -8,6 +8,8 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     MemRefType,
+    StringAttr,
+    i8,
     i32,
 )
 from xdsl.dialects.utils import DynamicIndexList
@@ -16,6 +18,7 @@ from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     prop_def,
     result_def,
     traits_def,
@@ -45,6 +48,7 @@ class StageOp(IRDLOperation):
 
     The view has `source`'s `axes` (-1 broadcasts) of the given `sizes`. Each run of `groups[i]`
     of them is collapsed into dimension `i`, and padded with zeros to a multiple of `multiples[i]`.
+    The kernel ignores the padding of the dimensions in `masked`, so that may hold anything.
     """
 
     name = "amdaie.host.stage"
@@ -55,12 +59,14 @@ class StageOp(IRDLOperation):
     axes = prop_def(Integers)
     groups = prop_def(Integers)
     multiples = prop_def(Integers)
+    masked = opt_prop_def(Integers)
     result = result_def(MemRefType)
 
     traits = traits_def(Pure())
     assembly_format = (
         "$source `axes` $axes `sizes` custom<DynamicIndexList>($dynamic_sizes, $static_sizes)"
-        " `groups` $groups `multiples` $multiples attr-dict `:` type($source) `->` type($result)"
+        " `groups` $groups `multiples` $multiples (`masked` $masked^)?"
+        " attr-dict `:` type($source) `->` type($result)"
     )
     custom_directives = (DynamicIndexList,)
 
@@ -72,6 +78,7 @@ class StageOp(IRDLOperation):
         groups: Sequence[int],
         multiples: Sequence[int],
         result: MemRefType,
+        masked: Sequence[int] = (),
     ) -> None:
         static_sizes, dynamic_sizes = split_indices(sizes)
         properties = {
@@ -79,6 +86,7 @@ class StageOp(IRDLOperation):
             "axes": integers(axes),
             "groups": integers(groups),
             "multiples": integers(multiples),
+            "masked": integers(masked) if masked else None,
         }
         super().__init__(
             operands=[source, dynamic_sizes], properties=properties, result_types=[result]
@@ -100,6 +108,44 @@ class StageOp(IRDLOperation):
         rank = cast(MemRefType, self.source.type).get_num_dims()
         if not all(BROADCAST <= axis < rank for axis in self.axes.get_values()):
             raise VerifyException(f"an axis is one of the source's {rank}, or {BROADCAST}")
+
+
+@irdl_op_definition
+class EncodeOp(IRDLOperation):
+    """The host converts constants to the bytes of a `format`, once. A stage may follow.
+
+    The sources, if any, are arguments or their stages. The runtime has a function for each format,
+    which gets them and the `parameters`.
+    """
+
+    name = "amdaie.host.encode"
+
+    sources = var_operand_def(MemRefType)
+    format = prop_def(StringAttr)
+    parameters = prop_def(Integers)
+    result = result_def(MemRefType)
+
+    traits = traits_def(Pure())
+    assembly_format = (
+        "$format $parameters `(` $sources `)` attr-dict `:` functional-type($sources, $result)"
+    )
+
+    def __init__(
+        self,
+        sources: Sequence[SSAValue],
+        format: str,
+        parameters: Sequence[int],
+        result: MemRefType,
+    ) -> None:
+        properties = {"format": StringAttr(format), "parameters": integers(parameters)}
+        super().__init__(operands=[sources], properties=properties, result_types=[result])
+
+    def verify_(self) -> None:
+        memories = [cast(MemRefType, each.type) for each in (*self.sources, self.result)]
+        if not all(memory.has_static_shape() for memory in memories):
+            raise VerifyException("every shape must be static")
+        if self.result.type.element_type != i8:
+            raise VerifyException("the result is made of bytes")
 
 
 @irdl_op_definition

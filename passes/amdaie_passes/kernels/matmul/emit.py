@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import chain, repeat
 from math import ceil
 
 from xdsl.dialects import arith
@@ -11,6 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from amdaie_passes.building import Number, type_of
 from amdaie_passes.kernels.matmul.cost import Estimate
 from amdaie_passes.kernels.matmul.kernel import Matmul
+from amdaie_passes.kernels.matmul.padding import RaggedK, masked_dimensions
 from amdaie_passes.kernels.matmul.plan import MatmulPlan, Resident
 from amdaie_passes.kernels.matmul.wiring import repeat_count, tilings
 from amdaie_passes.patterns.polynomial import Polynomial
@@ -20,11 +22,14 @@ from amdaie_passes.tile import Builder, Core, loop_sizes, strips
 
 def emit(array: Builder, matmul: Matmul, plan: MatmulPlan) -> None:
     sizes = loop_sizes(array, matmul.operands)
-    lhs, rhs, *others = (tiling.stage(array, sizes) for tiling in tilings(matmul, plan))
+    masks = chain(map(masked_dimensions, (matmul.lhs, matmul.rhs)), repeat((0, 1, 2)))
+    pairs = zip(tilings(matmul, plan), masks, strict=False)
+    lhs, rhs, *others = (tiling.stage(array, sizes, masked) for tiling, masked in pairs)
     operands = {stream.name: others.pop(0) for stream in array.wiring.extra_inputs}
     results = others
     runs = array.count(lhs.sizes[2 if matmul.lhs.k_contiguous else 1], plan.k_stride)
     steps = array.parameter(runs * (plan.k_run // plan.k), "k_steps")
+    ragged = RaggedK.of(array, matmul, plan, sizes, runs)
     counts = [*map(array.count, results[0].sizes, plan.block)]
     order = (0, 2, 1) if plan.resident == Resident.RHS else (0, 1, 2)
     estimate = Estimate(matmul, plan, timing_of(matmul.target))
@@ -67,6 +72,8 @@ def emit(array: Builder, matmul: Matmul, plan: MatmulPlan) -> None:
             accumulator = core.private("accumulator")
             with core.loop(0, steps, "k") as step:
                 tiles = core.read("lhs"), core.read("rhs"), accumulator
+                if ragged is not None:
+                    ragged.clear(core, *tiles[:2], steps - step)
                 is_first = core.value(arith.CmpiOp(step, core.index(0), "eq"), "is_first")
                 core.matmul("matmul", matmul.microkernel, *tiles, from_zero=is_first)
             core.sum_along_cascade(accumulator, "received")

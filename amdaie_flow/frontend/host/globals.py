@@ -1,0 +1,173 @@
+"""Moves the weights and the state that belong on the device out of the host module.
+
+A constant that only kernels read is stored beside the module, or stays in its archive. A mutable
+global becomes resident state if kernels read or write it, unless the CPU updates it.
+"""
+
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from iree import runtime as iree
+from iree.compiler import ir, passmanager
+
+from amdaie_flow.frontend.host.launches import (
+    erase_unused_views,
+    has_uses,
+    is_call_of,
+    origin,
+    result_of,
+)
+from amdaie_flow.frontend.parameters import parameter_of, tensor_bytes
+from amdaie_flow.frontend.partition.calls import LAUNCH
+from amdaie_flow.frontend.reading.structured import nested_ops, ops_in
+from amdaie_flow.runtime.linkage import Value
+from amdaie_flow.runtime.signature import DTYPES
+from amdaie_passes.errors import Error
+
+LOAD, STORE = "util.global.load", "util.global.store"
+_INITIAL = "initial_value"
+
+
+def global_of(access: ir.Operation) -> str:
+    return str(access.attributes["global"].value)
+
+
+class Globals:
+    def __init__(self, module: ir.Operation) -> None:
+        top_level = ops_in(module.regions[0].blocks[0])
+        self._module = module
+        self._globals = {
+            op.attributes["sym_name"].value: op
+            for op in top_level
+            if op.name == "util.global" and tensor_bytes(op.attributes["type"].value)
+        }
+        self._accesses: defaultdict[str, list[tuple[ir.Operation, ir.Operation]]] = defaultdict(
+            list
+        )
+        self._launched: set[ir.Value] = set()
+        for holder in (op for op in top_level if op.name in ("util.func", "util.initializer")):
+            for op in nested_ops(holder):
+                if "global" in op.attributes:
+                    self._accesses[global_of(op)].append((holder, op))
+                elif is_call_of(op, LAUNCH):
+                    self._launched.update(map(origin, op.operands[1].owner.operands))
+        self._states = {
+            name: at for at, name in enumerate(filter(self._is_resident, self._globals))
+        }
+        self._stored = set(filter(self._is_stored, self._globals))
+        self._constants: dict[str, int] = {}
+
+    def is_resident_access(self, op: ir.Operation) -> bool:
+        return op.name in (LOAD, STORE) and global_of(op) in self._states
+
+    def state(self, name: str) -> int:
+        return self._states[name]
+
+    def constant(self, value: ir.Value) -> tuple[int | None, bool]:
+        """Gives the constant's number, if it is one, and whether the runtime reads it itself."""
+        if not isinstance(value, ir.OpResult) or value.owner.operation.name != LOAD:
+            return None, False
+        name = global_of(value.owner)
+        if name not in self._globals or _is_mutable(self._globals[name]):
+            return None, False
+        return self._constants.setdefault(name, len(self._constants)), name in self._stored
+
+    def extract(self) -> tuple[tuple[Value, ...], tuple[Value, ...], bytes | None]:
+        """Once the chains are formed, gives the constants, the states and an archive of both."""
+        ours = [*(name for name in self._constants if name in self._stored), *self._states]
+        values = {name: self._value(name) for name in (*self._constants, *self._states)}
+        inline = [name for name in ours if _has_elements(self._globals[name])]
+        archive = self._export(inline, values) if inline else None
+        for name in ours:
+            accesses = [] if name in self._states else [op for _, op in self._accesses[name]]
+            for load in accesses:
+                erase_unused_views(load.result)
+            if not any(has_uses(load.result) for load in accesses):
+                for op in (*accesses, self._globals[name]):
+                    op.erase()
+        constants, states = (
+            tuple(map(values.__getitem__, n)) for n in (self._constants, self._states)
+        )
+        return constants, states, archive
+
+    def _is_resident(self, name: str) -> bool:
+        variable, accesses = self._globals[name], self._accesses[name]
+        is_plain = all(
+            op.name in (LOAD, STORE) and holder.name == "util.func" for holder, op in accesses
+        )
+        has_value = _INITIAL not in variable.attributes or _is_readable(variable)
+        if not (_is_mutable(variable) and is_plain and has_value):
+            return False
+        loads = [(holder, op.result) for holder, op in accesses if op.name == LOAD]
+        stores = [(holder, origin(op.operands[0])) for holder, op in accesses if op.name == STORE]
+        on_cpu = {holder for holder, value in stores if result_of(value) is None}
+        is_used = any(result_of(v) for _, v in stores) or any(v in self._launched for _, v in loads)
+        return is_used and not any(holder in on_cpu for holder, _ in loads)
+
+    def _is_stored(self, name: str) -> bool:
+        """The host module keeps a baked weight that the CPU reads too, so the file has it once."""
+        variable, accesses = self._globals[name], [op for _, op in self._accesses[name]]
+        if _is_mutable(variable) or not _is_readable(variable):
+            return False
+        if any(op.name != LOAD for op in accesses):
+            return False
+        return not _has_elements(variable) or all(_only_launched(op.result) for op in accesses)
+
+    def _value(self, name: str) -> Value:
+        variable = self._globals[name]
+        size = tensor_bytes(variable.attributes["type"].value) or 0
+        is_ours = name in self._stored or name in self._states
+        return Value(size, parameter=parameter_of(variable, _INITIAL) if is_ours else None)
+
+    def _export(self, names: list[str], values: dict[str, Value]) -> bytes:
+        """The bindings cannot read every attribute's bytes, but IREE can write them to a file."""
+        scratch = ir.Module.create()
+        for name in names:
+            self._globals[name].clone(ir.InsertionPoint(scratch.body))
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "constants.irpa"
+            options = f'path="={path}" minimum-size=0'
+            pipeline = f"builtin.module(iree-io-export-parameters{{{options}}})"
+            try:
+                passmanager.PassManager.parse(pipeline).run(scratch.operation)
+            except ir.MLIRError:
+                raise Error(f"cannot write the model's weights to {folder}") from None
+            index = iree.ParameterIndex()
+            index.load(str(path))
+            for name, entry in index.items():
+                size = values[name].size
+                if entry.is_splat:
+                    values[name] = Value(size, splat=bytes(entry.splat_pattern).hex())
+                else:
+                    assert entry.length == size
+                    values[name] = Value(size, offset=entry.file_storage[1])
+            assert len(index) == len(names)
+            return path.read_bytes()
+
+
+def _is_mutable(variable: ir.Operation) -> bool:
+    return "is_mutable" in variable.attributes
+
+
+def _has_elements(variable: ir.Operation) -> bool:
+    """Booleans, narrow integers and complex numbers lie differently in an attribute."""
+    element = str(variable.attributes["type"].value.element_type)
+    if element not in DTYPES or element.startswith("complex") or element == "i1":
+        return False
+    kinds = ir.DenseElementsAttr | ir.DenseResourceElementsAttr
+    return _INITIAL in variable.attributes and isinstance(variable.attributes[_INITIAL], kinds)
+
+
+def _is_readable(variable: ir.Operation) -> bool:
+    return _has_elements(variable) or parameter_of(variable, _INITIAL) is not None
+
+
+def _only_launched(value: ir.Value) -> bool:
+    for user in (use.owner.operation for use in value.uses):
+        is_view = len(user.results) == 1 and origin(user.results[0]) == origin(value)
+        if not (
+            user.name == "util.list.construct" or (is_view and _only_launched(user.results[0]))
+        ):
+            return False
+    return True
