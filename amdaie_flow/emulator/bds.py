@@ -31,13 +31,15 @@ class Bd:
 class BdTable:
     def __init__(self, target: Target, kind: TileKind) -> None:
         self._kind = kind
+        # A shim's BDs hold new addresses in each run, so a cache of them would only grow.
+        self._decode = BufferDescriptor.decode if kind is TileKind.SHIM else _decode
         self._words = [[0] * registers.BD_WORDS[kind] for _ in range(target.tiles[kind].dma.bds)]
         self._decoded: dict[int, Bd] = {}
 
     def __getitem__(self, index: int) -> Bd:
         bd = self._decoded.get(index)
         if bd is None:
-            fields = _decode(tuple(self._words[index]), self._kind)
+            fields = self._decode(tuple(self._words[index]), self._kind)
             bd = Bd(index, fields, pattern_of(fields), fields.iteration_current)
             self._decoded[index] = bd
         return bd
