@@ -1,6 +1,8 @@
 """Prefill from a paged cache: the Python op and the external function, to numbers."""
 
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -215,7 +217,18 @@ def test_a_bad_call_is_refused_at_its_line(bench):
         bench.compile(text)
 
 
-def test_there_is_no_cpu_version_to_check_against(tmp_path):
+def test_the_cpu_version_attends_as_the_op_does(tmp_path):
+    case = Prefill((3, 0, 9), (37, 5, 0), width=128, bits=(4, 3), blocks=(2, 1))
+    arguments, expected = case.draw()
+    text, inputs = calling_module(arguments)
+    (path := tmp_path / "model.mlir").write_text(text)
+    program = compiler.build_for_cpu(path, Options("npu1"), widen=True)
+    (got,) = program.run("main", inputs).outputs
+    assert relative_error(got, expected) < 2**-8
+
+
+def test_check_draws_valid_tables(tmp_path):
     (path := tmp_path / "model.mlir").write_text(calling_module(SMALL.draw()[0])[0])
-    with pytest.raises(Error, match="runs only on the NPU"):
-        compiler.build_for_cpu(path, Options("npu1"))
+    command = [Path(sys.executable).with_name("amdaie-run"), path, "--target=npu1", "--check"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "matches" in done.stdout + done.stderr

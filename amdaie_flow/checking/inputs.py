@@ -7,11 +7,13 @@ large ones hide the bias. So the scales are tuned on the model itself.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import inf, prod
 
 import numpy as np
 
 from amdaie_flow.checking.comparison import Array, Distance
+from amdaie_flow.checking.page_tables import with_page_tables
 from amdaie_flow.runtime.arguments import is_integer
 from amdaie_flow.runtime.signature import Signature
 
@@ -19,6 +21,7 @@ Model = Callable[[Sequence[Array]], Sequence[Array]]
 
 _DYNAMIC_SIZE = 37
 """A prime, so that no tile divides it."""
+_INDEX_LIMIT = 8
 _MOST_PROBES = 16
 """A probe is a run of the model, so more inputs than this are probed by type."""
 _ROUNDS = 3
@@ -53,7 +56,8 @@ class _Distribution:
     def _integers(self, generator: np.random.Generator) -> Array:
         dtype: np.dtype[np.integer] = self.dtype  # type: ignore[assignment]
         if self.dtype.kind == "b" or self.may_be_index:
-            return generator.integers(0, 2 if self.dtype.kind == "b" else 8, self.shape, dtype)
+            limit = 2 if self.dtype.kind == "b" else _INDEX_LIMIT
+            return generator.integers(0, limit, self.shape, dtype)
         limits = np.iinfo(dtype)
         values = generator.integers(limits.min, limits.max, self.shape, dtype, endpoint=True)
         if dtype.itemsize <= 2:
@@ -63,7 +67,10 @@ class _Distribution:
 
 
 def random_inputs(signature: Signature, model: Model, seed: int) -> RandomInputs:
-    trial = _defined(_Trial(model, _distributions(signature), abs(seed)))
+    valid = partial(with_page_tables, signature, _INDEX_LIMIT)
+    trial = _defined(
+        _Trial(lambda drawn: model(valid(drawn)), _distributions(signature), abs(seed))
+    )
     for _ in range(_ROUNDS):
         weak = [group for group in trial.groups if trial.is_worth_boosting(group)]
         if not weak:
@@ -77,7 +84,7 @@ def random_inputs(signature: Signature, model: Model, seed: int) -> RandomInputs
             break
         trial = boosted if helped == weak else trial.boosted(helped)
     idle = [group for group in trial.groups if trial.influence(group) < _NEGLIGIBLE]
-    return RandomInputs(trial.arrays, sorted(place for group in idle for place in group))
+    return RandomInputs(valid(trial.arrays), sorted(place for group in idle for place in group))
 
 
 def _distributions(signature: Signature) -> list[_Distribution]:

@@ -8,7 +8,7 @@ IREE's own promotion would change those too, and misread every weight archive.
 from iree.compiler import ir
 from iree.compiler.dialects import arith
 
-from amdaie_flow.frontend.reading.structured import element_type, is_tensor, nested_ops
+from amdaie_flow.frontend.reading.structured import element_type, is_tensor, nested_ops, producer
 
 _DIALECTS = ("arith", "cf", "iree_linalg_ext", "linalg", "math", "scf", "tensor")
 _READ_BITS = ("arith.bitcast", "arith.constant", "tensor.bitcast")
@@ -38,6 +38,19 @@ def widen_to_f32(module: ir.Operation) -> None:
         if op.name in _CONVERSIONS and op.result.type == op.operands[0].type:
             op.result.replace_all_uses_with(op.operands[0])
             op.erase()
+        elif op.name == "tensor.extract":
+            _widen_after_extracting(op)
+
+
+def _widen_after_extracting(op: ir.Operation) -> None:
+    """Or IREE would widen the whole tensor on the stack of the op that reads one element of it."""
+    conversion = producer(op.operands[0])
+    if conversion is None or conversion.name != "arith.extf":
+        return
+    if _is_narrow(conversion.operands[0]) and element_type(op.result) == "f32":
+        op.operands[0] = conversion.operands[0]
+        op.result.set_type(op.operands[0].type.element_type)
+        _widen(op.result, ir.InsertionPoint.after(op))
 
 
 def _changes_type(op: ir.Operation) -> bool:

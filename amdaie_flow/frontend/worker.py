@@ -17,15 +17,14 @@ from amdaie_flow.frontend.error_functions import keep_error_functions
 from amdaie_flow.frontend.host.finishing import finish
 from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
-from amdaie_flow.frontend.paged_signature import FUNCTION
+from amdaie_flow.frontend.paged_on_cpu import expand_paged_calls
 from amdaie_flow.frontend.parameters import check_archives, import_flags
 from amdaie_flow.frontend.partition import cpu
 from amdaie_flow.frontend.partition.calls import Calls
 from amdaie_flow.frontend.partition.designs import call_kernels
 from amdaie_flow.frontend.partition.placement import Placement
 from amdaie_flow.frontend.qdq import multiply_codes
-from amdaie_flow.frontend.reading.structured import host_ops
-from amdaie_flow.frontend.recognize.paged import is_paged_call, shield_paged_calls
+from amdaie_flow.frontend.recognize.paged import shield_paged_calls, with_paged_inputs
 from amdaie_flow.frontend.recognize.pipeline import place_kernels
 from amdaie_flow.frontend.reference import widen_to_f32
 from amdaie_flow.frontend.session import Session, set_flags
@@ -65,6 +64,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
             multiply_codes(module)
         correct(module, Stage.SOURCE)
         shield_paged_calls(source, module, options)
+        signatures = [with_paged_inputs(each, module) for each in signatures]
         session.run_phases("start", _LINALG)
         writes_arguments = bool(argument_writes(module))
         correct(module, Stage.LINALG)
@@ -77,9 +77,8 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         calls = Calls(module)
         if request.use_npu:
             place_kernels(Placement(module, options, calls, session.run_passes))
-        elif any(map(is_paged_call, host_ops(module))):
-            raise Error(f"@{FUNCTION} runs only on the NPU, so the model has no CPU version")
         else:
+            expand_paged_calls(module)
             expand_attention(module)
         session.run_passes(_DECOMPOSE_ATTENTION)
         origins = {name: line_and_column(source, at) for name, at in calls.origins.items()}

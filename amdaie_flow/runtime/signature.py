@@ -96,6 +96,8 @@ class Signature:
     """The exporter traced the model on these assumptions."""
     structure: str | None = None
     """How nested arguments and results map to these flat ones, as `pytorch.structure` writes it."""
+    paged_inputs: tuple[tuple[int, ...], ...] = ()
+    """These inputs are a paged prefill's q, k_codes, block_table, prefix_length and any starts."""
 
     @property
     def is_dynamic(self) -> bool:

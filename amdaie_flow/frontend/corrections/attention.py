@@ -46,7 +46,7 @@ def drop_empty_ops(module: ir.Operation) -> None:
             op.replace_by(op.operands[op.input_count :])
 
 
-class _Nest:
+class Nest:
     """Makes ops over some of a fused op's loops, in the type of its sums."""
 
     def __init__(self, operands: Sequence[_Operand]) -> None:
@@ -112,14 +112,14 @@ def _softmax(op: ir.Operation) -> ir.Value:
     loops = tuple(range(len(shape_of(op.result))))
     rows = tuple(loop for loop in loops if loop != op.attributes["dimension"].value)
     scores = op.operands[0], loops
-    return _Nest([scores]).softmax(scores, rows, zero_if_empty=False)[0]
+    return Nest([scores]).softmax(scores, rows, zero_if_empty=False)[0]
 
 
 def _attention(op: ir.Operation) -> ir.Value:
     maps = [loops_of(each.value) or () for each in op.attributes["indexing_maps"]]
     operands = list(zip(map(_unpacked, op.operands), maps, strict=True))
     query, key, value, scale, *mask, output = operands
-    nest = _Nest(operands)
+    nest = Nest(operands)
     keys = [loop for loop in key[1] if loop in value[1] and loop not in output[1]]
     indexed = {loop for _, loops in (query, key, *mask) for loop in loops}
     rows = tuple(loop for loop in output[1] if loop in indexed)

@@ -12,16 +12,23 @@ from dataclasses import replace
 from iree.compiler import ir
 
 from amdaie_flow.frontend.diagnostics import error_at
-from amdaie_flow.frontend.paged_signature import FUNCTION, check_types, with_sequence_axis
+from amdaie_flow.frontend.paged_signature import FUNCTION, INDICES, check_types, with_sequence_axis
 from amdaie_flow.frontend.partition import building
 from amdaie_flow.frontend.partition.kernel import Kernel, Memref, Result
 from amdaie_flow.frontend.partition.placement import Placement
 from amdaie_flow.frontend.reading.extent import ONE, Extent, constant, extent_of, product, sizes_of
-from amdaie_flow.frontend.reading.structured import element_type, nested_ops, ops_in, shape_of
+from amdaie_flow.frontend.reading.structured import (
+    element_type,
+    nested_ops,
+    ops_in,
+    producer,
+    shape_of,
+)
 from amdaie_flow.frontend.reading.view import contiguous
-from amdaie_flow.frontend.signatures import shaped_type
+from amdaie_flow.frontend.signatures import entry_block, shaped_type
 from amdaie_flow.frontend.source import Source
 from amdaie_flow.options import Options
+from amdaie_flow.runtime.signature import Signature
 from amdaie_passes.errors import Error
 from amdaie_passes.paged_geometry import ARGUMENTS, Shape, axis_numbers, geometry_of
 
@@ -117,6 +124,22 @@ def recognize(placement: Placement) -> None:
 
 def is_paged_call(op: ir.Operation) -> bool:
     return op.name == _BARRIER and f'"{FUNCTION}"' in str(op.location)
+
+
+def with_paged_inputs(signature: Signature, module: ir.Operation) -> Signature:
+    """Call it once the calls are shielded, and before the import hides the arguments."""
+    entry, found = entry_block(signature, module), []
+    for call in filter(is_paged_call, ops_in(entry) if entry else ()):
+        operands = dict(zip(ARGUMENTS, list(call.operands)[:-1], strict=False))
+        values = [_unconverted(operands[x]) for x in ("q", "k_codes", *INDICES) if x in operands]
+        if all(value.owner == entry for value in values):
+            found.append(tuple(ir.BlockArgument(value).arg_number for value in values))
+    return replace(signature, paged_inputs=tuple(found))
+
+
+def _unconverted(value: ir.Value) -> ir.Value:
+    op = producer(value)
+    return op.operands[0] if op and op.name == "torch_c.to_builtin_tensor" else value
 
 
 def _kernel(call: ir.Operation) -> Kernel:
