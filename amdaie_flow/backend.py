@@ -13,7 +13,7 @@ from amdaie_passes.diagnostics import blaming
 from amdaie_passes.dialects import aie
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import ops_in
-from amdaie_passes.settings import CONNECTIONS
+from amdaie_passes.settings import APART, CONNECTIONS
 
 
 def build(module: ModuleOp) -> Executable:
@@ -30,9 +30,8 @@ def build(module: ModuleOp) -> Executable:
                 with blaming(sequence, f"@{sequence.sym_name.data}"):
                     for submission in made.submissions:
                         verifier.check(submission, made.buffer_sizes)
-            strategy = sequence.attributes.get(CONNECTIONS)
-            connections = strategy.data if isinstance(strategy, StringAttr) else None
-            kernels.append(
-                Kernel(sequence.sym_name.data, number, connections, transfer_program(sequence))
-            )
+            notes = map(sequence.attributes.get, (CONNECTIONS, APART))
+            connections, apart = (x.data if isinstance(x, StringAttr) else None for x in notes)
+            name, program = sequence.sym_name.data, transfer_program(sequence)
+            kernels.append(Kernel(name, number, connections, program, apart))
     return Executable(target, configurations, kernels)

@@ -103,6 +103,17 @@ class Attention:
                 inputs.append(numbers.astype(DTYPES[element]))
         return inputs
 
+    def draw(self, seed=0):
+        return self.inputs(seed=seed)
+
+    def check(self, inputs, outputs):
+        """Under `exact`. The largest error shows a single wrong row, which the mean would hide."""
+        got, want = outputs[0].astype(np.float64), self.reference(inputs)
+        assert np.array_equal(np.isnan(got), np.isnan(want))
+        got, want = np.nan_to_num(got), np.nan_to_num(want)
+        assert relative_error(got, want) < 0.01
+        assert not want.any() or mean_error(got, want) < 0.01
+
     def reference(self, inputs):
         axes, (q, k, v, *rest) = self.axes, (each.astype(np.float64) for each in inputs)
         scores = self.scale * np.einsum(f"{axes['q']},{axes['k']}->bhgij", q, k, optimize=True)
@@ -148,14 +159,9 @@ def mean_error(got, want):
 
 
 def check(bench, program, attention, inputs=None, **options):
-    """Under `exact`. The largest error shows a single wrong row, which the mean would hide."""
     inputs = inputs or attention.inputs()
     result = bench.run(program, inputs, seeds=[1], **options)
-    got, want = result.outputs[0].astype(np.float64), attention.reference(inputs)
-    assert np.array_equal(np.isnan(got), np.isnan(want))
-    got, want = np.nan_to_num(got), np.nan_to_num(want)
-    assert relative_error(got, want) < 0.01
-    assert not want.any() or mean_error(got, want) < 0.01
+    attention.check(inputs, result.outputs)
     return result
 
 

@@ -17,6 +17,7 @@ from e2e.graphs import SPELLINGS, SpelledAttention, saved
 from e2e.harness import npu_rows, relative_error
 from e2e.prefills import Prefill, calling_module
 from e2e.products import Product, Step
+from e2e.projections import Projection
 from e2e.rows import Rows, layer_norm, mean, rms_norm, softmax
 
 SETTINGS = settings(
@@ -143,6 +144,32 @@ class RowKernels:
         calls += [(f, each, dict.fromkeys(each.dynamic, self.other_size)) for f, each, _ in calls]
         for seed, (name, kernel, sizes) in enumerate(calls):
             inputs = kernel.draw(seed, **sizes)
+            kernel.check(inputs, program.run(name, inputs, device=bench.device, seed=seed).outputs)
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """The kernels of a step of decode, called in any order on whatever the last one left."""
+
+    build: Build
+    kernels: tuple[Projection | Rows | Attention, ...]
+    order: tuple[int, ...]
+
+    def check(self, bench):
+        texts = [
+            each.kernel(f"f{i}")
+            if isinstance(each, Attention)
+            else replace(each, name=f"f{i}").mlir()
+            for i, each in enumerate(self.kernels)
+        ]
+        program = self.build.compile(bench, design(texts, self.build.target, self.build.array))
+        assert len({row["configuration"] for row in npu_rows(program.report)}) < len(texts)
+        for seed, index in enumerate((*range(len(texts)), *self.order)):
+            kernel = self.kernels[index % len(texts)]
+            if isinstance(kernel, Attention) and kernel.dynamic:
+                kernel = replace(kernel, j=kernel.j * (seed % 4 + 1) // 3)
+            inputs = kernel.draw(seed)
+            name = f"f{index % len(texts)}"
             kernel.check(inputs, program.run(name, inputs, device=bench.device, seed=seed).outputs)
 
 
@@ -344,10 +371,56 @@ def row_programs():
     return st.builds(RowKernels, _builds(), kernels, _any_of(5, 0, 1, 2))
 
 
+@st.composite
+def _projections(draw):
+    addends = _any_of("bf16 mn", "bf16 n", "f32 n", "f32 ")
+    return Projection(
+        k=draw(_any_of(128, 1, 33, 64, 100, 192, 576, 1000)),
+        n=draw(_any_of(64, 1, 15, 16, 48, 130, 320, 2100)),
+        addends=tuple(draw(st.lists(addends, max_size=3))),
+        results=draw(_any_of(("bf16",), ("f32",), ("f32", "bf16"))),
+        weights=draw(_seldom(st.just("kn"), "nk")),
+    )
+
+
+@st.composite
+def _cache_attentions(draw):
+    window = draw(_seldom(_any_of(0, 20, 100), None))
+    return Attention(
+        i=1,
+        j=draw(_any_of(70, 1, 2, 16, 64, 257, 1500)),
+        d=draw(_any_of(64, 64, 32, 96, 128)),
+        h=draw(_any_of(3, 1, 2, 5, 12)),
+        g=draw(_any_of(3, 1, 2, 7, 16)),
+        axes=draw(_any_of({}, {"mask": "bhgij"}, {"k": "bjhd", "v": "bjhe"})),
+        dynamic=draw(_any_of("j", "")),
+        before=window,
+        from_end=window is not None,
+        change=draw(_seldom(_any_of("keep", "add", "cap"), None)),
+        nan_if_empty=draw(st.booleans()),
+        result=draw(_any_of("bf16", "f32")),
+    )
+
+
+@st.composite
+def token_programs(draw):
+    target = draw(_any_of("npu1", "npu2"))
+    array = draw(_any_of((2, 1), (2, 2), (4, 1), (4, 2), (3, 3), *_LARGE_ARRAYS[target]))
+    rows = _row_kernels().map(lambda kernel: replace(kernel, dynamic=""))
+    kernels = (
+        *draw(st.lists(_projections(), min_size=1, max_size=2)),
+        draw(_cache_attentions()),
+        *draw(st.lists(rows, max_size=2)),
+    )
+    order = draw(st.lists(st.integers(0, len(kernels) - 1), min_size=3, max_size=3))
+    return Tokens(Build(target, array), kernels, tuple(order))
+
+
 KINDS = {
     "products": product_programs(),
     "attention": attention_programs(),
     "graphs": graph_programs(),
     "paged": paged_programs(),
     "rows": row_programs(),
+    "tokens": token_programs(),
 }

@@ -13,14 +13,14 @@ from pathlib import Path
 
 import hypothesis
 
-from e2e.generated import KINDS, SETTINGS, Attentions, Graph, Paged, Products, RowKernels
+from e2e.generated import KINDS, SETTINGS, Attentions, Graph, Paged, Products, RowKernels, Tokens
 from e2e.harness import Bench
 
 _DRAWS_FOR_EACH = 4
 """Hypothesis follows each new program with variations of it, and those are passed over."""
-_MIXTURE = ["products"] * 4 + ["attention"] * 2 + ["graphs", "paged", "rows"]
+_MIXTURE = ["products"] * 4 + ["attention"] * 2 + ["graphs", "paged", "rows", "tokens"]
 
-Program = Products | Attentions | Graph | Paged | RowKernels
+Program = Products | Attentions | Graph | Paged | RowKernels | Tokens
 
 
 def _generate(kinds: list[str], count: int, seed: int) -> list[Program]:

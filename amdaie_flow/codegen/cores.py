@@ -15,6 +15,7 @@ from amdaie_flow.codegen.lowering import (
     array,
     attention,
     control_flow,
+    gemv,
     memory,
     structured,
 )
@@ -30,7 +31,7 @@ from amdaie_passes.target.program_costs import planned_program_bytes
 
 _LOWERINGS = {
     kind: lowering
-    for family in (arithmetic, array, attention, control_flow, memory, structured)
+    for family in (arithmetic, array, attention, control_flow, gemv, memory, structured)
     for kind, lowering in family.LOWERINGS.items()
 }
 _FRAME_BYTES = 1024

@@ -78,7 +78,8 @@ def _notes(row: Row) -> str:
     if row["placement"] == "cpu":
         return row["reason"] or ""
     third_operand = f", third operand by {row['connections']}" if row["connections"] else ""
-    return f"configuration {row['configuration'][:8]}{third_operand}"
+    apart = f", apart from the rest of decode: {row['apart']}" if row.get("apart") else ""
+    return f"configuration {row['configuration'][:8]}{third_operand}{apart}"
 
 
 def npu_share(rows: Sequence[Row]) -> str:

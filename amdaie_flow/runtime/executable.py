@@ -55,6 +55,8 @@ class Kernel:
     connections: str | None
     """How a third operand reaches the cores: `combine`, `packet` or `reprogram`."""
     program: TransferProgram
+    apart: str | None = None
+    """This says why a kernel of decode does not share the configuration of the others."""
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ def static_row(executable: Executable, dispatch: Dispatch) -> Row:
         "reason": dispatch.reason,
         "macs": dispatch.static_macs,
         "connections": kernel and kernel.connections,
+        "apart": kernel and kernel.apart,
         "configuration": kernel and executable.configuration_of(kernel).hash,
         **dict.fromkeys(("staged_bytes", "cores", *_SUMMED_COUNTERS)),
     }

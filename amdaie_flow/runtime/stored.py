@@ -82,6 +82,7 @@ def _write_kernel(kernel: Kernel) -> _Json:
         "configuration": kernel.configuration,
         "connections": kernel.connections,
         "program": kernel.program.to_json(),
+        "apart": kernel.apart,
     }
 
 

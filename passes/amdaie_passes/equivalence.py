@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 
-from xdsl.ir import Region, SSAValue
+from xdsl.ir import Block, Region, SSAValue
 
 
-def fingerprint(region: Region, outside: Mapping[SSAValue, Hashable] | None = None) -> Hashable:
-    """Equal for regions with the same ops. `outside` names values defined elsewhere."""
+def fingerprint(
+    region: Region | Block, outside: Mapping[SSAValue, Hashable] | None = None
+) -> Hashable:
+    """It is equal for regions with the same ops. `outside` names values defined elsewhere."""
     names: dict[SSAValue, Hashable] = {}
 
     def name_of(value: SSAValue) -> Hashable:
@@ -17,9 +19,9 @@ def fingerprint(region: Region, outside: Mapping[SSAValue, Hashable] | None = No
             names[value] = len(names)
         return tuple(value.type for value in values)
 
-    def visit(region: Region) -> Hashable:
+    def visit(region: Region | Block) -> Hashable:
         entries: list[Hashable] = []
-        for block in region.blocks:
+        for block in [region] if isinstance(region, Block) else region.blocks:
             entries.append(define(block.args))
             for op in block.ops:
                 operands = tuple(map(name_of, op.operands))

@@ -24,6 +24,11 @@ class Entry(NamedTuple):
 STAGES: Mapping[str, Sequence[Entry]] = {
     "distribute": (
         Entry(
+            "amdaie-plan-decode",
+            ".kernels.decode.plan:PlanDecode",
+            "Put the kernels that work on one token on one wiring.",
+        ),
+        Entry(
             "amdaie-plan",
             ".distribute.plan:PlanKernels",
             "Choose each kernel's tiles and cores, and which kernels share a configuration.",

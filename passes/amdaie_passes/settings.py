@@ -32,6 +32,9 @@ CALLS = "amdaie.calls"
 CONNECTIONS = "amdaie.connections"
 """On a kernel, this names the strategy that was planned and, after stage `connect`, taken."""
 
+APART = "amdaie.apart"
+"""This says why a kernel of decode does not share the configuration of the others."""
+
 
 class ReuseStrategy(Enum):
     """A core gets more inputs than it has channels by one of these."""
@@ -75,6 +78,11 @@ def fall_back(kernel: func.FuncOp, strategy: ReuseStrategy, reason: str) -> None
     ReuseStrategy.COMBINE.attach_to(kernel)
 
 
+def keep_apart(kernel: func.FuncOp, reason: str) -> None:
+    remark(kernel, f"{kernel.sym_name.data} needs another configuration: {reason}")
+    kernel.attributes[APART] = StringAttr(reason)
+
+
 def warn(op: Operation, message: str) -> None:
     warnings.warn(describe(op, "warning", message), ConnectionsWarning, 1)
 
@@ -106,7 +114,13 @@ def columns_of(kernel: Operation) -> range:
 
 
 def take_calls(module: Operation) -> list[list[str]]:
-    calls = module.attributes.pop(CALLS, ArrayAttr([]))
+    calls = calls_of(module)
+    module.attributes.pop(CALLS, None)
+    return calls
+
+
+def calls_of(module: Operation) -> list[list[str]]:
+    calls = module.attributes.get(CALLS, ArrayAttr([]))
     if not isa(calls, ArrayAttr[ArrayAttr[SymbolRefAttr]]):
         raise OpError(module, f"{CALLS} must be lists of kernels, such as [[@first, @second]]")
     return [[name.string_value() for name in names] for names in calls]

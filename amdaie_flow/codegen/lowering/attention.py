@@ -65,10 +65,10 @@ def _normalize(scope: Scope, op: SoftmaxNormalizeOp) -> None:
 
 
 def _unpack(scope: Scope, op: UnpackOp) -> None:
-    codes = _dense(scope, op.codes, "codes", 2, (I8,))
-    scales = _dense(scope, op.scales, "scales", 2, (BF16,))
-    codebook = _dense(scope, op.codebook, "codebook", 1, (BF16,))
-    tile = _dense(scope, op.tile, "tile", 3, (BF16,))
+    codes = dense(scope, op.codes, "codes", 2, (I8,))
+    scales = dense(scope, op.scales, "scales", 2, (BF16,))
+    codebook = dense(scope, op.codebook, "codebook", 1, (BF16,))
+    tile = dense(scope, op.tile, "tile", 3, (BF16,))
     (strips, rows, width), blocks = tile.sizes, op.blocks.value.data
     bits, columns = {16: 4, 8: 3}.get(codebook.sizes[0]), strips * width
     if bits is None:
@@ -121,7 +121,7 @@ def _strips(
     width: int | None = None,
 ) -> Strips:
     """By default a tile has any whole number of blocks of rows, and the width of a MAC's result."""
-    view, shape = _dense(scope, value, name, 3, elements), scope.builder.target.mac_shapes["bf16"]
+    view, shape = dense(scope, value, name, 3, elements), scope.builder.target.mac_shapes["bf16"]
     width = width or shape.n
     if view.sizes[2] != width:
         raise UnsupportedError(f"the {name} must be strips of {width} columns, not {value.type}")
@@ -131,7 +131,7 @@ def _strips(
     return Strips(scope.builder, view.address, view.element, *view.sizes)
 
 
-def _dense(
+def dense(
     scope: Scope, value: SSAValue, name: str, rank: int, elements: tuple[Type, ...]
 ) -> MemRef:
     view = scope.memref(value)

@@ -28,21 +28,25 @@ class AssignRtpBuffers(ModulePass):
             starts = [s for code in codes for s in ops_in(code, amdaie.StartOp) if not s.buffers]
             words = max((len(start.values) for start in starts), default=0)
             memory, pool = memref_type(i32, [words], amdaie.Level.L1), LockPool(workgroup)
-            buffers, locks = [], []
-            for core in workgroup.cores:
+            buffers, locks = {}, {}
+            for number, core in enumerate(workgroup.cores):
                 if not (waits := ops_in(core, amdaie.AwaitStartOp)):
                     continue
                 if not starts:
                     raise OpError(waits[0], "no control code starts this core")
                 writer = Writer(workgroup.body.block, InsertPoint.before(core))
-                buffers.append(writer.value(amdaie.BufferOp(core.tile, memory), "parameters"))
-                locks.append(writer.value(pool.take(core.tile, 0, core), "started"))
+                buffers[number] = writer.value(amdaie.BufferOp(core.tile, memory), "parameters")
+                locks[number] = writer.value(pool.take(core.tile, 0, core), "started")
                 for wait in waits:
-                    acquire = amdaie.UseLockOp(locks[-1], amdaie.LockAction.ACQUIRE_AT_LEAST)
+                    acquire = amdaie.UseLockOp(locks[number], amdaie.LockAction.ACQUIRE_AT_LEAST)
                     Rewriter.replace_op(wait, acquire)
-                _load_parameters(core, buffers[-1], words)
+                _load_parameters(core, buffers[number], words)
             for start in starts:
-                Rewriter.replace_op(start, amdaie.StartOp(start.values, buffers, locks))
+                busy = [
+                    n for n in buffers if n not in (start.idle.get_values() if start.idle else ())
+                ]
+                ends = [buffers[n] for n in busy], [locks[n] for n in busy]
+                Rewriter.replace_op(start, amdaie.StartOp(start.values, *ends))
 
 
 def _load_parameters(core: amdaie.CoreOp, buffer: SSAValue, words: int) -> None:

@@ -30,10 +30,11 @@ from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import amdaie
 from amdaie_passes.dialects.amdaie import Level, fifo_type, tile_of
 from amdaie_passes.dialects.amdaie.queries import walk_of
+from amdaie_passes.dialects.amdaie.strided import integers
 from amdaie_passes.dialects.scf import ForallOp
 from amdaie_passes.editing import Importer, ops_in
 from amdaie_passes.patterns.slices import Slice
-from amdaie_passes.settings import CONNECTIONS
+from amdaie_passes.settings import APART, CONNECTIONS
 from amdaie_passes.target import Tile
 from amdaie_passes.unhandled_ops import check_no_unhandled_ops
 
@@ -63,8 +64,9 @@ class CreateWorkgroup(ModulePass):
                 body = Region(Block([workgroup, func.ReturnOp()]))
                 wrapper = func.FuncOp(kernel.sym_name.data, ((), ()), body)
                 wrapper.attributes.update(kernel.attributes)
-                if connections := wrapper.attributes.pop(CONNECTIONS, None):
-                    workgroup.control_codes[0].attributes[CONNECTIONS] = connections
+                for name in (CONNECTIONS, APART):
+                    if name in wrapper.attributes:
+                        workgroup.control_codes[0].attributes[name] = wrapper.attributes.pop(name)
                 wrapper.location = kernel.location
                 Rewriter.replace_op(kernel, wrapper)
 
@@ -93,7 +95,8 @@ class _Sorter:
         for core in self._cores:
             by_tile.setdefault(tile_of(core.tile), []).append(core)
         cores = [self._persistent_core(parts) for parts in by_tile.values()]
-        control_code = self._control_code()
+        idle = [number for number, parts in enumerate(by_tile.values()) if _is_idle(parts)]
+        control_code = self._control_code(idle)
         self._workgroup.body.block.add_ops([*cores, control_code])
         return self._workgroup
 
@@ -167,6 +170,8 @@ class _Sorter:
             assert isinstance(endless.owner, Block)
             writer = Writer(endless.owner, outer.builder.insertion_point)
         writer.add(amdaie.AwaitStartOp())
+        if _is_idle(parts):
+            return core
         bounds = 2 * len(self._wave_variables)
         count = bounds + len(self._parameters)
         words = [writer.value(amdaie.ReadParameterOp(1 + word)) for word in range(count)]
@@ -180,7 +185,7 @@ class _Sorter:
                     importer.copy(op)
         return core
 
-    def _control_code(self) -> amdaie.ControlCodeOp:
+    def _control_code(self, idle: Sequence[int]) -> amdaie.ControlCodeOp:
         kernel, waves = self._kernel, self._waves
         body = Block(arg_types=kernel.body.block.arg_types)
         writer = Writer(body)
@@ -204,7 +209,8 @@ class _Sorter:
         )
         bounds = submissions.body.block.args
         with writer.at(InsertPoint.at_end(submissions.body.block)):
-            writer.add(amdaie.StartOp([writer.index(0), *bounds, *parameters]))
+            start = writer.add(amdaie.StartOp([writer.index(0), *bounds, *parameters]))
+            start.idle = integers(idle) if idle else None
             for op in kernel.body.ops:
                 if op is waves:
                     with self._waves_between(importer, bounds):
@@ -213,6 +219,11 @@ class _Sorter:
                     importer.copy(op)
         writer.add(amdaie.EndOp())
         return amdaie.ControlCodeOp(Region(body), kernel.sym_name)
+
+
+def _is_idle(parts: Sequence[amdaie.CoreOp]) -> bool:
+    """No result would show that an empty core had taken its start, so it must get none."""
+    return all(len(part.body.ops) == 1 for part in parts)
 
 
 def _copy_transfers(importer: Importer, block: Block) -> None:

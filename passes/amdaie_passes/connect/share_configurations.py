@@ -15,11 +15,12 @@ same branch. Kernels on other columns keep their workgroup, and join the same `a
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from xdsl.context import Context
-from xdsl.dialects import func, memref, scf
+from xdsl.dialects import arith, func, memref, scf
 from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, i8, i64
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -103,27 +104,43 @@ def _private_fifos(workgroup: amdaie.WorkgroupOp) -> list[amdaie.FromMemrefOp]:
     return [fifo for fifo in fifos if is_private(fifo.result)]
 
 
+class _Branch(NamedTuple):
+    region: Region
+    programs: set[int]
+    """The starts with these numbers lead the core to it."""
+
+
 def _merge(primary: amdaie.WorkgroupOp, secondaries: Sequence[amdaie.WorkgroupOp]) -> None:
     _overlay_scratch([primary, *secondaries])
-    programs = {_program_identity(primary): 0}
-    branches = [[_take_program(core)] for core in primary.cores]
+    programs: dict[tuple[Hashable, ...], int] = {}
+    branches: list[dict[Hashable, _Branch]] = [{} for _ in primary.cores]
+
+    def take_programs(workgroup: amdaie.WorkgroupOp) -> int:
+        regions = [_take_program(core) for core in workgroup.cores]
+        identity = tuple(map(fingerprint, regions))
+        program = programs.setdefault(identity, len(programs))
+        for of_core, key, region in zip(branches, identity, regions, strict=True):
+            branch = of_core.setdefault(key, _Branch(region, set()))
+            branch.programs.add(program)
+            if branch.region is not region:
+                region.drop_all_references()
+        return program
+
+    take_programs(primary)
     for secondary in secondaries:
         _adopt_resources(primary, secondary)
-        if (identity := _program_identity(secondary)) not in programs:
-            programs[identity] = len(programs)
-            for regions, core in zip(branches, secondary.cores, strict=True):
-                regions.append(_take_program(core))
+        program = take_programs(secondary)
         for core, other in zip(primary.cores, secondary.cores, strict=True):
             stacks = filter(None, (core.stack_size, other.stack_size))
             core.stack_size = max(stacks, key=lambda size: size.value.data, default=None)
         code = secondary.control_codes[0]
         secondary.body.block.detach_op(code)
-        _adopt_control_code(primary, code, programs[identity])
+        _adopt_control_code(primary, code, program)
         wrapper = secondary.parent_op()
         assert wrapper is not None
         Rewriter.erase_op(wrapper)
-    for core, regions in zip(primary.cores, branches, strict=True):
-        _give_programs(core, regions)
+    for core, of_core in zip(primary.cores, branches, strict=True):
+        _give_programs(core, list(of_core.values()))
 
 
 def _overlay_scratch(workgroups: Sequence[amdaie.WorkgroupOp]) -> None:
@@ -178,10 +195,6 @@ def _adopt_control_code(
     primary.body.block.add_op(code)
 
 
-def _program_identity(workgroup: amdaie.WorkgroupOp) -> Hashable:
-    return tuple(fingerprint(core.body) for core in workgroup.cores)
-
-
 def _wait_of(core: amdaie.CoreOp) -> tuple[amdaie.AwaitStartOp, Block]:
     (wait,) = ops_in(core, amdaie.AwaitStartOp)
     assert wait.parent is not None
@@ -195,15 +208,18 @@ def _take_program(core: amdaie.CoreOp) -> Region:
     return Region(Block([*ops, scf.YieldOp()]))
 
 
-def _give_programs(core: amdaie.CoreOp, programs: Sequence[Region]) -> None:
+def _give_programs(core: amdaie.CoreOp, branches: Sequence[_Branch]) -> None:
     wait, _ = _wait_of(core)
-    first, *others = programs
-    ops: list[Operation]
-    if others:
-        word = amdaie.ReadParameterOp(0)
-        word.result.name_hint = "program"
-        cases = DenseArrayBase.from_list(i64, range(1, len(programs)))
-        ops = [word, scf.IndexSwitchOp(word, cases, first, others, [])]
-    else:
-        ops = [first.block.detach_op(op) for op in list(first.ops)[:-1]]
-    Rewriter.insert_op(ops, InsertPoint.after(wait))
+    writer, (first, *others) = Writer(core.body.block, InsertPoint.after(wait)), branches
+    if not others:
+        for op in list(first.region.ops)[:-1]:
+            writer.add(first.region.block.detach_op(op))
+        return
+    word = writer.value(amdaie.ReadParameterOp(0), "program")
+    # A case has one number, so a branch's later numbers are mapped to its first.
+    for number, *later in (sorted(branch.programs) for branch in others):
+        for alias in later:
+            is_alias = writer.value(arith.CmpiOp(word, writer.index(alias), "eq"))
+            word = writer.value(arith.SelectOp(is_alias, writer.index(number), word), "program")
+    cases = DenseArrayBase.from_list(i64, [min(branch.programs) for branch in others])
+    writer.add(scf.IndexSwitchOp(word, cases, first.region, [each.region for each in others], []))

@@ -34,7 +34,7 @@ class DistributeKernels(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         library = Library(op)
         for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
-            for kind in KINDS:
+            for kind in reversed(KINDS):
                 if kernel := kind.match(function):
                     search = replace(Search.of(kind, op, KINDS), columns=len(columns_of(function)))
                     _distribute(search, kernel, library)

@@ -111,6 +111,11 @@ class Target:
     first_core_row: int = 2
 
     @property
+    def dot_lanes(self) -> int:
+        """A lane-wise MAC of two vectors of bf16 gives this many sums."""
+        return self.vector_alignment // 2
+
+    @property
     def rows(self) -> int:
         return self.first_core_row + self.core_rows
 

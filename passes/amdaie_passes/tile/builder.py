@@ -12,7 +12,7 @@ Every fifo and buffer comes from the kernel's `Wiring`, so the planner has count
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import product
+from itertools import pairwise, product
 from operator import mul
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ from amdaie_passes.dialects.amdaie import Level, ObjectFifoType, fifo_type
 from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.dialects.scf import ForallOp
+from amdaie_passes.editing import users
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import row_major_strides
@@ -79,10 +80,11 @@ class Builder(Writer):
     def waves(self, counts: Sequence[Number], cycles: Number) -> Iterator[list[Polynomial]]:
         """Loop over the waves. Each takes about `cycles`, by which a long launch is cut up."""
         grid = self.wiring.grid
+        chains = grid.groups(grid.cores, grid.chain_axes)
+        before = {core[1:]: other for chain in chains for other, core in pairwise(chain)}
         for core in grid.cores:
-            if grid.link(core.along):
-                west = core._replace(column=core.column - 1)
-                self.add(amdaie.CascadeFlowOp(self._tile(west), self._tile(core)))
+            if other := before.get(core[1:]):
+                self.add(amdaie.CascadeFlowOp(self._tile(other), self._tile(core)))
         for stream in (*self.wiring.inputs, self.wiring.output):
             fifos = self.wiring.receivers(stream)
             self._in_memory_tiles[stream.name] = [self._buffer(stream, each) for each in fifos]
@@ -92,6 +94,19 @@ class Builder(Writer):
         self._declarations = InsertPoint.before(loop)
         with self.at(InsertPoint.at_end(loop.body.block)):
             yield [*map(Polynomial.of, loop.induction_variables)]
+            self._connect_unused()
+
+    def _connect_unused(self) -> None:
+        """An empty transfer keeps a connection that only other kernels on this wiring use."""
+        for name, fifos in self._in_memory_tiles.items():
+            for fifo in fifos:
+                copies = users(fifo, amdaie.DmaCopyOp)
+                if all(
+                    fifo_type(x).level is not Level.L3 for c in copies for x in (c.source, c.target)
+                ):
+                    ends = (self._in_host(self.scratch(0)), self._slice((0, 0, 1))), (fifo, Slice())
+                    target, source = ends if name == self.wiring.output.name else ends[::-1]
+                    self._copy(*target, *source)
 
     # The host's side. Its transfers start in the order written.
 

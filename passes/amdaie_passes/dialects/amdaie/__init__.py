@@ -38,6 +38,7 @@ from amdaie_passes.dialects.amdaie.dma import (
     DmaCopyOp,
     connection_of,
 )
+from amdaie_passes.dialects.amdaie.gemv import GemvAxpyOp, GemvDotOp, GemvSumOp
 from amdaie_passes.dialects.amdaie.host_memory import EncodeOp, HostScratchOp, PackOp, StageOp
 from amdaie_passes.dialects.amdaie.host_values import HostCheckOp, HostLoadOp
 from amdaie_passes.dialects.amdaie.npu_dma import NpuCircularDmaCopyOp, NpuDmaCopyOp, NpuDmaWaitOp
@@ -107,6 +108,9 @@ __all__ = [
     "FlowOp",
     "FromBuffersOp",
     "FromMemrefOp",
+    "GemvAxpyOp",
+    "GemvDotOp",
+    "GemvSumOp",
     "HostCheckOp",
     "HostLoadOp",
     "HostScratchOp",
@@ -177,6 +181,9 @@ AMDAIE = Dialect(
         FlowOp,
         FromBuffersOp,
         FromMemrefOp,
+        GemvAxpyOp,
+        GemvDotOp,
+        GemvSumOp,
         HostCheckOp,
         HostLoadOp,
         HostScratchOp,

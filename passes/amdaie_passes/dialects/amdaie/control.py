@@ -14,6 +14,7 @@ from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
     operand_def,
+    opt_attr_def,
     prop_def,
     region_def,
     traits_def,
@@ -74,13 +75,17 @@ class SubmissionsOp(IRDLOperation):
 
 @irdl_op_definition
 class StartOp(IRDLOperation):
-    """Hand `values` to the cores and let them go: once allocated, through `buffers` and `locks`."""
+    """Hand `values` to the cores and let them go: once allocated, through `buffers` and `locks`.
+
+    The cores whose numbers in the workgroup are `idle` are left waiting.
+    """
 
     name = "amdaie.npu.start"
 
     values = var_operand_def(IndexType)
     buffers = var_operand_def(MemRefType)
     locks = var_operand_def(IndexType)
+    idle = opt_attr_def(Integers)
 
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
     assembly_format = (

@@ -60,7 +60,7 @@ class OnlineSoftmax:
             with core.when(is_seen):
                 if attention.modifies_scores:
                     mask = [core.part(masks, type_of(masks).get_shape()[1:], step)] if masks else []
-                    core.map("score_mod", _score_mod(attention), [scores, *mask], scores)
+                    core.map("score_mod", score_mod_of(attention), [scores, *mask], scores)
                 operands = scores, probs, *self._partial, *map(core.index, bounds)
                 fast = UnitAttr() if attention.is_fast else None
                 core.run(amdaie.SoftmaxStepOp, *operands, scale=self._scale, fast=fast)
@@ -86,7 +86,7 @@ class OnlineSoftmax:
 
 
 @lru_cache(maxsize=1)
-def _score_mod(attention: Attention) -> Block:
+def score_mod_of(attention: Attention) -> Block:
     """Build a body that takes the unscaled score, and the mask's element if there is one."""
     op = attention.op
     block = Block(arg_types=[*(op.score_mod.block.arg_types if op.score_mod else [f32]), f32])

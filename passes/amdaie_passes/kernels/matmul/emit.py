@@ -34,7 +34,7 @@ def emit(array: Builder, matmul: Matmul, plan: MatmulPlan) -> None:
     order = (0, 2, 1) if plan.resident == Resident.RHS else (0, 1, 2)
     estimate = Estimate(matmul, plan, timing_of(matmul.target))
     cycles = runs * ceil(estimate.cycles / estimate.waves / estimate.k_runs)
-    scalars = [_epilogue_for(matmul.epilogue, number) for number in range(len(results))]
+    scalars = [epilogue_for(matmul.epilogue, number) for number in range(len(results))]
 
     with array.waves([counts[axis] for axis in order], cycles) as wave:
         batch, row, column = (
@@ -106,7 +106,7 @@ def _columns_of(core: Core, tile: SSAValue, columns: int, number: SSAValue) -> S
     return core.part(tile, (columns // width, rows, width), number) if count else tile
 
 
-def _epilogue_for(epilogue: GenericOp, position: int) -> Block:
+def epilogue_for(epilogue: GenericOp, position: int) -> Block:
     """Copy the epilogue's body, less whatever only its other results need."""
     source, inputs = epilogue.body.block, len(epilogue.inputs)
     *ops, end = source.ops
