@@ -9,6 +9,7 @@ from iree.compiler import ir
 from iree.compiler.api import Output, ctypes_dl
 from iree.compiler.api import Session as IreeSession
 
+from amdaie_flow.cpu_level import cpu_level
 from amdaie_flow.frontend.diagnostics import OWN_FILE, error_at, parse_error, pass_error, shorten
 from amdaie_flow.frontend.source import BYTECODE_MAGIC, Source
 
@@ -24,7 +25,9 @@ _DEFAULT_FLAGS = (
 def set_flags(flags: Sequence[str]) -> None:
     """Once in a process. As in iree-compile, a bad flag ends the process with a message."""
     given = {flag.partition("=")[0] for flag in flags}
-    cpu = "--iree-llvmcpu-target-cpu=generic"
+    # Whoever names another architecture or its features starts from its generic processor.
+    is_chosen = given & {"--iree-llvmcpu-target-triple", "--iree-llvmcpu-target-cpu-features"}
+    cpu = f"--iree-llvmcpu-target-cpu={'generic' if is_chosen else cpu_level()}"
     defaults = [flag for flag in (*_DEFAULT_FLAGS, cpu) if flag.partition("=")[0] not in given]
     ctypes_dl._initializeGlobalCL("iree-compile", *defaults, *flags)
 

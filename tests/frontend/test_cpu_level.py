@@ -1,12 +1,15 @@
 """The CPU part is vectorised, and never reaches an instruction that the processor lacks."""
 
 import platform
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from llvmlite.binding import get_host_cpu_features
 
-from amdaie_flow import Error, cpu_level
+from amdaie_flow import cpu_level
 from tests.frontend.numpy_npu import Model
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86's levels")
@@ -49,8 +52,18 @@ def test_the_default_is_this_machines_level(square):
     assert default.run("main", np.full(64, 3, np.float32))[0][0].tolist() == [9] * 64
 
 
+def in_a_new_process(path, *flags):
+    """What IREE knows of the processor depends on what its process has loaded before."""
+    command = [Path(sys.executable).parent / "amdaie-run", path, "--target=npu1", *flags]
+    return subprocess.run([*command, "--input=64xf32=3"], capture_output=True, text=True)
+
+
 def test_a_processor_without_a_feature_refuses_the_module(square):
     absent = next(each for each in ("avx512f", "fma4") if not get_host_cpu_features()[each])
-    model = Model(square, iree_flags=(f"--iree-llvmcpu-target-cpu-features=+{absent}",))
-    with pytest.raises(Error, match=f"needs {absent}, which this processor lacks"):
-        model.run("main", np.zeros(64, np.float32))
+    done = in_a_new_process(square, f"--iree-flag=--iree-llvmcpu-target-cpu-features=+{absent}")
+    assert done.returncode == 1 and f"needs {absent}, which this processor lacks" in done.stderr
+
+
+def test_a_module_without_cpu_code_loads(square):
+    square.write_text(square.read_text().replace("return %y", "return %x"))
+    assert "64xf32=3 3" in in_a_new_process(square).stdout

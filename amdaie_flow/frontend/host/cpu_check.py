@@ -15,7 +15,7 @@ _FAILED_PRECONDITION = 9
 _CHECK = """
   %known{n}, %present{n} = hal.device.query<%device : !hal.device>
       key("hal.cpu" :: "{feature}") : i1, i1 = true
-  %status{n} = arith.select %present{n}, %ok, %failed : i32
+  %status{n} = arith.select %present{n}, %ok, %if_absent : i32
   util.status.check_ok %status{n}, "{message}"
 """
 _MESSAGE = "its CPU code needs {}, which this processor lacks; compile it again on this machine"
@@ -30,13 +30,16 @@ def add_cpu_check(module: ir.Operation) -> None:
         _CHECK.format(n=n, feature=feature, message=_MESSAGE.format(feature))
         for n, feature in enumerate(features)
     )
-    # Without any CPU code, IREE's runtime never looks at the processor, and finds no feature.
-    if checks and any(op.name.endswith(".executable") for op in ops_in(body)):
+    if checks:
         parsed = ir.Module.parse(f"""util.initializer {{
           %first = arith.constant 0 : index
           %device = hal.devices.get %first : !hal.device
           %ok = arith.constant 0 : i32
           %failed = arith.constant {_FAILED_PRECONDITION} : i32
+          // IREE looks at the processor only when it loads CPU code. Until then it reports nothing.
+          %known, %has_looked = hal.device.query<%device : !hal.device>
+              key("hal.cpu" :: "sse3") : i1, i1 = false
+          %if_absent = arith.select %has_looked, %failed, %ok : i32
           {checks}
           util.return
         }}""")
