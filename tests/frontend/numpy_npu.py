@@ -19,6 +19,7 @@ from amdaie_flow.runtime.container import Container
 from amdaie_flow.runtime.host import Host
 from amdaie_flow.runtime.signature import DTYPES
 from amdaie_passes.dialects.amdaie.attention import AttentionOp, LoopRole
+from amdaie_passes.dialects.amdaie.rowwise import RowwiseOp
 from tests.frontend.plain_runner import PlainRunner
 
 _OPS = {
@@ -34,6 +35,9 @@ _OPS = {
     "select": np.where,
     "exp": np.exp,
     "tanh": np.tanh,
+    "sqrt": np.sqrt,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "absf": np.abs,
     "erf": np.vectorize(math.erf, otypes=[float]),
     "erfc": np.vectorize(math.erfc, otypes=[float]),
     "bitcast": lambda x: x.view(np.int32 if x.dtype == np.float32 else np.float32),
@@ -103,8 +107,23 @@ def _run_kernel(kernel: func.FuncOp, operands):
     }
     if isinstance(first := kernel.body.block.first_op, AttentionOp):
         _run_attention(first, [arrays[operand] for operand in first.operands])
+    elif isinstance(first, RowwiseOp):
+        _run_rowwise(first, [arrays[operand] for operand in first.operands])
     else:
         _run_matmul(kernel, arrays)
+
+
+def _run_rowwise(op, arrays):
+    def over_loops(array, indices):
+        array = array[(*(getattr(each, "value", slice(None)) for each in indices.results), ...)]
+        loops = [each.position for each in indices.results if hasattr(each, "position")]
+        missing = [loop for loop in range(indices.num_dims) if loop not in loops]
+        return np.expand_dims(array.transpose(np.argsort(loops)), missing)
+
+    views, count = list(map(over_loops, arrays, op.maps)), len(op.inputs)
+    values = _run_body(op.body.block, np.broadcast_arrays(*views)[:count])
+    for view, value in zip(views[count:], values, strict=True):
+        view[...] = value
 
 
 def _run_attention(op, arrays):
@@ -203,6 +222,10 @@ def _apply(op, operands):
     name = op.name.partition(".")[2]
     if name == "constant":
         result = op.value.value.data
+    elif name == "row_reduce":
+        rows = operands[0]
+        combine = {"add": np.add, "maximum": np.maximum, "maxnum": np.fmax}[op.combiner.data]
+        result = np.broadcast_to(combine.reduce(rows, -1, keepdims=True), rows.shape)
     elif name in _COMPARISONS:
         result = reduce(_COMPARISONS[name][op.predicate.value.data], operands)
     else:

@@ -79,7 +79,7 @@ def region(q, k, v):
 
 
 def check(model, function, inputs, reference):
-    """Returns the rows, and a letter for each: A or M for the NPU's kinds, c for the CPU."""
+    """Returns the rows, and a letter for each: A, M or R for the NPU's kinds, c for the CPU."""
     outputs, rows = model.run(function, *inputs)
     wanted = reference(*(x if x.dtype == bool else x.astype(float) for x in inputs))
     for got, want in zip(outputs, wanted if isinstance(wanted, tuple) else [wanted], strict=True):
@@ -164,7 +164,7 @@ def test_grouped_heads_are_counted_but_not_copied(program):
 def test_what_is_not_fused_keeps_its_products_on_the_npu(program, function, reference, reason):
     model = program("attention_torch")
     rows, letters = check(model, function, draw(model, function), reference)
-    assert letters.replace("c", "") == "MM"
+    assert letters.replace("c", "").replace("R", "") == "MM"
     explained = [(row.macs, reason in row.reason) for row in rows if row.kind == "attention"]
     assert explained == ([(0, True)] if reason else [])
 
@@ -199,4 +199,4 @@ def test_scores_that_are_rounded_to_f8_stay_rounded(tmp_path):
 
     model = Model(tmp_path / "model.mlir")
     _, letters = check(model, "named_ops", draw(model, "named_ops"), rounded)
-    assert letters.replace("c", "") == "MM"
+    assert letters.replace("c", "").replace("R", "") == "MM"

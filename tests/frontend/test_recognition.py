@@ -70,7 +70,7 @@ CASES = [
     ("jax", "widened", (), lambda a, b: a @ b.T, "cN"),
     ("jax", "masked", (), lambda a, b, keep, x: (np.where(keep, a @ b, x), a @ b > x), "N"),
     ("jax", "sine", (), lambda a, b, c: np.arctan2(a @ b + c, c), "Nc"),
-    ("jax", "five_addends", (), lambda a, b, *rest: a @ b + sum(rest), "Nc"),
+    ("jax", "five_addends", (), lambda a, b, *rest: a @ b + sum(rest), "NN"),
     ("jax", "plus_own_transpose", (), lambda a, b: a @ b - (a @ b).T, "Nc"),
     ("jax", "complement", (), lambda a, b: erfc(-a @ b / 2) * (a @ b / 2), "N"),
     ("jax", "errors", (), lambda a, b: (erfc(1 - erfc(a)), erfc(b)), "cc"),

@@ -35,6 +35,13 @@ def note_index_rules(module: ir.Operation) -> None:
         module.attributes[_FROM_STABLEHLO] = ir.UnitAttr.get()
 
 
+def drops_updates(op: ir.Operation) -> bool:
+    """Tells whether a scatter here skips an update that lies outside, instead of failing."""
+    while op.name != "builtin.module":
+        op = op.parent
+    return _FROM_STABLEHLO in op.attributes
+
+
 def guard_indices(module: ir.Operation) -> None:
     if from_stablehlo := _FROM_STABLEHLO in module.attributes:
         del module.attributes[_FROM_STABLEHLO]

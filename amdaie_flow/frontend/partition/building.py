@@ -1,5 +1,6 @@
 """Makes ops at the current insertion point and location."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from amdaie_flow.frontend.reading.extent import Extent, Symbol, sizes_of
 from amdaie_flow.frontend.reading.structured import (
     Loops,
     Structured,
+    element_type,
     integer_width,
     is_tensor,
     shape_of,
@@ -107,6 +109,71 @@ def empty(
 
 def empty_like(tensor: ir.Value, type_name: str) -> ir.Value:
     return empty(sizes_of(tensor), type_name, shape_of(tensor))
+
+
+def flattened(tensor: ir.Value) -> ir.Value:
+    """The tensor has at least one dimension."""
+    shape = shape_of(tensor)
+    if len(shape) == 1:
+        return tensor
+    size = None if None in shape else math.prod(tensor.type.shape)
+    flat = tensor_type([size], element_type(tensor))
+    return make("tensor.collapse_shape", flat, tensor, reassociation=_one_group(len(shape)))
+
+
+def reshaped(tensor: ir.Value, sizes: Sequence[Extent]) -> ir.Value:
+    """The tensor has at least one dimension, and so do the sizes."""
+    flat, shape = flattened(tensor), [size.static for size in sizes]
+    result = tensor_type(shape, element_type(tensor))
+    count = None if None in shape else math.prod(result.shape)
+    flat = make("tensor.cast", tensor_type([count], element_type(tensor)), flat)
+    if len(shape) == 1:
+        return flat
+    return make(
+        "tensor.expand_shape",
+        result,
+        flat,
+        *dynamic_sizes(shape, sizes),
+        reassociation=_one_group(len(shape)),
+        static_output_shape=ir.DenseI64ArrayAttr.get(result.shape),
+    )
+
+
+def _one_group(rank: int) -> ir.Attribute:
+    return ir.ArrayAttr.get([ir.ArrayAttr.get(list(map(integer, range(rank))))])
+
+
+def updated(target: ir.Value, part: ir.Value, offsets: Sequence[ir.Value]) -> ir.Value:
+    """Gives `target` with `part`, which has its rank, put at the offsets."""
+    sizes = dynamic_sizes(shape_of(part), sizes_of(part))
+    return _slice("tensor.insert_slice", target.type, [part, target], part.type, offsets, sizes)
+
+
+def sliced(tensor: ir.Value, offsets: Sequence[ir.Value], sizes: Sequence[Extent]) -> ir.Value:
+    part = tensor_type(shape := [size.static for size in sizes], element_type(tensor))
+    return _slice(
+        "tensor.extract_slice", part, [tensor], part, offsets, dynamic_sizes(shape, sizes)
+    )
+
+
+def _slice(
+    name: str,
+    result: ir.Type,
+    tensors: Sequence[ir.Value],
+    part: ir.RankedTensorType,
+    offsets: Sequence[ir.Value],
+    sizes: Sequence[ir.Value],
+) -> ir.Value:
+    segments = [*[1] * len(tensors), len(offsets), len(sizes), 0]
+    return make(
+        name,
+        result,
+        *(*tensors, *offsets, *sizes),
+        static_offsets=ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()] * part.rank),
+        static_sizes=ir.DenseI64ArrayAttr.get(part.shape),
+        static_strides=ir.DenseI64ArrayAttr.get([1] * part.rank),
+        operandSegmentSizes=ir.DenseI32ArrayAttr.get(segments),
+    )
 
 
 def indexing_map(loop_count: int, loops: Loops) -> ir.AffineMap:
@@ -211,6 +278,16 @@ def add(left: ir.Value, right: ir.Value) -> ir.Value:
 def compare(predicate: str, left: ir.Value, right: ir.Value) -> ir.Value:
     """Compares integers by a predicate of `arith.cmpi`."""
     return arith.cmpi(arith.CmpIPredicate[predicate], left, right)
+
+
+def select(condition: ir.Value, chosen: ir.Value, other: ir.Value) -> ir.Value:
+    return make("arith.select", chosen.type, condition, chosen, other)
+
+
+def fits(start: ir.Value, size: ir.Value, room: ir.Value) -> ir.Value:
+    """Tests that `size` indices from `start` lie from 0 up to `room`. No start makes it wrap."""
+    is_inside = compare("ule", start, room)
+    return make("arith.andi", "i1", is_inside, compare("ule", add(start, size), room))
 
 
 def either(condition: ir.Value, chosen: Callable[[], ir.Value], other: ir.Value) -> ir.Value:

@@ -164,6 +164,7 @@ def _argument(memref: Memref, roots: list[ir.Value]) -> Argument:
         sizes=tuple(run.size.static for run in memref.runs),
         strides=tuple(run.stride.static for run in memref.runs),
         loops=memref.loops,
+        result=memref.result,
     )
 
 

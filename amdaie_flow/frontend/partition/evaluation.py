@@ -1,7 +1,6 @@
 """Lets the host work out a formula, for an operand that a kernel cannot read where it lies."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from iree.compiler import ir
@@ -22,34 +21,37 @@ def evaluate(formula: Formula, sizes: Sequence[Extent], loops: Sequence[int]) ->
 
     def body(_: ir.Value) -> ir.Value:
         indices = {loop: building.loop_index(place) for place, loop in enumerate(loops)}
-        values: list[ir.Value] = []
-        for step in formula.steps:
-            if isinstance(step, Position):
-                value = _address(step.view, indices)
-            elif isinstance(step, Read):
-                value = _element(flat[step.view.root], _address(step.view, indices))
-            else:
-                assert isinstance(step, Constant | Apply)
-                value = functions.scalar(step, values)
-            values.append(value)
-        return values[-1]
+        return _value(formula, flat, indices)
 
     output = building.empty([sizes[loop] for loop in loops], formula.steps[-1].type)
     tensor = building.generic([output], [ir.AffineMap.get_identity(len(loops))], body)
     return View.whole(tensor).over_loops(tuple(loops), sizes)
 
 
+def evaluate_index(formula: Formula) -> ir.Value:
+    """Makes the host work out an integer, from views without dimensions."""
+    flat = {step.view.root: _flat(step.view.root) for step in formula.reads}
+    return building.index_cast(_value(formula, flat, {}), "index")
+
+
+def _value(
+    formula: Formula, flat: Mapping[ir.Value, ir.Value], indices: dict[int, ir.Value]
+) -> ir.Value:
+    values: list[ir.Value] = []
+    for step in formula.steps:
+        if isinstance(step, Position):
+            value = _address(step.view, indices)
+        elif isinstance(step, Read):
+            value = _element(flat[step.view.root], _address(step.view, indices))
+        else:
+            assert isinstance(step, Constant | Apply)
+            value = functions.scalar(step, values)
+        values.append(value)
+    return values[-1]
+
+
 def _flat(root: ir.Value) -> ir.Value:
-    shape = shape_of(root)
-    if len(shape) < 2:
-        return root
-    size = None if None in shape else math.prod(root.type.shape)
-    return building.make(
-        "tensor.collapse_shape",
-        building.tensor_type([size], element_type(root)),
-        root,
-        reassociation=ir.Attribute.parse(str([list(range(len(shape)))])),
-    )
+    return building.flattened(root) if len(shape_of(root)) > 1 else root
 
 
 def _address(view: View, indices: dict[int, ir.Value]) -> ir.Value:

@@ -1,6 +1,6 @@
 """Builds the functions of stage `dispatch`, which cross to the passes as text."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from iree.compiler import ir
 
@@ -65,9 +65,7 @@ def scalars(
     unread = iter(elements)
     for step in steps:
         if isinstance(step, Read):
-            value = next(unread)
-            if step.type == "i1":
-                value = building.compare("ne", value, building.number(0, "i8"))
+            value = loaded(next(unread), step.type)
         elif isinstance(step, Computed):
             value = computed
         else:
@@ -77,12 +75,19 @@ def scalars(
     return values
 
 
-def scalar(step: Constant | Apply, earlier: Sequence[ir.Value]) -> ir.Value:
+def scalar(
+    step: Constant | Apply, earlier: Sequence[ir.Value] | Mapping[int, ir.Value]
+) -> ir.Value:
     if isinstance(step, Constant):
         return building.make("arith.constant", step.type, value=ir.Attribute.parse(step.text))
     operands = (earlier[place] for place in step.operands)
     predicate = {} if step.predicate is None else {"predicate": building.integer(step.predicate)}
     return building.make(step.name, step.type, *operands, **predicate)
+
+
+def loaded(element: ir.Value, type_name: str) -> ir.Value:
+    is_byte = type_name == "i1"
+    return building.compare("ne", element, building.number(0, "i8")) if is_byte else element
 
 
 def stored(value: ir.Value) -> ir.Value:

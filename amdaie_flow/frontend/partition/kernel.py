@@ -26,7 +26,8 @@ class Memref:
     offset: tuple[Extent, ...]
     """These are the terms of a sum."""
     runs: tuple[Run, ...]
-    loops: tuple[int, ...]
+    loops: tuple[int | None, ...]
+    """Each axis has its loop here, or None if the kernel indexes it by constants."""
     shape: tuple[int | None, ...]
     """A size is static if any argument of the same loop has it so."""
     result: int | None = None

@@ -9,8 +9,8 @@ from iree.compiler import ir
 
 from amdaie_flow.frontend.reading.structured import (
     element_type,
+    inputs_of,
     is_encoded,
-    nested_ops,
     producer,
     reachable,
 )
@@ -52,19 +52,13 @@ def stored_elements(tensor: ir.Value) -> np.ndarray | None:
 def is_constant(tensor: ir.Value) -> bool:
     """Tells whether it depends on no argument and no state, so that every call has the same."""
 
-    def inputs(op: ir.Operation) -> list[ir.Value]:
-        inner = list(nested_ops(op))
-        own = {x for each in (op, *inner) for r in each.regions for b in r for x in b.arguments}
-        own.update(result for each in inner for result in each.results)
-        return [value for each in (op, *inner) for value in each.operands if value not in own]
-
     def is_pure(op: ir.Operation) -> bool:
         if op.name == "util.global.load":
             return _holder(op.result) is not None
-        return op.name.startswith(_PURE_DIALECTS) and all(map(producer, inputs(op)))
+        return op.name.startswith(_PURE_DIALECTS) and all(map(producer, inputs_of(op)))
 
     def sources(op: ir.Operation) -> Iterator[ir.Operation]:
-        return filter(None, map(producer, inputs(op) if is_pure(op) else ()))
+        return filter(None, map(producer, inputs_of(op) if is_pure(op) else ()))
 
     ops = reachable(filter(None, [producer(tensor)]), sources)
     return bool(ops) and all(is_pure(op) and set(sources(op)) <= set(ops) for op in ops)

@@ -171,6 +171,10 @@ class _Solver:
             return product(self._of(op.operands[0], each.value) for each in group)
         if op.name == "tensor.cast" and is_tensor(op.operands[0]):
             return self._of(op.operands[0], dimension)
+        if op.name == "tensor.insert_slice":
+            return self._of(op.operands[1], dimension)
+        if op.name == "tensor.concat" and op.attributes["dim"].value != dimension:
+            return self._of(op.operands[0], dimension)
         if op.name == "scf.if":
             ends = (ops_in(region.blocks[0])[-1] for region in op.regions)
             first, second = (

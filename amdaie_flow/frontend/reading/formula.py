@@ -100,6 +100,11 @@ class Formula:
             )
         )
 
+    def with_views(self, views: Iterable[View]) -> Formula:
+        """Replaces its views, in the order of `views`."""
+        remaining = iter(views)
+        return self.map_views(lambda _: next(remaining)) or self
+
     def map_views(self, change: Callable[[View], View | None]) -> Formula | None:
         """Gives none if `change` gives None for any view."""
         steps = list(self.steps)

@@ -1,8 +1,8 @@
 """Finds the fewest loops that walk several views of one shape together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from amdaie_flow.frontend.reading.extent import ONE
+from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent
 from amdaie_flow.frontend.reading.view import Dimension, Run, View
 
 Loop = tuple[Run, ...]
@@ -23,6 +23,16 @@ def loop_nest(views: Sequence[View]) -> list[Loop] | None:
                 loop = tuple(Run(outer.size * run.size, run.stride) for outer, run in pairs)
             nest.append(loop)
     return nest
+
+
+def size_of_loop(loop: Loop) -> Extent:
+    """Takes it from a view that moves with the loop, and static if any has it so."""
+    return min(loop, key=lambda run: (run.size.static is None, run.stride == ZERO)).size
+
+
+def moves_along(view: View, dimensions: Iterable[int]) -> bool:
+    runs = (run for dimension in dimensions for run in view.dimensions[dimension])
+    return any(run.stride != ZERO and run.size != ONE for run in runs)
 
 
 def _common_loops(dimensions: Sequence[Dimension]) -> list[Loop] | None:

@@ -49,6 +49,31 @@ def host_ops(module: ir.Operation) -> list[ir.Operation]:
     return [op for function in functions for op in inside(function)]
 
 
+def followers(tensor: ir.Value) -> Iterator[ir.Value]:
+    """Gives the result of its one user, then of that result's one user, and so on."""
+    while (user := _only_user(tensor)) is not None:
+        yield (tensor := user.result)
+
+
+def _only_user(tensor: ir.Value) -> ir.Operation | None:
+    found = {user for user in users(tensor) if user.name != "tensor.dim"}
+    if len(found) != 1 or (user := found.pop()).block != tensor.owner.operation.block:
+        return None
+    return (
+        user
+        if user.name != "tensor.extract_slice" and len(user.results) == 1 and is_tensor(user.result)
+        else None
+    )
+
+
+def inputs_of(op: ir.Operation) -> list[ir.Value]:
+    """Lists its operands, and the values from outside that its regions use."""
+    ops = [op, *nested_ops(op)]
+    own = {x for each in ops for region in each.regions for b in region for x in b.arguments}
+    own.update(result for each in ops for result in each.results)
+    return [value for each in ops for value in each.operands if value not in own]
+
+
 def reachable(
     start: Iterable[ir.Operation], neighbours: Callable[[ir.Operation], Iterable[ir.Operation]]
 ) -> list[ir.Operation]:

@@ -53,6 +53,11 @@ def moved_value(op: ir.Operation) -> ir.Value | None:
     return op.operands[structured.moved_operand]
 
 
+def written_view(update: ir.Operation) -> View | None:
+    """Tells where a `tensor.insert_slice` puts its source in its result."""
+    return _sliced(update, View.whole(update.result), 2, update.operands[0])
+
+
 class Tracer:
     """Looks through all rearranging, and through the elementwise ops that `inlines` admits."""
 
@@ -121,7 +126,9 @@ class Tracer:
         if _is_scalar_arithmetic(op):
             return self._scalar(op)
         if (structured := Structured.of(op)) is not None and structured.is_elementwise:
-            return self._elementwise(structured, result.result_number)
+            output = structured.loops_of_operand(structured.input_count + result.result_number)
+            order = [loop for loop in output if loop is not None]
+            return self.in_body(structured, structured.yielded[result.result_number], order)
         return None
 
     def _scalar(self, op: ir.Operation) -> Formula | None:
@@ -131,9 +138,9 @@ class Tracer:
         formula = step and steps.formula(steps.add(step))
         return formula if formula and any(_is_narrow(each.type) for each in steps.all) else None
 
-    def _elementwise(self, op: Structured, result: int) -> Formula | None:
+    def in_body(self, op: Structured, result: ir.Value, order: Sequence[int]) -> Formula | None:
+        """Gives a value of the op's body, with a dimension for each of the loops in `order`."""
         sizes = loop_sizes(op)
-        order = [loop for loop in op.loops_of_operand(op.input_count + result) if loop is not None]
         steps = Steps()
         places: dict[ir.Value, int] = {}
 
@@ -147,7 +154,7 @@ class Tracer:
                 places[value] = steps.include(moved)
             return places[value]
 
-        for scalar in ops_in(op.body)[:-1]:
+        for scalar in op.ops_behind(result):
             if scalar.name == "arith.constant":
                 continue
             if scalar.name == "linalg.index" and self._positions:
@@ -158,7 +165,7 @@ class Tracer:
             if (step := _applied(scalar, map(place_of, scalar.operands))) is None:
                 return None
             places[scalar.result] = steps.add(step)
-        return steps.formula(place_of(op.yielded[result]))
+        return steps.formula(place_of(result))
 
 
 def _is_scalar_arithmetic(op: ir.Operation) -> bool:
@@ -197,14 +204,7 @@ def _rearranged(op: ir.Operation, view: View) -> View | None:
     if op.name == "tensor.cast":
         return view
     if op.name == SLICE:
-        dynamic = iter(list(op.operands)[1:])
-        offsets, sizes, steps = (
-            mixed_extents(op.attributes[f"static_{name}"], dynamic)
-            for name in ("offsets", "sizes", "strides")
-        )
-        sliced = view.slice(offsets, sizes, steps)
-        kept = _kept_dimensions(op.attributes["static_sizes"], shape_of(op.result))
-        return sliced and sliced.select(kept)
+        return _sliced(op, view, 1, op.result)
     if op.name == "tensor.collapse_shape":
         return view.collapse(_groups(op))
     if not (shape := reshaped_sizes(op)):
@@ -212,6 +212,16 @@ def _rearranged(op: ir.Operation, view: View) -> View | None:
     if op.name == "tensor.expand_shape":
         return view.expand(_groups(op), shape)
     return view.collapse([range(len(view.dimensions))]).expand([range(len(shape))], shape)
+
+
+def _sliced(op: ir.Operation, view: View, first_number: int, part: ir.Value) -> View | None:
+    dynamic = iter(list(op.operands)[first_number:])
+    offsets, sizes, steps = (
+        mixed_extents(op.attributes[f"static_{name}"], dynamic)
+        for name in ("offsets", "sizes", "strides")
+    )
+    sliced = view.slice(offsets, sizes, steps)
+    return sliced and sliced.select(_kept_dimensions(op.attributes["static_sizes"], shape_of(part)))
 
 
 def _groups(reshape: ir.Operation) -> list[list[int]]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import NamedTuple
 
 from iree.compiler import ir
@@ -52,6 +54,14 @@ class View:
 
     def select(self, dimensions: Sequence[int]) -> View:
         return replace(self, dimensions=tuple(self.dimensions[index] for index in dimensions))
+
+    def shifted(self, *terms: Extent) -> View:
+        """Adds to the offset and gathers its like terms, so that equal views compare equal."""
+        sums: dict[Extent, Fraction] = defaultdict(Fraction)
+        for term in (*self.offset, *terms):
+            sums[Extent(Fraction(1), term.powers)] += term.coefficient
+        ordered = sorted(sums.items(), key=lambda item: item[0] == ONE)
+        return replace(self, offset=tuple(Extent(n, unit.powers) for unit, n in ordered if n))
 
     def collapse(self, groups: Sequence[Sequence[int]]) -> View:
         dimensions = tuple(

@@ -32,7 +32,7 @@ from amdaie_flow.options import Options
 MAX_OPERANDS = 4
 MAX_RESULTS = 4
 _MAX_OPS = 64
-_MEMORY_TYPES = ("f32", "bf16", "i32", "i16", "i8", "i1")
+MEMORY_TYPES = ("f32", "bf16", "i32", "i16", "i8", "i1")
 _ARITHMETIC = [f"arith.{name}{kind}" for name in ("add", "sub", "mul") for kind in "fi"]
 _CHEAP_OPS = (*CASTS, *_ARITHMETIC, "arith.negf", "arith.constant", "linalg.yield")
 
@@ -167,14 +167,14 @@ def _is_worthwhile(epilogue: Epilogue, is_kernel: IsKernel) -> bool:
     """It is not if it writes more to memory, for a reader that could do the same work."""
     for value in epilogue.results:
         readers = list(filter(_computes, _other_users(value, epilogue.ops)))
-        if readers and _only_moves_or_widens(value.owner.operation):
+        if readers and only_moves_or_widens(value.owner.operation):
             return False
         if len(epilogue.results) > 1 and not all(map(is_kernel, readers)):
             return False
     return True
 
 
-def _only_moves_or_widens(op: ir.Operation) -> bool:
+def only_moves_or_widens(op: ir.Operation) -> bool:
     if moved_value(op) is not None:
         return True
     names = [scalar.name for scalar in ops_in(op.regions[0].blocks[0])[:-1]]
@@ -189,7 +189,7 @@ def _is_possible(epilogue: Epilogue, options: Options) -> bool:
     ):
         return False
     types = [*map(element_type, epilogue.results), *(read.type for read in epilogue.reads)]
-    if any(type_name not in _MEMORY_TYPES for type_name in types):
+    if any(type_name not in MEMORY_TYPES for type_name in types):
         return False
     exact = [place for value, place in epilogue.results.items() if _is_integer(value)]
     if integer_width(epilogue.computed[0].type):
@@ -208,7 +208,7 @@ def steps_refusal(
     is_score_mod: bool = False,
 ) -> str | None:
     """Says why the cores cannot run them, if so. The steps at `exact` must round as IEEE says."""
-    return support.body_refusal(list(_scalar_ops(steps, exact)), options, is_score_mod=is_score_mod)
+    return support.body_refusal(list(scalar_ops(steps, exact)), options, is_score_mod=is_score_mod)
 
 
 def _is_integer(value: ir.Value) -> bool:
@@ -230,7 +230,7 @@ def _becomes_integer(value: ir.Value, fused: list[ir.Operation]) -> bool:
     return any(_is_integer(result) for op in found for result in op.results)
 
 
-def _scalar_ops(steps: Sequence[Step], exact: Container[int]) -> Iterator[support.ScalarOp]:
+def scalar_ops(steps: Sequence[Step], exact: Container[int] = ()) -> Iterator[support.ScalarOp]:
     for place, step in enumerate(steps):
         if isinstance(step, Apply):
             operands = [steps[operand] for operand in step.operands]

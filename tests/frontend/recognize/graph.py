@@ -15,6 +15,9 @@ _UNARY = {
     "stablehlo.exponential": np.exp,
     "stablehlo.tanh": np.tanh,
     "stablehlo.abs": np.abs,
+    "stablehlo.negate": np.negative,
+    "stablehlo.sine": np.sin,
+    "stablehlo.rsqrt": lambda x: 1 / np.sqrt(x),
     "stablehlo.not": np.logical_not,
     "chlo.erf": np.vectorize(math.erf),
     "chlo.erfc": np.vectorize(math.erfc),
@@ -78,24 +81,47 @@ class Tensor:
         value = _UNARY[name](self.value).astype(self.value.dtype)
         return self.graph.emit(f'"{name}"({self.name})', value, self)
 
-    def transpose(self):
-        """Swaps the last two axes."""
-        *outer, rows, columns = range(len(self.shape))
-        dims = f", dims = {[*outer, columns, rows]}"
-        return self._op("stablehlo.transpose", self.value.swapaxes(-1, -2), attributes=dims)
+    def transpose(self, first=-1, second=-2):
+        order = list(range(len(self.shape)))
+        order[first], order[second] = order[second], order[first]
+        value = self.value.transpose(order)
+        return self._op("stablehlo.transpose", value, attributes=f", dims = {order}")
+
+    def reshape(self, *shape):
+        return self._op("stablehlo.reshape", self.value.reshape(shape))
 
     def first(self, count, axis):
-        sizes = list(self.shape)
-        sizes[axis] = count
-        ranges = f" [{', '.join(f'0:{size}' for size in sizes)}]"
-        value = self.value[tuple(map(slice, sizes))]
-        return self._op("stablehlo.slice", value, attributes=ranges)
+        return self.part(0, count, axis=axis)
+
+    def part(self, start, stop, step=1, axis=-1):
+        ranges = [(0, size, 1) for size in self.shape]
+        ranges[axis] = start, stop, step
+        text = f" [{', '.join(':'.join(map(str, each)) for each in ranges)}]"
+        value = self.value[tuple(slice(*each) for each in ranges)]
+        return self._op("stablehlo.slice", value, attributes=text)
+
+    def join(self, *others, axis=-1):
+        value = np.concatenate([each.value for each in (self, *others)], axis)
+        text = f", dim = {axis % len(self.shape)}"
+        return self._op("stablehlo.concatenate", value, *others, attributes=text)
+
+    def updated(self, part, *starts):
+        """As in XLA, a start is clamped so that the part fits."""
+        starts, value = list(map(self._index, starts)), self.value.copy()
+        firsts = np.clip([x.value for x in starts], 0, np.subtract(self.shape, part.shape))
+        value[tuple(map(slice, firsts, firsts + part.shape))] = part.value
+        return self._op("stablehlo.dynamic_update_slice", value, part, *starts)
+
+    def _index(self, start):
+        return start if isinstance(start, Tensor) else self.graph.constant(start, np.int32)
 
     def reduce(self, name, start, axis=-1):
         """Keeps the axis, with a size of 1."""
         start, axis = self._like(start), axis % len(self.shape)
         dtype = self.value.dtype
-        value = _BINARY[name].reduce(self.value, axis, dtype, initial=start.value, keepdims=True)
+        wide = np.float32 if dtype == TYPES["bf16"] else dtype
+        value = _BINARY[name].reduce(self.value, axis, wide, initial=start.value, keepdims=True)
+        value = value.astype(dtype)
         text = (
             f"stablehlo.reduce({self.name} init: {start.name}) applies stablehlo.{name} "
             f"across dimensions = [{axis}]"
@@ -128,6 +154,9 @@ class Tensor:
         test, chosen, other = _broadcast(self, *choices)
         value = np.where(test.value, chosen.value, other.value)
         return test._op("stablehlo.select", value, chosen, other)
+
+    def __neg__(self):
+        return self.map("stablehlo.negate")
 
     def __add__(self, other):
         return self.combine("add", other)

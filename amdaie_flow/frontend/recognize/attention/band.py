@@ -5,13 +5,13 @@ at either end, and is the same in all the rest, the bounds and that rest say it 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from amdaie_flow.frontend.reading.extent import Extent
 from amdaie_flow.frontend.reading.folding import fold
 from amdaie_flow.frontend.reading.formula import Formula
-from amdaie_flow.frontend.recognize.attention.diagonals import diagonal_steps
+from amdaie_flow.frontend.recognize.attention.diagonals import Diagonals, diagonal_steps
 from amdaie_flow.frontend.recognize.attention.scores import in_f32, score_interval
 
 _UNDERFLOW = 104
@@ -28,21 +28,48 @@ class Band:
     from_end: bool
 
 
+@dataclass(frozen=True)
+class KeptRun:
+    """A query sees the keys from `before` places before it to `after` places after it."""
+
+    before: int | None
+    after: int | None
+    scores: Formula
+    """All of those keys have these."""
+    hides_finitely: bool
+    """Some other key's score is finite, and vanishes only beside that of a key in the run."""
+
+
 def split_band(
     scores: Formula, scale: float, sizes: Sequence[Extent], rows: Sequence[int], key_loop: int
 ) -> tuple[Band | None, Formula]:
     """Gives the bounds, and the scores of the keys within them."""
-    steps = diagonal_steps(scores, key_loop)
+    steps = {n: x for n, x in diagonal_steps(scores, key_loop).items() if x.position is None}
     frames = {(each.query_loop, each.from_end) for each in steps.values()}
     if len(frames) != 1:
         return None, scores
     ((query_loop, from_end),) = frames
-    if query_loop not in rows:
+    if query_loop is None or query_loop not in rows:
         return None, scores
     queries, keys = sizes[query_loop], sizes[key_loop]
     behind, ahead = (size.static or math.inf for size in (queries, keys)[:: -1 if from_end else 1])
     every_cut = set().union(*(each.cuts for each in steps.values()))
-    cuts = sorted(cut for cut in every_cut if 1 - behind < cut < ahead)
+    run = kept_run(scores, scale, steps, (cut for cut in every_cut if 1 - behind < cut < ahead))
+    if run is None:
+        return None, scores
+    if run.before is None and run.after is None:
+        return None, run.scores
+    band = Band(query_loop, run.before, run.after, from_end)
+    if run.hides_finitely and not _leaves_a_key(band, queries, keys):
+        return None, scores
+    return band, run.scores
+
+
+def kept_run(
+    scores: Formula, scale: float, steps: Mapping[int, Diagonals], distances: Iterable[int]
+) -> KeptRun | None:
+    """The steps change at the `distances`. None means that the keys seen are not one such run."""
+    cuts = sorted(distances)
     # Piece n lies between cuts n - 1 and n.
     pieces = [
         in_f32(fold(scores, {place: each.value(distance) for place, each in steps.items()}))
@@ -53,17 +80,14 @@ def split_band(
     highest = max(each.low for each in intervals)
     seen = [place for place, each in enumerate(intervals) if not _hides(each.high, highest)]
     if not seen or any(piece != pieces[seen[0]] for piece in pieces[seen[0] : seen[-1] + 1]):
-        return None, scores
-    rest = pieces[seen[0]]
-    if len(seen) == len(pieces):
-        return None, rest
-    before = -cuts[seen[0] - 1] if seen[0] else None
-    after = cuts[seen[-1]] - 1 if seen[-1] < len(cuts) else None
-    band = Band(query_loop, before, after, from_end)
+        return None
     hidden = (each for place, each in enumerate(intervals) if place not in seen)
-    if any(each.high > -math.inf for each in hidden) and not _leaves_a_key(band, queries, keys):
-        return None, scores
-    return band, rest
+    return KeptRun(
+        -cuts[seen[0] - 1] if seen[0] else None,
+        cuts[seen[-1]] - 1 if seen[-1] < len(cuts) else None,
+        pieces[seen[0]],
+        any(each.high > -math.inf for each in hidden),
+    )
 
 
 def _hides(score: float, beside: float) -> bool:

@@ -8,8 +8,8 @@ from iree.compiler import ir
 from amdaie_flow.frontend.reading.extent import ZERO, sizes_of
 from amdaie_flow.frontend.reading.formula import Apply, Formula, Read
 from amdaie_flow.frontend.reading.nest import loop_nest
-from amdaie_flow.frontend.reading.structured import element_type, is_tensor, users
-from amdaie_flow.frontend.reading.trace import SLICE, Tracer
+from amdaie_flow.frontend.reading.structured import element_type, followers
+from amdaie_flow.frontend.reading.trace import Tracer
 from amdaie_flow.frontend.reading.view import View, contiguous
 
 
@@ -43,18 +43,3 @@ def destinations(first: Destination) -> Iterator[Destination]:
                 yield Destination(tensor, view)
             case _:
                 return
-
-
-def followers(tensor: ir.Value) -> Iterator[ir.Value]:
-    """Gives the result of its one user, then of that result's one user, and so on."""
-    while (user := _only_user(tensor)) is not None:
-        yield (tensor := user.result)
-
-
-def _only_user(tensor: ir.Value) -> ir.Operation | None:
-    found = {user for user in users(tensor) if user.name != "tensor.dim"}
-    if len(found) != 1 or (user := found.pop()).block != tensor.owner.operation.block:
-        return None
-    return (
-        user if user.name != SLICE and len(user.results) == 1 and is_tensor(user.result) else None
-    )

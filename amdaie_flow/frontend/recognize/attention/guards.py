@@ -16,7 +16,7 @@ from amdaie_flow.frontend.reading.structured import element_type
 from amdaie_flow.frontend.reading.trace import Tracer, splat_value
 from amdaie_flow.frontend.reading.view import View
 from amdaie_flow.frontend.recognize.attention import softmax
-from amdaie_flow.frontend.recognize.attention.rows import Reduction, Weights
+from amdaie_flow.frontend.recognize.attention.rows import RowReduction, Weights
 from amdaie_flow.frontend.recognize.attention.scores import in_f32, score_interval
 
 _NEUTRAL = {"arith.andi": True, "arith.ori": False}
@@ -56,7 +56,7 @@ def zeroes_empty_rows(
             if left == quotient.row_sum and softmax.number(formula, right) == 0:
                 return None if if_unequal else if_nan if empty_sum_is_nan else if_equal
     guard = formula.part(quotient.guard)
-    reduction = Reduction.of(guard.reads[0]) if len(guard.reads) == 1 else None
+    reduction = RowReduction.of(guard.reads[0]) if len(guard.reads) == 1 else None
     if reduction is None or (found := _hidden_by(reduction, guard, quotient.zero_when)) is None:
         return None
     tested, hidden = found
@@ -69,7 +69,7 @@ def zeroes_empty_rows(
 
 
 def _hidden_by(
-    reduction: Reduction, guard: Formula, zero_when: bool
+    reduction: RowReduction, guard: Formula, zero_when: bool
 ) -> tuple[View | None, float] | None:
     """Finds a tensor and a value, such that the guard holds where a whole row has that value.
 

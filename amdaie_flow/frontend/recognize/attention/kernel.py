@@ -19,15 +19,16 @@ from amdaie_flow.frontend.partition.kernel import (
 from amdaie_flow.frontend.reading.extent import ONE, ZERO, Extent, constant, product, sizes_of
 from amdaie_flow.frontend.reading.folding import fold
 from amdaie_flow.frontend.reading.formula import Formula, Read
+from amdaie_flow.frontend.reading.nest import moves_along
 from amdaie_flow.frontend.reading.ranges import fits_bf16
 from amdaie_flow.frontend.reading.structured import element_type, users
 from amdaie_flow.frontend.reading.view import Run, View
 from amdaie_flow.frontend.recognize.attention.band import split_band
 from amdaie_flow.frontend.recognize.attention.destination import Destination, destinations
 from amdaie_flow.frontend.recognize.attention.function import build_attention
+from amdaie_flow.frontend.recognize.attention.limit import split_limit
 from amdaie_flow.frontend.recognize.attention.loops import Loops
 from amdaie_flow.frontend.recognize.attention.recognition import Attention
-from amdaie_flow.frontend.recognize.attention.rows import moves_along
 from amdaie_flow.frontend.recognize.attention.scores import score_mod_of, widest_type
 from amdaie_flow.frontend.recognize.epilogue import steps_refusal
 from amdaie_flow.options import Options
@@ -47,9 +48,11 @@ def attention_kernel(attention: Attention, options: Options) -> Kernel:
     _check_privacy(attention)
     macs = _macs(loops)
     check_macs(macs, options)
-    band, scores = None, fold(loops.scores)
+    limit, band, scores = None, None, fold(loops.scores)
     if len(loops.keys) == 1:
         band, scores = split_band(scores, attention.scale, loops.sizes, loops.rows, loops.keys[0])
+        if band is None:
+            limit, band, scores = split_limit(scores, attention.scale, loops)
     score_mod = score_mod_of(scores)
     if reason := steps_refusal(score_mod.body.steps, options, is_score_mod=True):
         raise Refusal(f"the NPU cannot change its scores that way: {reason}")
@@ -60,6 +63,10 @@ def attention_kernel(attention: Attention, options: Options) -> Kernel:
         arguments = dict(zip(("query", "key", "value"), _operands(loops), strict=True))
         if score_mod.mask is not None:
             arguments["mask"] = _mask(loops, score_mod.mask)
+        if limit is not None:
+            count, key_loop = limit.build(), loops.groups.index(loops.keys)
+            arguments = {name: _shortened(x, key_loop, count) for name, x in arguments.items()}
+            macs = macs / limit.keys * count
         # Over no keys the weighted sum is zero, though the kernel calls such a row empty.
         is_nan = not attention.zero_if_empty and not attention.divides_late
         result = _stand_in(destination.tensor, loops.size(loops.keys) if is_nan else ONE)
@@ -167,6 +174,14 @@ def _memref(loops: Loops, view: View, indexed: Sequence[int], type_name: str) ->
     ]
     nest = [(Run(loops.size(group), ZERO),) for group in loops.groups]
     return Memref.walked_by(nest, runs, type_name, view.root, view.offset)
+
+
+def _shortened(memref: Memref, loop: int, size: Extent) -> Memref:
+    if loop not in memref.loops:
+        return memref
+    runs, shape, axis = list(memref.runs), list(memref.shape), memref.loops.index(loop)
+    runs[axis], shape[axis] = Run(size, runs[axis].stride), None
+    return replace(memref, runs=tuple(runs), shape=tuple(shape))
 
 
 def _stand_in(tensor: ir.Value, keys: Extent) -> ir.Value:

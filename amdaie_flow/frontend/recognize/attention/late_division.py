@@ -3,12 +3,12 @@
 from amdaie_flow.frontend.reading.contraction import Sum, result_view
 from amdaie_flow.frontend.reading.formula import Computed, Formula, Read
 from amdaie_flow.frontend.reading.nest import loop_nest
-from amdaie_flow.frontend.reading.structured import element_type
+from amdaie_flow.frontend.reading.structured import element_type, followers
 from amdaie_flow.frontend.reading.trace import Tracer
 from amdaie_flow.frontend.reading.view import View
 from amdaie_flow.frontend.recognize.attention import softmax
-from amdaie_flow.frontend.recognize.attention.destination import Destination, followers
-from amdaie_flow.frontend.recognize.attention.rows import Reduction, uncast_view
+from amdaie_flow.frontend.recognize.attention.destination import Destination
+from amdaie_flow.frontend.recognize.attention.rows import RowReduction, uncast_view
 
 
 def late_quotient(product: Sum, weights: int) -> Destination | None:
@@ -22,8 +22,10 @@ def late_quotient(product: Sum, weights: int) -> Destination | None:
             if len(formula.reads) == 1 and formula.reads[0].view.root == product.op.op.result:
                 continue
             return None
-        match formula.steps[quotient.terms], Reduction.of(formula.steps[quotient.row_sum]):
-            case Read(view=sums), Reduction(is_plain_sum=True) as total if quotient.guard is None:
+        match formula.steps[quotient.terms], RowReduction.of(formula.steps[quotient.row_sum]):
+            case Read(view=sums), RowReduction(is_plain_sum=True) as total if (
+                quotient.guard is None
+            ):
                 if sums.root == product.op.op.result and len(total.op.op.results) == 1:
                     found = Destination(tensor, sums)
                     is_undivided = not softmax.Quotient.of(Tracer(lambda _: True).trace(terms.root))
@@ -33,7 +35,7 @@ def late_quotient(product: Sum, weights: int) -> Destination | None:
     return None
 
 
-def _sums_same_rows(quotient: Destination, product: Sum, terms: View, total: Reduction) -> bool:
+def _sums_same_rows(quotient: Destination, product: Sum, terms: View, total: RowReduction) -> bool:
     added = total.operand
     if added is None or (added.root, added.offset) != (terms.root, terms.offset):
         return False

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from amdaie_flow.frontend.reading.extent import ZERO, Extent, product
 from amdaie_flow.frontend.reading.formula import Formula
-from amdaie_flow.frontend.reading.nest import Loop, loop_nest
+from amdaie_flow.frontend.reading.nest import Loop, loop_nest, size_of_loop
 from amdaie_flow.frontend.reading.view import Run, View
 from amdaie_flow.frontend.recognize.attention.recognition import Attention
 
@@ -56,7 +56,7 @@ class Loops:
         value_widths = [n for n in places if _moved_by(kept[n]) == {_VALUE, _RESULT}][-1:]
         rows = [n for n in places if _moved_by(kept[n]).isdisjoint({_KEY, _VALUE})]
         return Loops(
-            list(map(_size, nest)),
+            list(map(size_of_loop, nest)),
             moved[_QUERY],
             moved[_KEY],
             moved[_VALUE],
@@ -93,8 +93,3 @@ class Loops:
 
 def _moved_by(loop: Loop) -> set[int]:
     return {place for place, run in enumerate(loop) if run.stride != ZERO}
-
-
-def _size(loop: Loop) -> Extent:
-    """Takes it from an operand that has the loop, and static if any has it so."""
-    return min(loop, key=lambda run: (run.size.static is None, run.stride == ZERO)).size

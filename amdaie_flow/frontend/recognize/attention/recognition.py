@@ -15,6 +15,7 @@ from amdaie_flow.frontend.reading.contraction import Sum, result_view
 from amdaie_flow.frontend.reading.extent import ONE, loop_sizes
 from amdaie_flow.frontend.reading.folding import fold
 from amdaie_flow.frontend.reading.formula import Apply, Computed, Constant, Formula, Read, Steps
+from amdaie_flow.frontend.reading.nest import moves_along
 from amdaie_flow.frontend.reading.ranges import TINY_FLOATS
 from amdaie_flow.frontend.reading.structured import Structured, element_type, producer
 from amdaie_flow.frontend.reading.trace import Tracer, view_of
@@ -23,7 +24,7 @@ from amdaie_flow.frontend.recognize.attention import softmax
 from amdaie_flow.frontend.recognize.attention.destination import Destination
 from amdaie_flow.frontend.recognize.attention.guards import zeroes_empty_rows
 from amdaie_flow.frontend.recognize.attention.late_division import late_quotient
-from amdaie_flow.frontend.recognize.attention.rows import Weights, moves_along
+from amdaie_flow.frontend.recognize.attention.rows import Weights
 
 _MAX_OPERAND_SCALE = 2.0**16
 """A larger or smaller one may be what keeps the matmul from overflowing, so it stays in place."""

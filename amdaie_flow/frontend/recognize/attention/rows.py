@@ -6,55 +6,38 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from iree.compiler import ir
-from iree.compiler.dialects.arith import CmpFPredicate
 
 from amdaie_flow.frontend.reading.contraction import result_view
-from amdaie_flow.frontend.reading.extent import ONE, ZERO
 from amdaie_flow.frontend.reading.formula import Apply, Computed, Formula, Read, Step
-from amdaie_flow.frontend.reading.nest import loop_nest
+from amdaie_flow.frontend.reading.nest import loop_nest, moves_along
 from amdaie_flow.frontend.reading.ranges import TINY_FLOATS
-from amdaie_flow.frontend.reading.structured import Structured, element_type, ops_in, producer
-from amdaie_flow.frontend.reading.trace import Tracer, splat_value
+from amdaie_flow.frontend.reading.reduction import Reduction
+from amdaie_flow.frontend.reading.structured import Structured, element_type, ops_in
+from amdaie_flow.frontend.reading.trace import Tracer
 from amdaie_flow.frontend.reading.view import View
 
 _FLOAT_CASTS = ("arith.extf", "arith.truncf")
-_GREATER = (CmpFPredicate.OGT, CmpFPredicate.OGE, CmpFPredicate.UGT, CmpFPredicate.UGE)
 
 
 @dataclass(frozen=True)
-class Reduction:
-    """One result of an op, which joins the elements of one operand by one scalar op."""
+class RowReduction(Reduction):
+    """Describes a reduction whose terms are the elements of one operand."""
 
-    op: Structured
-    result: ir.Value
-    name: str
-    """This is the scalar op's name."""
-    start: float | None
-    """It is None unless it is a constant. An undefined start counts as zero."""
     position: int
     """This is the operand's place among the op's."""
     operand: View | None
     """This is the tensor behind any casts, over the op's loops."""
 
     @staticmethod
-    def of(read: Step) -> Reduction | None:
+    def of(read: Step) -> RowReduction | None:
         """Gives the reduction whose result a step reads."""
-        if not isinstance(read, Read) or (op := Structured.of(producer(read.view.root))) is None:
+        if not isinstance(read, Read) or (found := Reduction.giving(read.view.root)) is None:
             return None
-        result = read.view.root
-        output = op.input_count + result.result_number
-        if not op.is_projected or not op.reduction_loops or op.loops[output] != op.loops[-1]:
+        if (position := found.op.widened_operand(found.term)) is None:
             return None
-        if (joining := _joining(op.yielded[result.result_number])) is None:
-            return None
-        name, *operands = joining
-        others = [each for each in operands if op.operand_behind(each) != output]
-        position = op.widened_operand(others[0]) if len(others) == 1 else None
-        if position is None or position >= op.input_count:
-            return None
-        source = producer(op.operands[output])
-        start = 0 if source and source.name == "tensor.empty" else splat_value(op.operands[output])
-        return Reduction(op, result, name, start, position, uncast_view(op, position))
+        return RowReduction(
+            **vars(found), position=position, operand=uncast_view(found.op, position)
+        )
 
     @property
     def is_plain_sum(self) -> bool:
@@ -83,7 +66,9 @@ class Weights:
             tracer.known[view.root] = Formula.reading(view.root)
         return self.trace(tracer)
 
-    def reduces_rows(self, reduction: Reduction, rows: View, reduced: View | None = None) -> bool:
+    def reduces_rows(
+        self, reduction: RowReduction, rows: View, reduced: View | None = None
+    ) -> bool:
         """Tells whether each weight gets the result for all of its own row of `rows`.
 
         `reduced` is the tensor that the reduction's operand was computed from, if not that operand.
@@ -108,11 +93,6 @@ class Weights:
         )
 
 
-def moves_along(view: View, dimensions: list[int]) -> bool:
-    runs = (run for dimension in dimensions for run in view.dimensions[dimension])
-    return any(run.stride != ZERO and run.size != ONE for run in runs)
-
-
 def uncast(formula: Formula, place: int) -> int:
     """Skips casts of floats. A rounding to fewer than 16 bits is meant to show, so it stays."""
     while isinstance(step := formula.steps[place], Apply) and step.name in _FLOAT_CASTS:
@@ -131,14 +111,3 @@ def uncast_view(op: Structured, operand: int) -> View | None:
 
 def _only_casts(op: Structured) -> bool:
     return all(each.name in _FLOAT_CASTS for each in ops_in(op.body)[:-1])
-
-
-def _joining(value: ir.Value) -> tuple[str, ir.Value, ir.Value] | None:
-    """Gives the name and the operands of a binary op. A select of the greater is a maximum."""
-    if (op := producer(value)) is None:
-        return None
-    if op.name == "arith.select" and (test := producer(op.operands[0])) is not None:
-        is_greater = test.name == "arith.cmpf" and test.attributes["predicate"].value in _GREATER
-        if is_greater and list(test.operands) == list(op.operands)[1:]:
-            return "arith.maximumf", test.operands[0], test.operands[1]
-    return (op.name, op.operands[0], op.operands[1]) if len(op.operands) == 2 else None

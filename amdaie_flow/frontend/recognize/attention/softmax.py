@@ -12,9 +12,10 @@ from iree.compiler.dialects.arith import CmpFPredicate
 
 from amdaie_flow.frontend.reading.formula import Apply, Constant, Formula, Read
 from amdaie_flow.frontend.reading.intervals import lowest_of
+from amdaie_flow.frontend.reading.nest import moves_along
 from amdaie_flow.frontend.reading.structured import Structured, ops_in
 from amdaie_flow.frontend.reading.trace import Tracer
-from amdaie_flow.frontend.recognize.attention.rows import Reduction, Weights, moves_along, uncast
+from amdaie_flow.frontend.recognize.attention.rows import RowReduction, Weights, uncast
 
 EQUAL = (CmpFPredicate.OEQ, CmpFPredicate.UEQ)
 MAXIMA = ("arith.maximumf", "arith.maxnumf")
@@ -53,7 +54,7 @@ def is_normalized(weights: Weights) -> bool:
     formula = weights.trace(Tracer(only_normalizes))
     if (quotient := Quotient.of(formula)) is None:
         return False
-    terms, row_sum = formula.steps[quotient.terms], Reduction.of(formula.steps[quotient.row_sum])
+    terms, row_sum = formula.steps[quotient.terms], RowReduction.of(formula.steps[quotient.row_sum])
     if not isinstance(terms, Read) or row_sum is None or not row_sum.is_plain_sum:
         return False
     return weights.reduces_rows(row_sum, terms.view)
@@ -86,7 +87,7 @@ def empty_row_shift(weights: Weights, shift: Formula | None) -> float | None:
     if shift is None:
         return None
     place, floor, replacement = _under_clamps(shift)
-    row_max = Reduction.of(shift.steps[place])
+    row_max = RowReduction.of(shift.steps[place])
     if row_max is None or row_max.name not in MAXIMA or row_max.start is None:
         return None
     lowest = lowest_of(shift.steps[place].type)
