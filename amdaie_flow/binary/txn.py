@@ -119,11 +119,20 @@ def join(streams: Sequence[bytes], target: Target) -> bytes:
 
 def joined_pieces(streams: Sequence[bytes], target: Target) -> list[bytes | memoryview]:
     """Gives the header of their `join`, and then each one's operations, which are not copied."""
-    bodies = [memoryview(stream)[4 * _HEADER_WORDS :] for stream in streams]
+    bodies = list(map(operations_of, streams))
     count = sum(map(operation_count, streams))
     for stream in streams:
         _check_generation(stream[2], target)
     return [words.pack(_header(target, count, sum(map(len, bodies)) // 4), _WHAT), *bodies]
+
+
+def operations_of(stream: bytes) -> memoryview:
+    return memoryview(stream)[4 * _HEADER_WORDS :]
+
+
+def is_alike(first: bytes, second: bytes) -> bool:
+    """Tells whether one can take the other's place in a join, under the same header."""
+    return len(first) == len(second) and first.startswith(second[: 4 * _HEADER_WORDS])
 
 
 def operation_count(data: bytes) -> int:

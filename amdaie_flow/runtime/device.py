@@ -20,6 +20,11 @@ class Part(NamedTuple):
 
     configuration: Configuration
     instructions: bytes
+    original: bytes | None = None
+    """The caller has proved this stream, and patched only its values to get `instructions`.
+
+    The device then checks no bounds, and the caller fetches the results that it wants to see.
+    """
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Outcome:
     """The device copied this much in and out, for buffers that lie in no allocation."""
     launch_cycles: int = 0
     configuration_cycles: int = 0
+    seconds: float = 0.0
+    """This much of the time went on waiting for the NPU, or on emulating it."""
 
 
 class Device(Protocol):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from threading import Thread, current_thread
+from time import perf_counter
 from typing import Any
 
 from numpy.typing import NDArray
@@ -78,6 +79,7 @@ class EmulatedDevice:
         changing = 0
         try:
             runs = self._sequencer.runs(parts)
+            start = perf_counter()
             for run in runs:
                 loading = self._load(run)
                 changing += 0 if is_free else loading
@@ -92,8 +94,9 @@ class EmulatedDevice:
             self._sequencer.forget()
             self._loaded = None
             raise
-        launching = len(runs) * self._timing.launch_cycles
-        return Outcome(counters, len(runs), self._copied(parts, buffers), launching, changing)
+        seconds, launching = perf_counter() - start, len(runs) * self._timing.launch_cycles
+        copied = self._copied(parts, buffers)
+        return Outcome(counters, len(runs), copied, launching, changing, seconds)
 
     def execute(
         self, configuration: Configuration, instructions: bytes, buffers: Sequence[NDArray[Any]]

@@ -1,7 +1,7 @@
 """A job is a chain that is ready to run, for one set of sizes. A call only copies and submits."""
 
 import hashlib
-from collections.abc import Callable, Hashable, MutableMapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, MutableMapping, Sequence
 from functools import cache
 from weakref import WeakValueDictionary
 
@@ -113,6 +113,10 @@ class Job:
             for row, family in zip(rows, self._families, strict=True):
                 row["macs"] = macs[family]
         return rows
+
+    def ddr_bytes(self, submission: Submission, families: Sequence[Unrolled]) -> Iterator[int]:
+        for step, piece in submission.pieces:
+            yield families[self._families[step]].pieces[piece].ddr_bytes
 
     def _stream(self, submission: Submission, families: Sequence[Unrolled]) -> Stream:
         buffers, entries = {pool: at for at, pool in enumerate(submission.pools)}, []

@@ -1,11 +1,12 @@
 """A loaded module keeps three kinds of memory on the device: constants, state and an arena."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from amdaie_flow.runtime.chain import Bytes
-from amdaie_flow.runtime.resident import ALIGNMENT, Allocation
+from amdaie_flow.runtime.resident import ALIGNMENT, Allocation, Synced
 from amdaie_passes.integers import round_up
 
 STATE_SLACK_BYTES = 1 << 16
@@ -29,6 +30,10 @@ class Pool:
         assert self.allocation is not None
         return self.allocation.bytes
 
+    @property
+    def on_npu(self) -> Synced | None:
+        return None if self.allocation is None else self.allocation.on_npu
+
 
 @dataclass(eq=False)
 class Block:
@@ -42,15 +47,17 @@ class Block:
     def reach(self) -> int:
         return max(self.size, self.room)
 
-    @property
-    def bytes(self) -> Bytes:
+    def read(self) -> Bytes:
+        """Gives the bytes as the device has left them."""
+        if (on_npu := self.pool.on_npu) is not None:
+            on_npu.invalidate(self.offset, self.size)
         return self.pool.bytes[self.offset : self.offset + self.size]
 
-    def to_write(self) -> Bytes:
-        """Gives the bytes, and has them sent to the device before its next submission."""
-        assert self.pool.allocation is not None
-        self.pool.allocation.note_run(self.offset, self.offset + self.size)
-        return self.bytes
+    @contextmanager
+    def writing(self) -> Iterator[Bytes]:
+        yield self.pool.bytes[self.offset : self.offset + self.size]
+        if (on_npu := self.pool.on_npu) is not None:
+            on_npu.flush(self.offset, self.size)
 
 
 class DeviceMemory:

@@ -1,14 +1,14 @@
 """The report says what ran where, and what it cost. docs/reference.md lists its keys."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 from time import perf_counter
 from typing import Any
 
-from numpy.typing import NDArray
-
-from amdaie_flow.runtime.device import Device, Outcome, Part
+from amdaie_flow.counters import Counters
+from amdaie_flow.runtime.device import Outcome
 from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.executable import Executable
 from amdaie_passes.target import Tile
@@ -63,7 +63,7 @@ class Recorder:
         self._timing = timing_of(executable.target, machine)
         self._outcomes: list[tuple[Outcome, Sequence[int]]] = []
         self._splits: list[dict[str, str]] = []
-        self._setup_seconds = self._device_seconds = 0.0
+        self._setup_seconds = 0.0
         self._start = perf_counter()
 
     @contextmanager
@@ -73,21 +73,17 @@ class Recorder:
         yield
         self._setup_seconds += perf_counter() - start
 
-    def submit(
-        self,
-        device: Device,
-        parts: Sequence[Part],
-        buffers: Sequence[NDArray[Any]],
-        rows: Sequence[int],
-        reason: str,
+    def add(
+        self, outcome: Outcome, rows: Sequence[int], shares: Iterable[int], reason: str
     ) -> None:
-        """Each part counts for one of `rows`. `reason` parts them from an earlier submission."""
-        start = perf_counter()
-        outcome = device.submit(parts, buffers)
-        self._device_seconds += perf_counter() - start
+        """Adds a submission, which is apart from the one before for the `reason`.
+
+        Each of its parts counts for one of `rows`, and moves one of the `shares` of DDR's bytes.
+        """
         reasons = [reason] * bool(self._outcomes) + [_LOADS_A_PDI] * (outcome.submissions - 1)
         self._splits += ({"dispatch": self.rows[rows[0]]["name"], "reason": r} for r in reasons)
-        self._outcomes.append((outcome, rows))
+        counters = outcome.counters and _apportioned(outcome.counters, list(shares))
+        self._outcomes.append((replace(outcome, counters=counters), rows))
 
     def report(self) -> Report:
         outcomes = [outcome for outcome, _ in self._outcomes]
@@ -96,7 +92,7 @@ class Recorder:
             "submissions": sum(each.submissions for each in outcomes),
             "splits": self._splits,
             "host_copied_bytes": self.copied_bytes + sum(each.copied_bytes for each in outcomes),
-            "host_seconds": perf_counter() - self._start - self._device_seconds,
+            "host_seconds": perf_counter() - self._start - sum(each.seconds for each in outcomes),
             "setup_seconds": self._setup_seconds,
         }
         if self._device != "emulator":
@@ -123,6 +119,13 @@ class Recorder:
                     self.rows[place][key] += int(getattr(counters, key))
         for row, own in zip(self.rows, cores, strict=True):
             row["cores"] = len(own)
+
+
+def _apportioned(counters: Sequence[Counters], shares: Sequence[int]) -> Sequence[Counters]:
+    """A kernel's first weights flow while the one before it runs, but they count as its own."""
+    if sum(shares) != sum(each.ddr_bytes for each in counters):
+        return counters  # Instructions that were written by hand do not tell their shares.
+    return [replace(each, ddr_bytes=share) for each, share in zip(counters, shares, strict=True)]
 
 
 def _report(executable: Executable, rows: list[Row], timing: Timing) -> Report:

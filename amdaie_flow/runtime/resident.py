@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from weakref import WeakSet
 
 import numpy as np
@@ -18,10 +18,18 @@ def aligned_zeros(size: int) -> NDArray[np.uint8]:
     return memory[-memory.ctypes.data % ALIGNMENT :][:size]
 
 
+class Synced(Protocol):
+    """The NPU does not see the CPU's caches."""
+
+    def flush(self, start: int, length: int) -> None: ...
+
+    def invalidate(self, start: int, length: int) -> None: ...
+
+
 class Allocation:
     """Lives as long as any array that views it."""
 
-    def __init__(self, memory: NDArray[np.uint8], on_npu: object | None) -> None:
+    def __init__(self, memory: NDArray[np.uint8], on_npu: Synced | None) -> None:
         self.__array_interface__ = memory.__array_interface__
         self.on_npu = on_npu
         """The NPU's buffer that `memory` maps, if there is an NPU."""

@@ -26,6 +26,12 @@ _KEPT_JOBS = 16
 _Read = Callable[[Tensor], Bytes]
 
 
+def _copy(block: Block, content: Bytes, recorder: Recorder) -> None:
+    with block.writing() as out:
+        staging.fill(out, Whole(), [content])
+    recorder.copied_bytes += block.size
+
+
 def _no_weights(value: Value) -> Bytes:
     raise Error("the module names a weight, but holds none")
 
@@ -51,17 +57,11 @@ class Runner:
         if name == self._device_name:
             return
         memory = DeviceMemory(device.allocate, [value.size for value in self._linkage.states])
-        for number, (block, value) in enumerate(
-            zip(memory.states, self._linkage.states, strict=True)
-        ):
-            if self._memory is not None or not value.is_zero:
-                old = (
-                    self._read_weight(value)
-                    if self._memory is None
-                    else self._memory.states[number].bytes
-                )
-                staging.fill(block.to_write(), Whole(), [old])
-                recorder.copied_bytes += block.size
+        for number, value in enumerate(self._linkage.states):
+            if self._memory is not None:
+                _copy(memory.states[number], self._memory.states[number].read(), recorder)
+            elif not value.is_zero:
+                _copy(memory.states[number], self._read_weight(value), recorder)
         self._jobs.clear()
         self._memory, self._device_name = memory, name
 
@@ -164,15 +164,20 @@ class Runner:
                 stream.update(families)
                 buffers = [pool.bytes for pool in submission.pools]
                 rows = [first_row + step for step, _ in submission.pieces]
-                recorder.submit(device, stream.parts, buffers, rows, submission.reason)
+                shares = job.ddr_bytes(submission, families)
+                recorder.add(device.submit(stream.parts, buffers), rows, shares, submission.reason)
             for tensor, recipe, block in submission.unpads:
                 assert tensor.home is not None
-                staging.unpad(tensor.home.to_write(), recipe, block.bytes)
+                tensor.home.read()  # What the view leaves out must not go back stale.
+                with tensor.home.writing() as whole:
+                    staging.unpad(whole, recipe, block.read())
                 recorder.copied_bytes += block.size
 
     def _fill(self, fills: Sequence[Fill], call: Call, recorder: Recorder) -> None:
         for block, recipe, tensors in fills:
-            staging.fill(block.to_write(), recipe, [self._read(call, each) for each in tensors])
+            sources = [self._read(call, each) for each in tensors]
+            with block.writing() as out:
+                staging.fill(out, recipe, sources)
             recorder.copied_bytes += block.size
 
     def _finish(
@@ -184,8 +189,7 @@ class Runner:
             recorder.copied_bytes += tensors[number].size
         for state, number in chain.stores:
             if (block := self._memory.states[state]) is not tensors[number].home:
-                block.to_write()[:] = read(tensors[number])[: block.size]
-                recorder.copied_bytes += block.size
+                _copy(block, read(tensors[number]), recorder)
 
     def _read(self, call: Call, tensor: Tensor) -> Bytes:
         """Gives the tensor's bytes, dense."""
@@ -195,5 +199,5 @@ class Runner:
             return self._read_weight(self._linkage.constants[tensor.constant])
         assert tensor.home is not None
         if tensor.addresses is None:
-            return tensor.home.bytes[: tensor.size]
-        return staging.strided(tensor.home.bytes, 1, tensor.addresses).reshape(-1)
+            return tensor.home.read()[: tensor.size]
+        return staging.strided(tensor.home.read(), 1, tensor.addresses).reshape(-1)

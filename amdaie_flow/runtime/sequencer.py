@@ -62,10 +62,8 @@ class Context:
         self._touched: frozenset[int] = frozenset()
         self._rewritten: Counter[int] = Counter()
 
-    def add(
-        self, runs: list[Run], index: int, streams: Sequence[bytes], *, starts_call: bool
-    ) -> None:
-        """Adds streams that need configuration `index` to the last of `runs`, or to a new one."""
+    def add(self, runs: list[Run], index: int, parts: Sequence[Part], *, starts_call: bool) -> None:
+        """Adds parts that need configuration `index` to the last of `runs`, or to a new one."""
         if runs and runs[-1].context is self and self._writes_changes:
             self._write_change(runs[-1], index, [])
         else:
@@ -79,11 +77,11 @@ class Context:
                 self._rewritten.clear()
             if not index == kernel == self._held:
                 self._write_change(runs[-1], index, [State(self._setup(kernel))])
-        runs[-1].streams += streams
+        runs[-1].streams += [part.instructions for part in parts]
         if self._writes_changes:
-            self._touched = self._touched.union(
-                *(self._touched_by(s, self._target) for s in streams)
-            )
+            originals = {part.original or part.instructions for part in parts}
+            touched = {self._touched_by(each, self._target) for each in originals}
+            self._touched = self._touched.union(*touched)
 
     def _prefers_pdi(self, index: int) -> bool:
         """Each run rewrites a configuration that the firmware does not know. A load ends that."""
@@ -144,8 +142,7 @@ class Sequencer:
             if name not in self._places:
                 self._place([alike[0].configuration])
             context, index = self._places[name]
-            streams = [part.instructions for part in alike]
-            context.add(runs, index, streams, starts_call=self.starts_call)
+            context.add(runs, index, alike, starts_call=self.starts_call)
             self.starts_call = False
         return runs
 

@@ -58,11 +58,12 @@ class Stream:
         works = [Work(p.steps, entry.places) for p, entry in zip(pieces, entries, strict=True)]
         issued, first = issue(works, self._target), len(self.parts)
         # Instructions that were written by hand were checked, more leniently, when compiling.
-        if not any(isinstance(step, Literal) for step in entries[0].kernel.program.steps):
+        is_ours = not any(isinstance(step, Literal) for step in entries[0].kernel.program.steps)
+        if is_ours:
             self._verifier_of(entries[0].kernel).check(chain(*issued.parts), self._buffer_sizes)
         for number, (entry, piece) in enumerate(zip(entries, pieces, strict=True)):
             encoded, starts = txn.encode_with_operands(issued.parts[number], self._target)
-            self.parts.append(Part(entry.configuration, encoded))
+            self.parts.append(Part(entry.configuration, encoded, encoded if is_ours else None))
             self._starts.append(starts)
             found = (issued.origins.get((number, step)) for step in range(len(piece.steps)))
             origins = [(first + part, index) for part, index in filter(None, found)]
@@ -103,10 +104,10 @@ class Stream:
         change, patched = change[changed], list(self.parts)
         for own, at in zip(parts, positions, strict=True):
             for part in set(own.tolist()):
-                configuration, instructions = patched[part]
+                configuration, instructions, original = patched[part]
                 words, is_here = np.frombuffer(instructions, np.uint32).copy(), own == part
                 words[at[is_here]] += change[is_here]
-                patched[part] = Part(configuration, words.tobytes())
+                patched[part] = Part(configuration, words.tobytes(), original)
         self.parts, self._held[key] = patched, piece
 
     def _locate(self, key: tuple[int, int]) -> tuple[_Positions, _Positions]:

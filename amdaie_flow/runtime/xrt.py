@@ -129,28 +129,28 @@ class _Npu:
     def submit(
         self, sequencer: Sequencer, parts: Sequence[Part], arrays: Sequence[NDArray[Any]]
     ) -> Outcome:
-        footprints = [self._footprint(part.instructions) for part in parts]
+        footprints = [self._footprint(each.instructions) for each in parts if not each.original]
         _check_buffers(arrays, footprints, self.target)
         with self.taking_turns():
             arguments = [self._argument(index, array) for index, array in enumerate(arrays)]
-            submissions = self._run(sequencer, parts, arguments)
+            waits = self._run(sequencer, parts, arguments)
             copied = sum(len(each.copy_of) for each in arguments if each.copy_of is not None)
-            return Outcome(None, submissions, copied + _fetch(arguments, footprints))
+            copied += _fetch(arguments, footprints)
+            return Outcome(None, len(waits), copied, seconds=sum(waits))
 
     def _run(
         self, sequencer: Sequencer, parts: Sequence[Part], arguments: Sequence[_Argument]
-    ) -> int:
+    ) -> list[float]:
+        """Gives the seconds that each run took."""
+        buffers = [each.buffer for each in arguments]
         handles = [buffer.handle_at(offset) for buffer, offset, _ in arguments]
         try:
-            runs = sequencer.runs(parts)
-            for run in runs:
-                self._pool.run(run, handles, [each.buffer for each in arguments])
+            return [self._pool.run(run, handles, buffers) for run in sequencer.runs(parts)]
         except BaseException as failure:
             _clear_frames(failure)
             # The array may hold anything now, and only a new context surely resets it.
             self._pool.release(sequencer.forget())
             raise
-        return len(runs)
 
     def _argument(self, index: int, array: NDArray[Any]) -> _Argument:
         if place := place_of(array):

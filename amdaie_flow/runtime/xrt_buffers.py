@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
+from itertools import accumulate
+from operator import ne
 from types import ModuleType
 from typing import Any
 from weakref import WeakSet
@@ -69,25 +71,27 @@ class StreamBuffer:
         self._allocate = partial(Buffer, pyxrt, device, heap_group=group)
         self._target = target
         self._buffer: Buffer | None = None
-        self._held: dict[int, bytes] = {}
-        """These streams' operations lie at these offsets."""
+        self._held: Sequence[bytes] = ()
+        self._offsets: list[int] = []
+        """The operations of each held stream start at one of these, and the last is their end."""
 
     def upload(self, streams: Sequence[bytes]) -> tuple[Buffer, int]:
         """Gives the buffer and the size of their join. It writes only what is not there yet."""
-        header, *bodies = txn.joined_pieces(streams, self._target)
-        size = len(header) + sum(map(len, bodies))
-        held, self._held = self._held, {}
-        if self._buffer is None or self._buffer.size < size:
-            self._buffer, held = None, {}
-            self._buffer = self._allocate(size)
-        self._write(0, header)
-        offset = len(header)
-        for stream, body in zip(streams, bodies, strict=True):
-            if held.get(offset) != stream:
-                self._write(offset, body)
-            self._held[offset] = stream
-            offset += len(body)
-        return self._buffer, size
+        held, self._held = self._held, ()
+        changed = [at for at, pair in enumerate(zip(streams, held, strict=False)) if ne(*pair)]
+        if len(streams) == len(held) and all(txn.is_alike(streams[at], held[at]) for at in changed):
+            for at in changed:
+                self._write(self._offsets[at], txn.operations_of(streams[at]))
+        else:
+            pieces = txn.joined_pieces(streams, self._target)
+            self._offsets = list(accumulate(map(len, pieces)))
+            if self._buffer is None or self._buffer.size < self._offsets[-1]:
+                self._buffer = None
+                self._buffer = self._allocate(self._offsets[-1])
+            self._write(0, b"".join(pieces))
+        assert self._buffer is not None
+        self._held = streams
+        return self._buffer, self._offsets[-1]
 
     def _write(self, offset: int, data: bytes | memoryview) -> None:
         assert self._buffer is not None
@@ -95,4 +99,4 @@ class StreamBuffer:
         self._buffer.flush(offset, len(data))
 
     def release(self) -> None:
-        self._buffer, self._held = None, {}
+        self._buffer, self._held = None, ()

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from time import perf_counter
 from types import ModuleType
 from typing import Any
 
@@ -54,13 +55,15 @@ class ContextPool:
         self._live: dict[Context, _HardwareContext] = {}
         """The least recently used comes first."""
 
-    def run(self, run: Run, arguments: Sequence[Any], buffers: Sequence[Buffer]) -> None:
-        """`arguments` are handles into `buffers`."""
+    def run(self, run: Run, arguments: Sequence[Any], buffers: Sequence[Buffer]) -> float:
+        """`arguments` are handles into `buffers`. Gives the seconds from the start to the end."""
         context, stream, size = self._prepare(run)
         command = self._pyxrt.run(context.kernels[run.kernel])
         for index, value in enumerate((_RUN_TRANSACTION, stream.handle, size, *arguments)):
             command.set_arg(index, value)
+        start = perf_counter()
         run_to_end(self._pyxrt, command, (stream, buffers))
+        return perf_counter() - start
 
     def release(self, contexts: Iterable[Context]) -> None:
         dropped = [context for context in contexts if context in self._live]

@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from amdaie_flow.runtime.emulated import EmulatedDevice
+from amdaie_flow.runtime.host import _HalCall
+from amdaie_flow.runtime.runner import Runner
 from tests.runtime.models import draw, product
 
 EMULATED = "--device=emulator"
@@ -17,7 +18,7 @@ def test_results_are_printed_and_the_device_is_named(amdaie):
     assert status == 0
     assert out == f"EXEC @main\nresult[0]: hal.buffer_view\n1x32xi32=[{' '.join(['16'] * 32)}]\n"
     assert err.startswith("Ran on the emulator") and "modelled cycles" in err
-    assert len(err.splitlines()) == 1
+    assert err.splitlines()[1].startswith("Kernels take")
 
 
 def test_files_in_and_out(amdaie):
@@ -38,14 +39,19 @@ def test_check_passes(amdaie):
 
 
 def test_check_notices_a_wrong_result(amdaie, monkeypatch):
-    execute = EmulatedDevice.execute
+    next_output, finish = _HalCall.next_output, Runner.run
+    outputs = []
 
-    def slip(device, configuration, instructions, buffers):
-        counters = execute(device, configuration, instructions, buffers)
-        buffers[-1].view(np.uint8)[0] ^= 1
-        return counters
+    def kept(call, size):
+        outputs.append(next_output(call, size))
+        return outputs[-1]
 
-    monkeypatch.setattr(EmulatedDevice, "execute", slip)
+    def slip(*arguments):
+        finish(*arguments)
+        outputs.pop()[0] ^= 1
+
+    monkeypatch.setattr(_HalCall, "next_output", kept)
+    monkeypatch.setattr(Runner, "run", slip)
     status, out, err = amdaie("run", *CHECK)
     assert status == 1
     assert "MISMATCH: 1 of" in out and "differ from the CPU's" in err

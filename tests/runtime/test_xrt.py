@@ -161,7 +161,7 @@ def test_only_the_parts_that_changed_are_uploaded_again(driver, monkeypatch):
 
     monkeypatch.setattr(Buffer, "sync", counted)
     device.submit([part(0), part(24)], buffers)
-    assert sum(synced) == len(part(24).instructions)
+    assert sum(synced) == len(txn.operations_of(part(24).instructions))
     assert_array_equal(buffers[1], counting(32) * np.repeat([1, 1, 0, 1], 8))
 
 

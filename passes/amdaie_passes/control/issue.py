@@ -5,7 +5,8 @@ overflows and no live BD is rewritten, as long as the stream waits before it wan
 
 The firmware pays for every token that it takes, so there are few. Transfers that continue each
 other become one task. Only a task that is waited for issues a token, and that token also stands for
-the tasks before it. A kernel waits for its results, but leaves its reads to a later wait.
+the tasks before it. A kernel waits for its results, but leaves its reads to a later wait. Before it
+waits, it queues those reads of the next kernels that do not depend on it, such as their weights.
 """
 
 from collections import Counter, defaultdict, deque
@@ -28,6 +29,9 @@ from amdaie_passes.target import Direction, Target, TileKind, registers
 from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.descriptor import BufferDescriptor
+
+_LOOKAHEAD = 4
+"""A channel that the next kernel leaves idle is filled for one of this many."""
 
 
 class Task(NamedTuple):
@@ -77,6 +81,7 @@ class _Task:
     origin: tuple[int, int]
     bd: int = 0
     issues_token: bool = False
+    is_pushed: bool = False
 
 
 class _Start(NamedTuple):
@@ -92,8 +97,8 @@ def issue(kernels: Sequence[Work], target: Target) -> Issued:
 
     The waits go by whole regions, so they hold for any addresses inside those.
     """
-    queues = _Queues(target)
-    ordered = [queues.run(list(_placed(*each))) for each in enumerate(kernels)]
+    queues, steps = _Queues(target), [list(_placed(*each)) for each in enumerate(kernels)]
+    ordered = [queues.run(own, steps[at + 1 :][:_LOOKAHEAD]) for at, own in enumerate(steps)]
     # Reads end first, so waiting for them costs nothing while the last results are under way.
     position = len(ordered[-1]) - queues.last_results
     ordered[-1][position:position] = queues.drain(Direction.MM2S)
@@ -124,30 +129,63 @@ class _Queues:
         self._depth = min(limits.queue_depth, limits.bds // (len(Direction) * limits.channels))
         self._unfinished: dict[Channel, deque[_Task]] = defaultdict(deque)
         self._pushed: Counter[Channel] = Counter()
+        self._kernel = -1
 
-    def run(self, steps: Sequence[_Step]) -> list[_Step]:
+    def run(self, steps: Sequence[_Step], later: Sequence[Sequence[_Step]]) -> list[_Step]:
         """Returns one kernel's steps with their waits, and assigns the BDs."""
-        ordered: list[_Step] = [*self._protect_reads(steps)]
+        self._kernel += 1
+        ordered: list[_Step] = [*self._protect_reads(_written(steps))]
         positions: dict[_Task, int] = {}
         latest: dict[Channel | None, int] = {}
         for position, step in enumerate(steps):
             if isinstance(step, _Task):
-                queue = self._unfinished[channel := step.channel]
-                if len(queue) == self._depth:
-                    count = sum(task not in positions for task in queue)  # Of earlier kernels.
-                    if not count:
+                queue = self._unfinished[step.channel]
+                if not step.is_pushed and len(queue) == self._depth:
+                    if not (count := sum(map(self._is_done, queue))):
                         count = 1 + _can_finish(positions[queue[1]], steps, position, latest)
-                    ordered.append(self._wait(channel, count))
-                first = (channel.direction * self._limits.channels + channel.number) * self._depth
-                step.bd = first + self._pushed[channel] % self._depth
-                self._pushed[channel] += 1
+                    ordered.append(self._wait(step.channel, count))
                 positions[step] = position
-                queue.append(step)
+                ordered += [] if step.is_pushed else [self._push(step)]
+            else:
+                ordered.append(step)
             latest[_channel_of(step)] = position
-            ordered.append(step)
+        ordered += self._prefetch(steps, later)
         results = self.drain(Direction.S2MM)
         self.last_results = len(results)
         return [*ordered, *results]
+
+    def _prefetch(self, steps: Sequence[_Step], later: Sequence[Sequence[_Step]]) -> list[_Step]:
+        """Each channel gets the first reads of the next kernel that uses it, in their order."""
+        ordered: list[_Step] = []
+        written = _written(steps)
+        closed: set[Channel] = set()
+        for kernel in later:
+            reads = [
+                step
+                for step in kernel
+                if isinstance(step, _Task) and step.channel.direction is Direction.MM2S
+            ]
+            written |= _written(kernel)
+            for task in reads:
+                if task.channel in closed or task.is_pushed:
+                    continue
+                queue = self._unfinished[task.channel]
+                done, is_full = sum(map(self._is_done, queue)), len(queue) == self._depth
+                if (is_full and not done) or any(map(task.place.meets, written)):
+                    closed.add(task.channel)
+                    continue
+                ordered += [self._wait(task.channel, done)] if is_full else []
+                ordered.append(self._push(task))
+            closed.update(task.channel for task in reads)
+        return ordered
+
+    def _push(self, task: _Task) -> _Task:
+        channel = task.channel
+        first = (channel.direction * self._limits.channels + channel.number) * self._depth
+        task.bd, task.is_pushed = first + self._pushed[channel] % self._depth, True
+        self._pushed[channel] += 1
+        self._unfinished[channel].append(task)
+        return task
 
     def drain(self, direction: Direction) -> list[TokenWait]:
         return [
@@ -156,21 +194,26 @@ class _Queues:
             if queue and channel.direction is direction
         ]
 
-    def _protect_reads(self, steps: Sequence[_Step]) -> Iterator[TokenWait]:
+    def _protect_reads(self, written: set[Place]) -> Iterator[TokenWait]:
         """Waits for the reads of earlier kernels whose memory this one overwrites."""
-        written = {
-            step.place
-            for step in steps
-            if isinstance(step, _Task) and step.channel.direction is Direction.S2MM
-        }
         for channel, queue in self._unfinished.items():
-            if any(task.place.meets(place) for task in queue for place in written):
-                yield self._wait(channel, len(queue))
+            met = [at for at, task in enumerate(queue) if any(map(task.place.meets, written))]
+            if met and self._is_done(queue[met[-1]]):
+                yield self._wait(channel, sum(map(self._is_done, queue)))
+
+    def _is_done(self, task: _Task) -> bool:
+        """It is of a kernel whose results have arrived, so a wait for it does not stall."""
+        return task.origin[0] < self._kernel
 
     def _wait(self, channel: Channel, count: int) -> TokenWait:
         *_, last = (self._unfinished[channel].popleft() for _ in range(count))
         last.issues_token = True
         return TokenWait(*channel)
+
+
+def _written(steps: Sequence[_Step]) -> set[Place]:
+    tasks = (step for step in steps if isinstance(step, _Task))
+    return {task.place for task in tasks if task.channel.direction is Direction.S2MM}
 
 
 def _channel_of(step: _Step) -> Channel | None:

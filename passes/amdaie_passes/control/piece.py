@@ -44,6 +44,11 @@ class Piece:
         return np.array(words, np.uint32)
 
     @cached_property
+    def ddr_bytes(self) -> int:
+        shapes = (step.shape for step in self.steps if isinstance(step, Task))
+        return sum(shape.runs * shape.words.length for shape in shapes) * WORD_BYTES
+
+    @cached_property
     def writes(self) -> Hashable:
         """These are its writes to the host's memory, counted from the first in each region."""
         tasks = [step for step in self.steps if isinstance(step, Task)]
