@@ -1,5 +1,7 @@
 """Slow tests run only under `--slow`, which keeps the default suite short."""
 
+import gc
+
 import pytest
 
 
@@ -9,6 +11,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only under --slow")
+    # IR is many small objects, and PyTorch brings more. The commands set the same threshold.
+    gc.set_threshold(200_000)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -8,7 +8,6 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from iree import runtime as iree
 from iree.compiler import ir, passmanager
 
 from amdaie_flow.frontend.host.launches import (
@@ -122,6 +121,8 @@ class Globals:
 
     def _export(self, names: list[str], values: dict[str, Value]) -> bytes:
         """The bindings cannot read every attribute's bytes, but IREE can write them to a file."""
+        from iree.runtime import ParameterIndex  # It is slow to load, and only weights need it.
+
         scratch = ir.Module.create()
         for name in names:
             self._globals[name].clone(ir.InsertionPoint(scratch.body))
@@ -133,7 +134,7 @@ class Globals:
                 passmanager.PassManager.parse(pipeline).run(scratch.operation)
             except ir.MLIRError:
                 raise Error(f"cannot write the model's weights to {folder}") from None
-            index = iree.ParameterIndex()
+            index = ParameterIndex()
             index.load(str(path))
             for name, entry in index.items():
                 size = values[name].size
