@@ -6,6 +6,7 @@ python -m tools.benchmark [SECTION ...] [--amd FOLDER] [--roofline FILE.svg]
 import argparse
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from tools.benchmark import attention, calibration, host, paged, planner, products
@@ -13,6 +14,11 @@ from tools.benchmark.roofline import Point, draw
 
 _Section = Callable[[], Iterable[Point] | None]
 """Prints its tables, and may give points for the roofline."""
+
+
+def _with_torch(module: str, section: str) -> None:
+    """The other sections do without PyTorch."""
+    getattr(import_module(f"tools.benchmark.{module}"), section)()
 
 
 def _sections(amd: Path | None) -> dict[str, _Section]:
@@ -26,6 +32,10 @@ def _sections(amd: Path | None) -> dict[str, _Section]:
         "planner": planner.report,
         "attention": attention.report,
         "paged": paged.report,
+        "decode": partial(_with_torch, "models", "of_decode"),
+        "prefill": partial(_with_torch, "models", "of_prefill"),
+        "encoders": partial(_with_torch, "models", "of_encoders"),
+        "serving": partial(_with_torch, "serving", "report"),
         "running": host.of_running,
         "compiling": host.of_compiling,
     }

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -79,12 +80,16 @@ def _usage(command: str, source: str, *flags: str) -> _Usage:
             "-o",
             path.with_suffix(".vmfb"),
         ]
-        return _Usage(*map(float, _python(_USAGE, *line).split()))
+        return usage_of(line, {})
 
 
-def _python(script: str, *arguments: object) -> str:
+def usage_of(line: Sequence[object], environment: Mapping[str, str]) -> _Usage:
+    return _Usage(*map(float, python(_USAGE, *line, **environment).split()))
+
+
+def python(script: str, *arguments: object, **environment: str) -> str:
     line = [sys.executable, "-c", script, *map(str, arguments)]
-    return subprocess.check_output(line, env=os.environ | _ONE_THREAD, text=True)
+    return subprocess.check_output(line, env=os.environ | _ONE_THREAD | environment, text=True)
 
 
 def of_running() -> None:
@@ -110,4 +115,4 @@ def _preparing(size: int, target: str) -> list[float]:
 
 @cache
 def _numpy_seconds(size: int) -> float:
-    return float(_python(_NUMPY_PRODUCT, size))
+    return float(python(_NUMPY_PRODUCT, size))

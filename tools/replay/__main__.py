@@ -13,37 +13,26 @@ import tempfile
 from pathlib import Path
 
 from tools.replay.compare import differences
+from tools.replay.revisions import ROOT, SOURCE, checked_out, git
 
-_ROOT = Path(__file__).parents[2]
-_CORPUS = _ROOT / "e2e" / "corpus"
-_SOURCE = ("amdaie_flow", "passes")
-
-
-def _git(*arguments: str | Path, **environment: str) -> bytes:
-    return subprocess.check_output(["git", *arguments], cwd=_ROOT, env=os.environ | environment)
+_CORPUS = ROOT / "e2e" / "corpus"
 
 
 def _working_tree() -> str:
     """A tree object of the source as it is on disk, made without touching the index."""
     with tempfile.TemporaryDirectory() as folder:
-        _git("add", *_SOURCE, GIT_INDEX_FILE=f"{folder}/index")
-        return _git("write-tree", GIT_INDEX_FILE=f"{folder}/index").decode().strip()
+        git("add", *SOURCE, GIT_INDEX_FILE=f"{folder}/index")
+        return git("write-tree", GIT_INDEX_FILE=f"{folder}/index").decode().strip()
 
 
 def _recorded(revision: str, recordings: list[str], cache: Path) -> Path:
-    folder = cache / hashlib.sha256(_git("ls-tree", revision, *_SOURCE)).hexdigest()[:12]
+    folder = cache / hashlib.sha256(git("ls-tree", revision, *SOURCE)).hexdigest()[:12]
     folder.mkdir(parents=True, exist_ok=True)
     if missing := [each for each in recordings if not (folder / each).exists()]:
-        with tempfile.TemporaryDirectory() as source:
-            archive = _git("archive", revision, *_SOURCE)
-            subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+        with checked_out(revision) as environment:
             script = Path(__file__).with_name("record.py")
-            subprocess.run(
-                [sys.executable, "-P", script, _CORPUS, folder, *missing],
-                cwd=source,
-                env=os.environ | {"PYTHONPATH": f"{source}:{source}/passes"},
-                check=True,
-            )
+            line = [sys.executable, "-P", script, _CORPUS, folder, *missing]
+            subprocess.run(line, env=os.environ | environment, check=True)
     return folder
 
 

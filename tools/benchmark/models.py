@@ -1,0 +1,144 @@
+"""Whole models on the array, modelled and derated, with launches and changes of configuration.
+
+A few layers and the head are compiled and emulated. The other layers count as the last of those.
+"""
+
+import copy
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from amdaie_flow.generation.steps import export_steps
+from amdaie_flow.options import Options
+from amdaie_flow.pytorch import exported
+from amdaie_flow.runtime.program import Program
+from amdaie_flow.runtime.report import Report
+from tools.benchmark import table
+from tools.benchmark.networks import LLAMA, MINILM, SMOLLM2, Hidden, Network, perceptron, tokens
+
+_TARGETS = ("npu1", "npu2")
+_EMULATED_LAYERS = 2
+_MOST_ERROR = {"exact": 0.03, "fast": 0.1}
+"""A benchmark of a wrong result is worth nothing. These are mean errors against f32."""
+
+
+class _Call(NamedTuple):
+    seconds: float
+    changing_seconds: float
+    submissions: int
+    changes: int
+
+    @staticmethod
+    def of(report: Report, more_layers: int) -> "_Call":
+        """One layer reaches from an attention to the next."""
+        rows = [row for row in report["dispatches"] if row["placement"] == "npu"]
+        first, second = [at for at, row in enumerate(rows) if row["kind"] == "attention"][-2:]
+        layer = [row["configuration"] for row in rows[first : second + 1]]
+        changes, names = report["configuration_changes"], {r["name"] for r in rows[first:second]}
+        more_changes = more_layers * sum(a != b for a, b in pairwise(layer))
+        scale = more_changes / max(1, changes)
+        # A submission that starts inside the layers recurs with them.
+        splits = sum(split["dispatch"] in names for split in report["splits"])
+        submissions = report["submissions"] + round(
+            splits * scale if changes else splits * more_layers / _EMULATED_LAYERS
+        )
+        changing = report["configuration_cycles"] * (1 + scale)
+        launching = report["launch_cycles"] * submissions / report["submissions"]
+        kernels = sum(row["derated_cycles"] for row in [*rows, *rows[first:second] * more_layers])
+        total, clock = kernels + changing + launching, report["clock_hz"]
+        return _Call(total / clock, changing / clock, submissions, changes + more_changes)
+
+    @property
+    def overheads(self) -> tuple[int, int, str]:
+        return self.submissions, self.changes, f"{1000 * self.changing_seconds:.3g}"
+
+
+def _heading(title: str, figure: str) -> None:
+    table.heading(title, "Model", "Target", figure, "Submissions", "Changes", "Their ms")
+
+
+def of_decode() -> None:
+    _heading("Decode in bf16", "Tokens/s")
+    for network, context in ((SMOLLM2, 256), (LLAMA, 1024)):
+        for target in _TARGETS:
+            call = decode(network, context, target)
+            name = f"{network.name}, {context} keys"
+            table.row(name, target, f"{1 / call.seconds:.3g}", *call.overheads)
+
+
+def of_prefill() -> None:
+    _heading("Prefill", "Tokens/s")
+    for network, count, target, precision in (
+        (SMOLLM2, 128, "npu1", "exact"),
+        (SMOLLM2, 128, "npu2", "exact"),
+        (LLAMA, 2048, "npu1", "exact"),
+        (LLAMA, 2048, "npu2", "fast"),
+    ):
+        call = text(network, _EMULATED_LAYERS, count, target, precision)
+        name, rate = f"{network.name}, {count} tokens", f"{count / call.seconds:,.0f}"
+        table.row(name, f"{target} {precision}", rate, *call.overheads)
+
+
+def of_encoders() -> None:
+    _heading("Encoders, emulated whole", "ms")
+    for target in _TARGETS:
+        call = text(MINILM, MINILM.layers, 128, target, "exact")
+        table.row("MiniLM, 128 tokens", target, f"{1000 * call.seconds:.3g}", *call.overheads)
+    columns = "Target", "ms", "Submissions", "KB copied", "KB of input and output"
+    table.heading("A perceptron of 4 layers and 3 MB on 197 rows, second call", *columns)
+    model, x = perceptron(500, 1000, 500, 1000, 10), torch.randn(197, 500).bfloat16()
+    for target in _TARGETS:
+        program = _compiled({"main": torch.export.export(model, (x,))}, target, "exact")
+        program.run("main", [x], device="emulator")
+        result = program.run("main", [x], device="emulator")
+        _check(result.outputs[0], _in_f32(model)(x.float()), "exact")
+        report, exchanged = result.report, x.nbytes + result.outputs[0].nbytes
+        milliseconds = 1000 * report["total_derated_cycles"] / report["clock_hz"]
+        sizes = (size // 1000 for size in (report["host_copied_bytes"], exchanged))
+        table.row(target, f"{milliseconds:.3g}", report["submissions"], *sizes)
+
+
+def decode(network: Network, context: int, target: str) -> _Call:
+    """The time is that of the last position, and the first shows that the result is right."""
+    step, want = _decode_step(network, context)
+    program = _compiled({"main": step}, target, "exact")
+    _check(program.run("main", [tokens(1), 0], device="emulator").outputs[0], want, "exact")
+    report = program.run("main", [tokens(1), context - 1], device="emulator").report
+    return _Call.of(report, network.layers - _EMULATED_LAYERS)
+
+
+@cache
+def _decode_step(network: Network, context: int) -> tuple[Any, torch.Tensor]:
+    model = network.build(_EMULATED_LAYERS, has_head=True)
+    return export_steps(model, context)["decode"], _in_f32(model)(tokens(1)).logits
+
+
+def text(network: Network, layers: int, count: int, target: str, precision: str) -> _Call:
+    traced, want = _text(network, layers, count)
+    program = _compiled({"main": traced}, target, precision)
+    result = program.run("main", [tokens(count)], device="emulator")
+    _check(result.outputs[0], want, precision)
+    return _Call.of(result.report, network.layers - layers)
+
+
+@cache
+def _text(network: Network, layers: int, count: int) -> tuple[Any, torch.Tensor]:
+    model = Hidden(network.build(layers, has_head=False))
+    return exported.program_of(model, (tokens(count),)), _in_f32(model)(tokens(count))
+
+
+def _compiled(functions: dict[str, Any], target: str, precision: str) -> Program:
+    return exported.baked(exported.imported(functions, "model"), Options(target, precision))
+
+
+def _in_f32(model: torch.nn.Module) -> torch.nn.Module:
+    return copy.deepcopy(model).float()
+
+
+def _check(got: Sequence[float], want: torch.Tensor, precision: str) -> None:
+    error = np.abs(np.asarray(got, np.float32) - want.numpy()).mean() / want.abs().mean().item()
+    assert error < _MOST_ERROR[precision], f"the result is off by {error:.1%}"
