@@ -18,6 +18,7 @@ from amdaie_flow.codegen.lowering import (
     gemv,
     memory,
     structured,
+    weights,
 )
 from amdaie_flow.codegen.lowering.calls import Calls, parameter_types, routine_name
 from amdaie_flow.codegen.lowering.scope import Lowered, Scope, UnsupportedError
@@ -31,7 +32,7 @@ from amdaie_passes.target.program_costs import planned_program_bytes
 
 _LOWERINGS = {
     kind: lowering
-    for family in (arithmetic, array, attention, control_flow, gemv, memory, structured)
+    for family in (arithmetic, array, attention, control_flow, gemv, memory, structured, weights)
     for kind, lowering in family.LOWERINGS.items()
 }
 _FRAME_BYTES = 1024

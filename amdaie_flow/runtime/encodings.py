@@ -7,5 +7,6 @@ the op's parameters. It gives the result's bytes.
 from collections.abc import Callable
 
 from amdaie_flow.runtime.chain import Bytes
+from amdaie_flow.runtime.weight_packing import pack_block_floats, pack_codes
 
-ENCODINGS: dict[str, Callable[..., Bytes]] = {}
+ENCODINGS: dict[str, Callable[..., Bytes]] = {"bfp16": pack_block_floats, "codes": pack_codes}

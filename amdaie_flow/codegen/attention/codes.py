@@ -12,7 +12,7 @@ from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes, Mask
 from amdaie_flow.codegen.elementwise.vector_math.packed import Packed, weave
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
-from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, split, transpose
+from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, split, transpose, unpack_nibbles
 from amdaie_flow.codegen.llvm.types import I32, Value, poison, vector_of_bits
 
 PATCH_ROWS, PATCH_COLUMNS = 4, 32
@@ -20,7 +20,6 @@ PATCH_ROWS, PATCH_COLUMNS = 4, 32
 Bits: TypeAlias = list[Mask]
 """The codes in one vector have a mask for each bit, lowest first."""
 
-_UNPACK_NIBBLES = {"aie2": "unpack.I8.I4", "aie2p": "unpack.I512.I8.I4"}
 _HALF_BITS = VECTOR_BITS // 2
 
 
@@ -60,8 +59,7 @@ def _gathered(builder: Builder, addresses: Sequence[Address]) -> Value:
 
 def _nibbles(builder: Builder, packed: Value) -> list[Value]:
     """Put each of 64 nibbles in a byte of its own, 32 to a value."""
-    unpacked = builder.intrinsic(_UNPACK_NIBBLES[builder.target.isa], packed, 0)
-    return Packed(builder, (unpacked,), VECTOR_BITS).cut(_HALF_BITS)
+    return Packed(builder, (unpack_nibbles(builder, packed),), VECTOR_BITS).cut(_HALF_BITS)
 
 
 def _apart(lanes: Lanes, pairs: Value) -> list[Value]:

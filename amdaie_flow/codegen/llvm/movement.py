@@ -106,6 +106,12 @@ def transpose(
     ]
 
 
+def unpack_nibbles(builder: Builder, packed: Value) -> Value:
+    """Give each of 64 nibbles a byte, the low one first."""
+    name = "unpack.I512.I8.I4" if _has_generic_shuffles(builder) else "unpack.I8.I4"
+    return builder.intrinsic(name, packed, 0)
+
+
 def _has_generic_shuffles(builder: Builder) -> bool:
     return builder.target.isa == "aie2p"
 

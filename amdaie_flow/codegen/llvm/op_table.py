@@ -78,6 +78,8 @@ GENERICS = (
     Generic("phi", _AIE2P_REGISTERS, AIE2P, _LEGALIZER),
     Generic("add sub and or select", _vectors(512), BOTH, _PATTERNS),
     Generic("insertelement extractelement", _vectors(256, 512, 1024), BOTH, _LEGALIZER),
+    # These put the exponents of bfp16 together, in a pair of scalar registers.
+    Generic("insertelement bitcast", _vectors(64, lane_bits=(8, 32)), AIE2P, _LEGALIZER),
     # Only with the masks of `is_cheap_shuffle`.
     Generic("shufflevector", _AIE2P_REGISTERS | _vectors(128, 2048), AIE2P, _COMBINER),
 )

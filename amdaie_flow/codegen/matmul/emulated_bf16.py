@@ -18,12 +18,12 @@ from amdaie_flow.codegen.matmul.multiplier import (
 
 BLOCK = BlockShape(8, 8, 8)
 HALF_BLOCK = BlockShape(4, 8, 8)
+BLOCK_FLOAT_MAC, BLOCK_FLOAT_CONF = "BFP576.BFP576.ACC2048.mac.conf", 780
 
 _HALF = vector(32, BF16)
 _HALF_BYTES = bytes_of(_HALF)
 _ROWS_PER_HALF = 4
 _LANEWISE = 60
-_BLOCK_FLOAT = 780
 _STAGED_BYTES = BLOCK.depth * _HALF_BYTES
 
 
@@ -45,28 +45,16 @@ class BlockFloatMultiplier(Multiplier):
         )
 
     def a_operands(self, address: Address) -> Iterator[Registers]:
-        halves = _halves(self.builder, address, _HALF_BYTES, self.blocked.a_is_transposed)
-        yield self._rounded(halves, by_mac=self.blocked.a_is_transposed)
+        halves = block_halves(self.builder, address, _HALF_BYTES, self.blocked.a_is_transposed)
+        yield to_block_float(self.builder, halves, by_mac=self.blocked.a_is_transposed)
 
     def b_operands(self, address: Address) -> Iterator[Registers]:
-        halves = _halves(self.builder, address, _HALF_BYTES, not self.blocked.b_is_transposed)
-        yield self._rounded(halves, by_mac=True)
+        halves = block_halves(self.builder, address, _HALF_BYTES, not self.blocked.b_is_transposed)
+        yield to_block_float(self.builder, halves, by_mac=True)
 
     def accumulate(self, acc: Registers, a: Registers, b: Registers, clear: Value) -> Registers:
-        conf = self._conf(_BLOCK_FLOAT, clear)
-        return [self.builder.intrinsic("BFP576.BFP576.ACC2048.mac.conf", *a, *b, *acc, conf)]
-
-    def _rounded(self, halves: Registers, *, by_mac: bool) -> Registers:
-        """Only one load slot can widen to f32, so multiplying by ones does half of that work."""
-        builder = self.builder
-        if by_mac:
-            block = join(builder, halves)
-            ones = constant(block.type, 1.0)
-            wide = builder.intrinsic("I1024.I1024.ACC2048.bf.mul.conf", block, ones, _LANEWISE)
-        else:
-            wide = join(builder, [builder.intrinsic("v32bf16.to.v32accfloat", h) for h in halves])
-        converted = builder.intrinsic("v64accfloat.to.v64bfp16ebs8", wide)
-        return [builder.member(converted, index) for index in (0, 1)]
+        conf = self._conf(BLOCK_FLOAT_CONF, clear)
+        return [self.builder.intrinsic(BLOCK_FLOAT_MAC, *a, *b, *acc, conf)]
 
 
 class OuterProductMultiplier(Multiplier):
@@ -127,7 +115,7 @@ class OuterProductMultiplier(Multiplier):
         builder = self.builder
         for index in (0, 1):
             # Loading again for the second half spares registers, and the load slots are idle.
-            half = _halves(builder, address, gap, not k_is_outer)[index]
+            half = block_halves(builder, address, gap, not k_is_outer)[index]
             for run in range(_ROWS_PER_HALF):
                 repeated = builder.intrinsic("vextract.broadcast128.I512", half, run)
                 yield builder.bitcast(repeated, _HALF)
@@ -165,6 +153,18 @@ class StagedOuterProductMultiplier(OuterProductMultiplier):
             yield [join(self.builder, [low, high])]
 
 
-def _halves(builder: Builder, address: Address, gap: int, transposed: bool) -> Registers:
+def to_block_float(builder: Builder, halves: Registers, *, by_mac: bool) -> Registers:
+    """Only one load slot can widen to f32, so multiplying by ones does half of that work."""
+    if by_mac:
+        block = join(builder, halves)
+        ones = constant(block.type, 1.0)
+        wide = builder.intrinsic("I1024.I1024.ACC2048.bf.mul.conf", block, ones, _LANEWISE)
+    else:
+        wide = join(builder, [builder.intrinsic("v32bf16.to.v32accfloat", h) for h in halves])
+    converted = builder.intrinsic("v64accfloat.to.v64bfp16ebs8", wide)
+    return [builder.member(converted, index) for index in (0, 1)]
+
+
+def block_halves(builder: Builder, address: Address, gap: int, transposed: bool) -> Registers:
     halves = [builder.load(_HALF, start) for start in (address, address + gap)]
     return transpose(builder, halves, 16, 8, 8) if transposed else halves

@@ -47,6 +47,8 @@ _KERNELS = {
             34.7, call=167, staging=0.123, columns=16, program_bytes=3500, stack_bytes=10240
         ),
         "bfp16": KernelCycles(914, 0.118, 32, call=142),
+        "transposing bfp16": KernelCycles(320, 0.12, 64, call=142),
+        "packed bfp16": KernelCycles(250, 0.063, call=142),
         "i8": KernelCycles(775, 0.106, call=109),
         "i16": KernelCycles(147, 0.086, 32, program_bytes=3100),
         "i32": KernelCycles(34, 0.24, 64, call=250, program_bytes=2400),
@@ -55,5 +57,5 @@ _KERNELS = {
 
 
 def kernel_cycles(target: Target, kind: str) -> KernelCycles:
-    """`kind` is a key of the target's MAC shapes."""
+    """`kind` is a key of the target's MAC shapes. bfp16 is also "transposing" B, or "packed"."""
     return _KERNELS[target.isa][kind]

@@ -101,6 +101,17 @@ class Tiling(NamedTuple):
 
         The kernel ignores the padding of the `masked` dimensions, so those need no copy.
         """
+        value = self.staged(writer, loop_sizes, masked)
+        fifo = writer.value(FromMemrefOp(value, [], ObjectFifoType(type_of(value))), "host")
+        padded_shape, strides = _sizes_and_strides(writer, value)
+        pairs = zip(self.groups, self.multiples, strict=True)
+        moves = [bool(group) or step > 1 for group, step in pairs]
+        return HostArray(fifo, padded_shape, [*map(mul, strides, moves)])
+
+    def staged(
+        self, writer: Writer, loop_sizes: Mapping[int, Index], masked: Sequence[int] = ()
+    ) -> SSAValue:
+        """Return the memref that `stage` makes a fifo of."""
         operand, groups, multiples = self
         axes, counts = operand.axes(groups), [len(group) for group in groups]
         sizes = [loop_sizes[loop] for group in groups for loop in group]
@@ -117,11 +128,7 @@ class Tiling(NamedTuple):
             staged = MemRefType(operand.type.element_type, shape, unknown)
 
         op = StageOp(operand.value, axes, sizes, counts, multiples, staged, masked)
-        value = writer.value(op, "staged")
-        fifo = writer.value(FromMemrefOp(value, [], ObjectFifoType(staged)), "host")
-        padded_shape, strides = _sizes_and_strides(writer, value)
-        moves = [bool(group) or step > 1 for group, step in zip(groups, multiples, strict=True)]
-        return HostArray(fifo, padded_shape, [*map(mul, strides, moves)])
+        return writer.value(op, "staged")
 
 
 def loop_sizes(writer: Writer, operands: Sequence[Operand]) -> dict[int, Index]:

@@ -30,7 +30,7 @@ ROUNDING_SLACK = 1 + 2**-12
 """The errors of one op can multiply a bound by this."""
 
 # Configuration words.
-_LANE_WISE_FLOATS = 60
+LANE_WISE_FLOATS = 60
 _AIE2_FLOAT_ADD = 28
 
 
@@ -153,12 +153,7 @@ class Floats:
         if other.is_bf16:  # A product by one saves converting it.
             bits = dot([(other, self.like(-1.0 if subtract else 1.0))], self).bits
         else:
-            verb = "sub" if subtract else "add"
-            name, size, conf = (
-                (f"{verb}.accfloat", 512, _AIE2_FLOAT_ADD)
-                if lanes.is_aie2
-                else (f"ACC2048.accfloat.{verb}.conf", 2048, _LANE_WISE_FLOATS)
-            )
+            name, size, conf = float_adder(lanes, "sub" if subtract else "add")
             pairs = zip(self.to_f32().bits.cut(size), other.bits.cut(size), strict=True)
             whole = Ints.of(lanes, 32, (lanes.builder.intrinsic(name, *two, conf) for two in pairs))
             bits = Ints.of(lanes, 32, whole.cut(lanes.native_floats * 32))
@@ -195,9 +190,16 @@ def dot(
         verb = "mul" if sums is None else "msc" if subtract else "mac"
         rows = zip(_operand(lefts), _operand(rights), *([sums] if sums else []), strict=True)
         name = _multiplier(lanes, verb)
-        sums = [lanes.builder.intrinsic(name, *row, _LANE_WISE_FLOATS) for row in rows]
+        sums = [lanes.builder.intrinsic(name, *row, LANE_WISE_FLOATS) for row in rows]
     assert sums is not None
     return Floats(Ints.of(lanes, 32, sums))
+
+
+def float_adder(lanes: Lanes, verb: str) -> tuple[str, int, int]:
+    """Return the intrinsic that adds or subtracts, the bits of an operand, and its conf word."""
+    if lanes.is_aie2:
+        return f"{verb}.accfloat", 512, _AIE2_FLOAT_ADD
+    return f"ACC2048.accfloat.{verb}.conf", 2048, LANE_WISE_FLOATS
 
 
 def same_width(left: Floats, right: Floats) -> tuple[Floats, Floats]:

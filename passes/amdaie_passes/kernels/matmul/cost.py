@@ -29,12 +29,17 @@ _IDLE_PENALTY = 0.25
 """Real cores may be slower than modelled ones, so leaving some idle has to gain this much."""
 _LOAD_PENALTY = 0.1
 """Whichever of the cores and DDR is not the limit in the model may be on silicon, so spare it."""
+_COPY_PENALTY = 0.05
+"""Packed weights whose rows are padded are a second copy, if a decode step reads them too."""
 
 
 def cost(search: Search[Matmul, MatmulPlan], matmul: Matmul, plans: MatmulPlan) -> PerPlan:
     estimate = Estimate(matmul, plans, search.timing, search.strategy)
     idle = 1 - plans.rows * plans.columns / (search.rows * search.columns)
     cycles = estimate.cycles + _LOAD_PENALTY * estimate.load_cycles
+    if matmul.packed:
+        depth = matmul.packed.blocks[1] * matmul.packed.format.depth
+        cycles = cycles * (1 + _COPY_PENALTY * (depth % plans.k_stride > 0))
     return cycles * (1 + _IDLE_PENALTY * np.sqrt(idle)) + estimate.staging_cycles
 
 
@@ -82,7 +87,8 @@ class Estimate:
 
     @property
     def staging_cycles(self) -> PerPlan:
-        return self._transfers.staging_cycles(tilings(self.matmul, self.plan))
+        lhs, rhs, *others = tilings(self.matmul, self.plan)
+        return self._transfers.staging_cycles([lhs, *[rhs] * (not self.matmul.packed), *others])
 
     # A core, in one wave.
 
@@ -100,7 +106,8 @@ class Estimate:
     def _k_loop_cycles(self) -> PerPlan:
         plan = self.plan
         steps = self.k_runs * plan.k_run // plan.k
-        return steps * (self.microkernel.on(plan.m, plan.k, plan.n) + _LOCK_CYCLES)
+        unpacking = self.matmul.unpack_cost.on(plan.k * plan.n)
+        return steps * (unpacking + self.microkernel.on(plan.m, plan.k, plan.n) + _LOCK_CYCLES)
 
     @cached_property
     def _epilogue_cycles(self) -> PerPlan:
@@ -128,6 +135,8 @@ class Estimate:
         for operand, stream in zip((matmul.lhs, matmul.rhs), self._wiring.carriers, strict=True):
             # A part that takes whole rows of the operand is one run.
             row, run = matmul.size(operand.oriented(operand.width, matmul.depth)[1]), stream.part[1]
+            if matmul.packed and operand is matmul.rhs:
+                row = matmul.packed.in_bytes(*matmul.packed.sizes)[1]
             run_bytes = np.where(run >= row, stream.part_bytes, run * stream.tile.element_bytes)
             traffic.append(self._transfers.of(stream, run_bytes))
         return traffic

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from itertools import chain, repeat
 from math import ceil
 
 from xdsl.dialects import arith
@@ -10,6 +9,7 @@ from xdsl.dialects.linalg.ops import GenericOp, YieldOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from amdaie_passes.building import Number, type_of
+from amdaie_passes.dialects.amdaie import Bfp16MatmulOp, CodesUnpackOp
 from amdaie_passes.kernels.matmul.cost import Estimate
 from amdaie_passes.kernels.matmul.kernel import Matmul
 from amdaie_passes.kernels.matmul.padding import RaggedK, masked_dimensions
@@ -18,13 +18,18 @@ from amdaie_passes.kernels.matmul.wiring import repeat_count, tilings
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.target.timing import timing_of
 from amdaie_passes.tile import Builder, Core, loop_sizes, strips
+from amdaie_passes.weight_formats import BlockFloatFormat
 
 
 def emit(array: Builder, matmul: Matmul, plan: MatmulPlan) -> None:
     sizes = loop_sizes(array, matmul.operands)
-    masks = chain(map(masked_dimensions, (matmul.lhs, matmul.rhs)), repeat((0, 1, 2)))
-    pairs = zip(tilings(matmul, plan), masks, strict=False)
-    lhs, rhs, *others = (tiling.stage(array, sizes, masked) for tiling, masked in pairs)
+    lhs_tiling, rhs_tiling, *tiles_of_others = tilings(matmul, plan)
+    lhs = lhs_tiling.stage(array, sizes, masked_dimensions(matmul.lhs))
+    if packed := matmul.packed:
+        rhs = packed.stage(array, sizes, packed.in_bytes(plan.block[2], plan.k_stride))
+    else:
+        rhs = rhs_tiling.stage(array, sizes, masked_dimensions(matmul.rhs))
+    others = [tiling.stage(array, sizes, (0, 1, 2)) for tiling in tiles_of_others]
     operands = {stream.name: others.pop(0) for stream in array.wiring.extra_inputs}
     results = others
     runs = array.count(lhs.sizes[2 if matmul.lhs.k_contiguous else 1], plan.k_stride)
@@ -54,7 +59,9 @@ def emit(array: Builder, matmul: Matmul, plan: MatmulPlan) -> None:
                 in_result(core),
                 Polynomial.of(run) * plan.k_stride + core["k"] * plan.k_run,
             )
-            return b, *(matmul.lhs.oriented(i, k) if name == "lhs" else matmul.rhs.oriented(j, k))
+            if name == "lhs":
+                return b, *matmul.lhs.oriented(i, k)
+            return b, *(packed.in_bytes(j, k) if packed else matmul.rhs.oriented(j, k))
 
         streamed = {"lhs": lhs, "rhs": rhs}
         if plan.resident != Resident.NEITHER:
@@ -75,7 +82,7 @@ def emit(array: Builder, matmul: Matmul, plan: MatmulPlan) -> None:
                 if ragged is not None:
                     ragged.clear(core, *tiles[:2], steps - step)
                 is_first = core.value(arith.CmpiOp(step, core.index(0), "eq"), "is_first")
-                core.matmul("matmul", matmul.microkernel, *tiles, from_zero=is_first)
+                _multiply(core, matmul, *tiles, is_first)
             core.sum_along_cascade(accumulator, "received")
             if core.is_last:
                 _epilogue(core, matmul, plan, [accumulator, *map(core.read, operands)], scalars)
@@ -85,6 +92,24 @@ def emit(array: Builder, matmul: Matmul, plan: MatmulPlan) -> None:
             with array.repeat(objects) as part:
                 shift = Polynomial.of(part) * (plan.n // objects)
                 array.store("result", host, partial(in_result, shift=shift))
+
+
+def _multiply(
+    core: Core,
+    matmul: Matmul,
+    lhs: SSAValue,
+    rhs: SSAValue,
+    accumulator: SSAValue,
+    is_first: SSAValue,
+) -> None:
+    format = matmul.weight_format
+    if isinstance(format, BlockFloatFormat):
+        core.run(Bfp16MatmulOp, lhs, rhs, accumulator, is_first)
+        return
+    if format:
+        blocks, rhs = rhs, core.private("unpacked")
+        core.run(CodesUnpackOp, blocks, rhs, **CodesUnpackOp.properties_of(format))
+    core.matmul("matmul", matmul.microkernel, lhs, rhs, accumulator, from_zero=is_first)
 
 
 def _epilogue(

@@ -13,13 +13,20 @@ from xdsl.utils.hints import isa
 
 from amdaie_passes.building import type_of
 from amdaie_passes.equivalence import fingerprint
+from amdaie_passes.kernels.matmul.packed import PackedWeights, dequantize_of
 from amdaie_passes.settings import ReuseStrategy
 from amdaie_passes.target import MacShape
 from amdaie_passes.target.epilogue_costs import Cost, epilogue_cost, epilogue_stack_bytes
 from amdaie_passes.target.matmul_costs import BRANCH_BYTES, MAIN_BYTES, KernelCycles, kernel_cycles
+from amdaie_passes.target.weight_costs import WeightCost, unpack_cost
 from amdaie_passes.tile import Kernel, Loops, MicroKernel, Operand
+from amdaie_passes.weight_formats import BlockFloatFormat, CodeFormat, WeightFormat
 
 _T = TypeVar("_T")
+
+_LEAST_PACKED_SIZE = 256
+"""Smaller weights gain less from bfp16 than they lose by not sharing a configuration."""
+_NO_COST = WeightCost(0, 0, 0)
 
 
 class Need(Enum):
@@ -80,6 +87,26 @@ class Matmul(Kernel):
             return Need.COLUMN
         return Need.TILE if operand.varies_with(self.lhs.width) else Need.ROW
 
+    @cached_property
+    def packed(self) -> PackedWeights | None:
+        """Codes stay packed, and bf16 weights are packed where they will be rounded anyway."""
+        rhs = self.rhs
+        may_round = (
+            self._mac_kind == "bfp16"
+            and rhs.operand.is_constant
+            and rhs.operand.type.has_static_shape()
+            and self.lhs.k_contiguous
+            and not self.batch
+        )
+        sizes = self.size(rhs.width), self.size(self.depth)
+        if dequantize_of(rhs.operand) or (may_round and min(sizes) >= _LEAST_PACKED_SIZE):
+            return PackedWeights(rhs.operand, (rhs.width, self.depth), sizes)
+        return None
+
+    @property
+    def weight_format(self) -> WeightFormat | None:
+        return self.packed.format if self.packed else None
+
     # The cores' code.
 
     @cached_property
@@ -95,13 +122,24 @@ class Matmul(Kernel):
 
     @cached_property
     def microkernel(self) -> MicroKernel:
-        layouts = self.lhs.k_contiguous, self.rhs.k_contiguous
+        """Codes are unpacked as K x N."""
+        layouts = self.lhs.k_contiguous, self.rhs.k_contiguous and not self.packed
         signs = self.lhs.is_unsigned, self.rhs.is_unsigned
         return MicroKernel(self.mac, layouts, signs, self._mac_kind == "bfp16")
 
     @cached_property
     def microkernel_cycles(self) -> KernelCycles:
-        return kernel_cycles(self.target, self._mac_kind)
+        kind = self._mac_kind
+        if isinstance(self.weight_format, BlockFloatFormat):
+            kind = f"packed {kind}"
+        elif kind == "bfp16" and not self.microkernel.k_contiguous[1]:
+            kind = f"transposing {kind}"
+        return kernel_cycles(self.target, kind)
+
+    @cached_property
+    def unpack_cost(self) -> WeightCost:
+        format = self.weight_format
+        return unpack_cost(self.target, format) if isinstance(format, CodeFormat) else _NO_COST
 
     @cached_property
     def epilogue_cost(self) -> Cost:
@@ -125,7 +163,7 @@ class Matmul(Kernel):
         return bool(self.epilogue_operands)
 
     def family(self, strategy: ReuseStrategy) -> Hashable:
-        operands = self._mac_kind, self.microkernel.k_contiguous
+        operands = self._mac_kind, self.microkernel.k_contiguous, self.weight_format
         if strategy is ReuseStrategy.COMBINE:
             return operands
         # The other strategies put K and the epilogue's operands into the configuration.
@@ -139,5 +177,6 @@ class Matmul(Kernel):
         return {
             "main": MAIN_BYTES,
             self.microkernel: self.microkernel_cycles.program_bytes,
+            self.weight_format: self.unpack_cost.program_bytes,
             epilogue: BRANCH_BYTES + self.epilogue_cost.program_bytes,
         }

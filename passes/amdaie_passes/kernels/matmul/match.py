@@ -16,7 +16,8 @@ from xdsl.traits import is_side_effect_free
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.kernels.matmul.kernel import Matmul, MatmulOperand
-from amdaie_passes.tile import Operand
+from amdaie_passes.kernels.matmul.packed import dequantize_of
+from amdaie_passes.tile import Loops, Operand
 
 
 def match_matmul(function: func.FuncOp) -> Matmul | None:
@@ -54,9 +55,17 @@ def match_matmul(function: func.FuncOp) -> Matmul | None:
     lhs, rhs = map(multiplied, (left, right), contraction.body.block.args)
     inputs, results = others[: len(epilogue.inputs) - 1], others[len(epilogue.inputs) - 1 :]
     # Results leave the cores in rows, so make N the contiguous dimension: (A B)^T = B^T A^T.
-    if results[0].contiguous_loop in lhs.width:
+    # Quantised weights go on the right in any case.
+    is_transposed = results[0].contiguous_loop in lhs.width
+    if dequantize_of(lhs.operand) or (is_transposed and not dequantize_of(rhs.operand)):
         lhs, rhs = rhs, lhs
+    if dequantize_of(lhs.operand) or (dequantize_of(rhs.operand) and not _is_n_by_k(rhs, depth)):
+        raise OpError(contraction, "one operand may be dequantised, and its loops are N and K")
     return Matmul(function, lhs, rhs, batch, depth, epilogue, inputs, results)
+
+
+def _is_n_by_k(weights: MatmulOperand, depth: Loops) -> bool:
+    return len(depth) == 1 and weights.operand.loops == (*weights.width, *depth)
 
 
 def _operands(generic: GenericOp) -> list[Operand]:
@@ -71,7 +80,10 @@ def _operands(generic: GenericOp) -> list[Operand]:
 
 
 def _check_operands(contraction: Operation, operands: Sequence[Operand]) -> None:
-    if not all(isinstance(operand.value, BlockArgument) for operand in operands):
+    values = [operand.value for operand in operands[2:]]
+    for operand in operands[:2]:
+        values += op.operands if (op := dequantize_of(operand)) else [operand.value]
+    if not all(isinstance(value, BlockArgument) for value in values):
         raise OpError(contraction, "a kernel's operands and results must be its arguments")
     for operand in operands:
         if not isinstance(operand.type.element_type, FixedBitwidthType):

@@ -56,7 +56,8 @@ class RaggedK:
         with core.when(core.value(is_last, "is_last_run")):
             behind = steps_left * -plan.k + (core["k"] + 1) * plan.k_run
             valid = core.index(core.maximum(self.last_run - behind, 0, "k_valid"))
-            for operand, tile in ((self.matmul.lhs, lhs), (self.matmul.rhs, rhs)):
+            operands = (self.matmul.lhs, lhs), (self.matmul.rhs, rhs)
+            for operand, tile in operands[: 1 if self.matmul.packed else 2]:
                 if not operand.operand.is_constant:
                     routine = _clear_columns if operand.k_contiguous else _clear_rows
                     core.call("clear", routine, tile, valid)

@@ -90,7 +90,7 @@ def _is_whole_vectors(matmul: Matmul, tiles: MatmulPlan) -> PerPlan:
         *(strip_width(matmul, operand) for operand in matmul.epilogue_operands),
         *(mac.n * tiles.result_bytes // result.element_bytes for result in results),
     ]
-    multiples = (
+    multiples: tuple[tuple[PerPlan, PerPlan], ...] = (
         (tiles.m, mac.m),
         (tiles.k, mac.k),
         (tiles.n, mac.n * tiles.result_strips),
@@ -98,6 +98,8 @@ def _is_whole_vectors(matmul: Matmul, tiles: MatmulPlan) -> PerPlan:
         *((tiles.m * width, LANES) for width in widths),
         *((result.element_bytes, tiles.result_bytes) for result in results),
     )
+    if format := matmul.weight_format:
+        multiples += (tiles.k, format.depth), (tiles.n, format.columns)
     return np.logical_and.reduce([size % multiple == 0 for size, multiple in multiples])
 
 

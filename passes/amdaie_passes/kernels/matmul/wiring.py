@@ -7,6 +7,7 @@ the dimension that is contiguous in the host's memory.
 from math import prod
 
 import numpy as np
+from xdsl.dialects.builtin import i8
 
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.kernels.matmul.kernel import Matmul, MatmulOperand, Need
@@ -23,6 +24,7 @@ from amdaie_passes.tile import (
     output_stream,
     strips,
 )
+from amdaie_passes.weight_formats import CodeFormat
 
 _M, _N = ("m",), ("n_column", "n_row")
 
@@ -42,11 +44,14 @@ def wiring(matmul: Matmul, plan: MatmulPlan) -> Wiring:
     def multiplied(
         side: Resident, operand: MatmulOperand, width: int, block: int, split: tuple[str, ...]
     ) -> Stream:
-        strip = mac.k if operand.k_contiguous else block
-        shape = operand.oriented(width, plan.k)
+        shape, part = (operand.oriented(width, depth) for depth in (plan.k, plan.k_run))
+        element, strip = matmul.element_type, mac.k if operand.k_contiguous else block
+        if matmul.packed and side is Resident.RHS:
+            shape, part = (matmul.packed.in_bytes(width, depth) for depth in (plan.k, plan.k_run))
+            element, strip = i8, shape[1]
         return Stream(
-            strips(side.name.lower(), matmul.element_type, *shape, strip, depth=2),
-            part=operand.oriented(width, plan.k_run),
+            strips(side.name.lower(), element, *shape, strip, depth=2),
+            part=part,
             split=("batch", "k", *split),
             per_wave=runs,
             depth=np.where(plan.resident == side, runs, 2),
@@ -67,6 +72,8 @@ def wiring(matmul: Matmul, plan: MatmulPlan) -> Wiring:
         strips("accumulator", matmul.accumulator_type, m, n, mac.n),
         Buffer("received", matmul.accumulator_type, (m * n,), depth=1 * (axes["k"] > 1)),
     ]
+    if isinstance(matmul.weight_format, CodeFormat):
+        private.append(strips("unpacked", matmul.element_type, plan.k, n, mac.n))
     return Wiring(grid, inputs, output, private, plan.stack_bytes, prod(wave_counts(matmul, plan)))
 
 

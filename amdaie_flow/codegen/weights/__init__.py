@@ -1,0 +1,1 @@
+"""These modules emit the loops that read packed weights."""

@@ -1,0 +1,93 @@
+"""Writes a linear layer with packed weights as a kernel of stage `dispatch`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from ml_dtypes import bfloat16
+
+from tests.codegen.one_core import memref
+from tests.codegen.weights import Quantised
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Without `is_quantised`, the kernel takes the same weights as bf16."""
+
+    rows: int
+    matrix: Quantised
+    has_bias: bool = False
+    is_quantised: bool = True
+    name: str = "linear"
+
+    @property
+    def macs(self):
+        return self.rows * self.matrix.outputs * self.matrix.depth
+
+    def inputs(self):
+        rng, matrix = np.random.default_rng(2), self.matrix
+        x, bias = rng.standard_normal((self.rows, matrix.depth)), rng.normal(size=matrix.outputs)
+        weights = matrix.operands if self.is_quantised else [matrix.weights.astype(bfloat16)]
+        return [x.astype(bfloat16), *weights, *[bias.astype(np.float32)] * self.has_bias]
+
+    def error(self, result, inputs):
+        """Compare some rows with float64. The unit is the size of a typical result."""
+        rows = slice(None, None, -(-self.rows // 64))
+        want = inputs[0][rows].astype(float) @ self.matrix.weights.T
+        want += inputs[-1] if self.has_bias else 0
+        return abs(result[rows].astype(float) - want).max() / want.std()
+
+    def mlir(self):
+        matrix, shape = self.matrix, f"{self.rows}x{self.matrix.outputs}"
+        x, *constants = map(memref, self.inputs())
+        weights = f"memref<{matrix.outputs}x{matrix.depth}xbf16>"
+        sums, y = f"memref<{shape}xf32>", f"memref<{shape}xbf16>"
+        names = [f"%c{at}" for at in range(len(constants))]
+        count = len(constants) - self.has_bias
+        parameters = (
+            f"{n}: {t} {{amdaie.constant}}" for n, t in zip(names, constants, strict=True)
+        )
+        dequantize = (
+            f"%w = amdaie.dequantize ({', '.join(names[:count])}) {matrix.attributes}"
+            f" : {', '.join(constants[:count])} -> {weights}"
+        )
+        bias = [f", {names[-1]}", f", {constants[-1]}", "affine_map<(m, n) -> (n)>,", "%b: f32,"]
+        bias = [each * self.has_bias for each in bias]
+        return f"""
+        func.func @{self.name}(%x: {x}, {", ".join(parameters)}, %y: {y}) {{
+          {dequantize * self.is_quantised}
+          %sums = memref.alloc() : {sums}
+          %zero = arith.constant 0.0 : f32
+          linalg.fill ins(%zero : f32) outs(%sums : {sums})
+          linalg.generic {{iterator_types = ["parallel", "parallel", "reduction"], indexing_maps = [
+              affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
+              affine_map<(m, n, k) -> (m, n)>]}}
+              ins(%x, {"%w" if self.is_quantised else "%c0"} : {x}, {weights})
+              outs(%sums : {sums}) {{
+          ^bb0(%left: bf16, %right: bf16, %sum: f32):
+            %0 = arith.extf %left : bf16 to f32
+            %1 = arith.extf %right : bf16 to f32
+            %2 = arith.mulf %0, %1 : f32
+            %3 = arith.addf %sum, %2 : f32
+            linalg.yield %3 : f32
+          }}
+          linalg.generic {{iterator_types = ["parallel", "parallel"], indexing_maps = [
+              affine_map<(m, n) -> (m, n)>, {bias[2]} affine_map<(m, n) -> (m, n)>]}}
+              ins(%sums{bias[0]} : {sums}{bias[1]}) outs(%y : {y}) {{
+          ^bb0(%sum: f32, {bias[3]} %old: bf16):
+            {"%biased = arith.addf %sum, %b : f32" * self.has_bias}
+            %narrow = arith.truncf {"%biased" if self.has_bias else "%sum"} : f32 to bf16
+            linalg.yield %narrow : bf16
+          }}
+          return
+        }}"""
+
+
+def module(kernels, target, precision="exact", plan=""):
+    settings = (
+        f'target_device = "{target}", precision = "{precision}"' + f', plan = "{plan}"' * bool(plan)
+    )
+    columns = {"npu1": 4, "npu2": 8}[target]
+    return f"""module attributes {{hal.executable.target = #hal.executable.target<"amd-aie",
+        "amdaie-pdi-fb", {{{settings}, num_rows = 4 : i32, num_cols = {columns} : i32}}>}} {{
+        {"".join(kernel.mlir() for kernel in kernels)}
+    }}"""
