@@ -18,7 +18,9 @@ from e2e.harness import npu_rows, relative_error
 from e2e.prefills import Prefill, calling_module
 from e2e.products import Product, Step
 from e2e.projections import Projection
+from e2e.quantised import Linear
 from e2e.rows import Rows, layer_norm, mean, rms_norm, softmax
+from tests.codegen.weights import Quantised
 
 SETTINGS = settings(
     deadline=None,
@@ -171,6 +173,25 @@ class Tokens:
             inputs = kernel.draw(seed)
             name = f"f{index % len(texts)}"
             kernel.check(inputs, program.run(name, inputs, device=bench.device, seed=seed).outputs)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """With `beside`, a linear layer of one row takes the decode wiring."""
+
+    build: Build
+    linear: Linear
+    beside: tuple[Rows, ...] = ()
+
+    def check(self, bench):
+        texts = [
+            replace(each, name=f"f{i}").mlir() for i, each in enumerate((self.linear, *self.beside))
+        ]
+        build = self.build
+        text = design(texts, build.target, build.array, precision=build.precision)
+        program, inputs = build.compile(bench, text), self.linear.draw()
+        result = program.run(program.functions[0], inputs, device=bench.device, seed=1)
+        self.linear.check(inputs, result.outputs, *[0.08] * build.uses_bfp16)
 
 
 def _summed(product):
@@ -416,6 +437,32 @@ def token_programs(draw):
     return Tokens(Build(target, array), kernels, tuple(order))
 
 
+@st.composite
+def weight_programs(draw):
+    bits, outputs, depth = (
+        draw(_any_of(4, 4, 8)),
+        draw(st.integers(1, 300)),
+        draw(st.integers(1, 700)),
+    )
+    axis = draw(_any_of(None, 0, 1, 1)) if bits == 4 else None
+    matrix = Quantised(
+        outputs,
+        depth,
+        bits,
+        group=draw(_any_of(32, 64, 96, 128, 256, None)),
+        offset=draw(_any_of(None, "zero_point", "minimum")),
+        is_signed=draw(st.booleans()),
+        packed_axis=axis,
+        high_nibble_first=axis is not None and draw(st.booleans()),
+        scale_rows=draw(_any_of(None, None, 1)),
+    )
+    rows = draw(_any_of(1, 1, 1, 2, 17, 100))
+    beside = (
+        [replace(draw(_row_kernels()), dynamic="")] if rows == 1 and draw(st.booleans()) else []
+    )
+    return Weights(draw(_builds()), Linear(rows, matrix, draw(st.booleans())), tuple(beside))
+
+
 KINDS = {
     "products": product_programs(),
     "attention": attention_programs(),
@@ -423,4 +470,5 @@ KINDS = {
     "paged": paged_programs(),
     "rows": row_programs(),
     "tokens": token_programs(),
+    "weights": weight_programs(),
 }

@@ -23,8 +23,8 @@ class Linear:
     def macs(self):
         return self.rows * self.matrix.outputs * self.matrix.depth
 
-    def inputs(self):
-        rng, matrix = np.random.default_rng(2), self.matrix
+    def draw(self, seed=2):
+        rng, matrix = np.random.default_rng(seed), self.matrix
         x, bias = rng.standard_normal((self.rows, matrix.depth)), rng.normal(size=matrix.outputs)
         weights = matrix.operands if self.is_quantised else [matrix.weights.astype(bfloat16)]
         return [x.astype(bfloat16), *weights, *[bias.astype(np.float32)] * self.has_bias]
@@ -34,11 +34,16 @@ class Linear:
         rows = slice(None, None, -(-self.rows // 64))
         want = inputs[0][rows].astype(float) @ self.matrix.weights.T
         want += inputs[-1] if self.has_bias else 0
-        return abs(result[rows].astype(float) - want).max() / want.std()
+        typical = np.sqrt((self.matrix.weights**2).sum(axis=1).mean() + self.has_bias)
+        return abs(result[rows].astype(float) - want).max() / typical
+
+    def check(self, inputs, outputs, most_error=0.025):
+        """Rounding a result of five standard deviations to bf16 can move it by 0.02 of one."""
+        assert self.error(outputs[0], inputs) < most_error
 
     def mlir(self):
         matrix, shape = self.matrix, f"{self.rows}x{self.matrix.outputs}"
-        x, *constants = map(memref, self.inputs())
+        x, *constants = map(memref, self.draw())
         weights = f"memref<{matrix.outputs}x{matrix.depth}xbf16>"
         sums, y = f"memref<{shape}xf32>", f"memref<{shape}xbf16>"
         names = [f"%c{at}" for at in range(len(constants))]
@@ -80,14 +85,3 @@ class Linear:
           }}
           return
         }}"""
-
-
-def module(kernels, target, precision="exact", plan=""):
-    settings = (
-        f'target_device = "{target}", precision = "{precision}"' + f', plan = "{plan}"' * bool(plan)
-    )
-    columns = {"npu1": 4, "npu2": 8}[target]
-    return f"""module attributes {{hal.executable.target = #hal.executable.target<"amd-aie",
-        "amdaie-pdi-fb", {{{settings}, num_rows = 4 : i32, num_cols = {columns} : i32}}>}} {{
-        {"".join(kernel.mlir() for kernel in kernels)}
-    }}"""

@@ -9,7 +9,15 @@ from e2e.products import Step, matmul
 
 @pytest.mark.parametrize(
     ("kind", "count"),
-    [("products", 14), ("attention", 6), ("graphs", 3), ("paged", 2), ("rows", 4), ("tokens", 1)],
+    [
+        ("products", 14),
+        ("attention", 6),
+        ("graphs", 3),
+        ("paged", 2),
+        ("rows", 4),
+        ("tokens", 1),
+        ("weights", 2),
+    ],
 )
 def test_generated_programs(bench, kind, count):
     @seed(0)

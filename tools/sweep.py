@@ -13,14 +13,24 @@ from pathlib import Path
 
 import hypothesis
 
-from e2e.generated import KINDS, SETTINGS, Attentions, Graph, Paged, Products, RowKernels, Tokens
+from e2e.generated import (
+    KINDS,
+    SETTINGS,
+    Attentions,
+    Graph,
+    Paged,
+    Products,
+    RowKernels,
+    Tokens,
+    Weights,
+)
 from e2e.harness import Bench
 
 _DRAWS_FOR_EACH = 4
 """Hypothesis follows each new program with variations of it, and those are passed over."""
-_MIXTURE = ["products"] * 4 + ["attention"] * 2 + ["graphs", "paged", "rows", "tokens"]
+_MIXTURE = ["products"] * 4 + ["attention"] * 2 + ["graphs", "paged", "rows", "tokens", "weights"]
 
-Program = Products | Attentions | Graph | Paged | RowKernels | Tokens
+Program = Products | Attentions | Graph | Paged | RowKernels | Tokens | Weights
 
 
 def _generate(kinds: list[str], count: int, seed: int) -> list[Program]:

@@ -12,7 +12,15 @@ from amdaie_flow.codegen.elementwise.vector_math.packed import Packed
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, splat, transpose, unpack_nibbles
-from amdaie_flow.codegen.llvm.types import I8, I32, Value, constant, known_integer, vector, vector_of_bits
+from amdaie_flow.codegen.llvm.types import (
+    I8,
+    I32,
+    Value,
+    constant,
+    known_integer,
+    vector,
+    vector_of_bits,
+)
 from amdaie_passes.weight_formats import HEADER_BYTES, SLAB_BYTES, SLAB_COLUMNS, CodeFormat
 
 ROWS_PER_LOAD = 4

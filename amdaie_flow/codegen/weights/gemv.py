@@ -43,7 +43,9 @@ def emit_gemv(
         counted_loop(builder, format.depth // SLAB_DEPTH) as halves,
         counted_loop(builder, format.planes) as planes,
     ):
-        slab = builder.binary("add", builder.binary("mul", halves.index, format.planes), planes.index)
+        slab = builder.binary(
+            "add", builder.binary("mul", halves.index, format.planes), planes.index
+        )
         addresses = [
             builder.indexed(piece.blocks, slab, SLAB_BYTES),
             builder.indexed(x, halves.index, SLAB_DEPTH * bytes_of(BF16)),

@@ -52,7 +52,9 @@ def _codes(builder: Builder, format: CodeFormat, start: Address, width: int) -> 
     for plane in range(format.planes):
         nibbles = codes.load_nibbles(builder, start + plane * SLAB_BYTES)
         (strips,) = transpose(builder, [nibbles], 8 * width, ROWS_PER_LOAD, format.columns // width)
-        planes.append(codes.raised(builder, strips, codes.high_bytes(builder, constant(I32, plane))))
+        planes.append(
+            codes.raised(builder, strips, codes.high_bytes(builder, constant(I32, plane)))
+        )
     return [[Floats(Ints.of(lanes, 16, [plane[half]])) for plane in planes] for half in (0, 1)]
 
 

@@ -20,6 +20,7 @@ from amdaie_passes.control.recipes import (
 from amdaie_passes.control.storage import (
     Residence,
     Storage,
+    Use,
     constant_layout,
     in_blocks,
     laid_out,
@@ -173,6 +174,13 @@ class HostMemory:
     def _constant(self, arguments: tuple[int, ...], copy: Padded) -> Memory:
         unit = copy.source.element_bytes
         uses = self.storages[arguments[0]].uses if arguments else ()
+        if isinstance(copy.source.recipe, Encoded):
+            # A kernel may read such bytes straight across their rows, so only rows can be added.
+            uses = tuple(
+                Use(use.multiples, None)
+                for use in uses
+                if round_up(copy.corner[-1], use.multiples[-1]) == copy.shape[-1]
+            )
         shape, block = constant_layout(copy.corner, copy.shape, uses)
         shared = self._added(arguments, replace(copy, shape=shape, block=block), shape, unit)
         mappings = []

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 from amdaie_passes.target.description import Target
 from amdaie_passes.weight_formats import BlockFloatFormat, CodeFormat, Offset, WeightFormat
 
+GEMV_STACK_BYTES = 6656
+"""With this much, a vector can multiply 10 KB of codes at once."""
+
 
 class WeightCost(NamedTuple):
     call: int

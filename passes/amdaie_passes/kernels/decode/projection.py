@@ -27,9 +27,10 @@ from amdaie_passes.kernels.decode.wiring import DEPTH, DecodePlan
 from amdaie_passes.kernels.matmul.emit import epilogue_for
 from amdaie_passes.kernels.matmul.kernel import Matmul, MatmulOperand
 from amdaie_passes.kernels.rowwise.body import Stage, Step
-from amdaie_passes.patterns.polynomial import Polynomial
+from amdaie_passes.patterns.polynomial import Index, Polynomial
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.tile import LANES, Builder, HostArray, Loops, Operand, Tiling, loop_sizes
+from amdaie_passes.tile.builder import Axis
 
 _ITEM = bf16.size
 _SEGMENT = 64
@@ -41,7 +42,7 @@ _PAUSE_SECONDS = 20e-6
 """About this long passes between two projections, in which only the memory tiles fill."""
 
 
-class _Blocks(NamedTuple):
+class Blocks(NamedTuple):
     depth: int
     """This is K with its padding."""
     outputs: int
@@ -50,9 +51,11 @@ class _Blocks(NamedTuple):
     """Each block's weights are this many."""
     number: int
     """There are this many blocks."""
+    period: int
+    """A row of weights has this many segments."""
 
 
-class _Parameters(NamedTuple):
+class Parameters(NamedTuple):
     blocks: Polynomial
     parts: Polynomial
     """The chains and the waves cut the blocks into this many parts."""
@@ -60,7 +63,6 @@ class _Parameters(NamedTuple):
     """A block's sums fill this many."""
     objects: Polynomial
     period: Polynomial
-    """A row of weights has this many segments."""
     x_bursts: Polynomial
     operand_bursts: Polynomial
     rows: Polynomial
@@ -103,14 +105,15 @@ class Projection(DecodeKernel):
     def limiting_sizes(self) -> str:
         return f"a row of {self.depth} elements"
 
-    def _blocks(self, plan: DecodePlan) -> _Blocks:
+    def _blocks(self, plan: DecodePlan) -> Blocks:
         """Larger blocks may need less padding to be whole objects."""
         elements = plan.object_bytes // _ITEM
         depth, outputs = min(
             (round_up(self.depth, lcm(_SEGMENT, elements // gcd(elements, outputs))), outputs)
             for outputs in (LANES, 2 * LANES, 4 * LANES)
         )
-        return _Blocks(depth, outputs, depth * outputs // elements, ceil_div(self.outputs, outputs))
+        objects, number = depth * outputs // elements, ceil_div(self.outputs, outputs)
+        return Blocks(depth, outputs, objects, number, depth // _SEGMENT)
 
     def _waves(self, plan: DecodePlan) -> int:
         blocks, rows = self._blocks(plan), min(_MOST_ROWS, self.epilogue.most_rows(plan))
@@ -121,14 +124,17 @@ class Projection(DecodeKernel):
         return x_bytes <= plan.input_bytes(self.target) and self.epilogue.most_rows(plan) > 0
 
     def cycles(self, plan: DecodePlan) -> float:
-        blocks, waves, timing = self._blocks(plan), self._waves(plan), self.timing
+        blocks, waves = self._blocks(plan), self._waves(plan)
         streams = plan.chains * plan.readers
         busiest = waves * ceil_div(blocks.number, waves * streams) * blocks.objects
         objects = blocks.number * blocks.objects
-        ahead = min(objects, streams * DEPTH)
-        pause = _PAUSE_SECONDS * timing.clock_hz - self.streaming_cycles(plan, ahead, 0)
-        x_cycles = 2 * self.object_cycles(plan)
-        return self.streaming_cycles(plan, objects, busiest) + max(0, pause) + x_cycles
+        start = self._start_cycles(plan, min(objects, streams * DEPTH))
+        return self.streaming_cycles(plan, objects, busiest) + start
+
+    def _start_cycles(self, plan: DecodePlan, ahead: int) -> float:
+        """x has to arrive, and the memory tiles can fetch only `ahead` objects meanwhile."""
+        pause = _PAUSE_SECONDS * self.timing.clock_hz - self.streaming_cycles(plan, ahead, 0)
+        return max(0, pause) + 2 * self.object_cycles(plan)
 
     # The cores' code.
 
@@ -171,10 +177,10 @@ class Projection(DecodeKernel):
         rows = ceil_div(ceil_div(blocks.number, parts) * blocks.outputs, PIECE)
         numbers: tuple[Number, ...] = (
             *(blocks.number, parts, blocks.outputs // LANES, blocks.objects),
-            *(blocks.depth // _SEGMENT, ceil_div(blocks.depth * _ITEM, BURST_BYTES)),
+            *(blocks.period, ceil_div(blocks.depth * _ITEM, BURST_BYTES)),
             *(epilogue.input_bytes(array, rows) // BURST_BYTES, rows),
         )
-        given = _Parameters(*map(array.parameter, numbers, _Parameters._fields))
+        given = Parameters(*map(array.parameter, numbers, Parameters._fields))
         host = _Host(array, self, plan, blocks, rows)
 
         with array.waves([waves], ceil(self.cycles(plan) / waves)) as (wave,):
@@ -190,8 +196,8 @@ class Projection(DecodeKernel):
                 else:
                     self._read(link, given, wave * chains)
 
-    def _read(self, link: Link, given: _Parameters, first_part: Number) -> None:
-        core, plan, lanes = link.core, link.plan, self.target.dot_lanes
+    def _read(self, link: Link, given: Parameters, first_part: Number) -> None:
+        core, plan = link.core, link.plan
         chain, place = link.position()
         link.broadcast(given.x_bursts * BURST_BYTES)
         if link.is_last_reader:
@@ -199,8 +205,15 @@ class Projection(DecodeKernel):
         of_chain = share(core, given.blocks, given.parts, chain + first_part)
         own = share(core, of_chain.size, plan.readers, place)
         x = link.view(link.inputs, bf16, type_of(link.inputs).element_count() // _ITEM)
+        self._sum(link, given, x, own.size)
+        size = given.vectors * VECTOR_BYTES
+        link.gather(own.first * size, own.size * size, VECTOR_BYTES)
+
+    def _sum(self, link: Link, given: Parameters, x: SSAValue, blocks: Polynomial) -> None:
+        """Read so many blocks of weights, and leave their sums in `outputs`."""
+        core, plan, lanes = link.core, link.plan, self.target.dot_lanes
         partials = link.view(link.partials, f32, 4 * LANES, lanes)
-        with core.loop(0, own.size, "block") as block:
+        with core.loop(0, blocks, "block") as block:
             with core.loop(0, given.objects, "object") as number:
                 first = Polynomial.of(number) * (plan.object_bytes // _ITEM // _SEGMENT)
                 position = map(core.index, (first, given.period))
@@ -210,8 +223,23 @@ class Projection(DecodeKernel):
                 sums = link.view(link.outputs, f32, LANES, at=at)
                 rows = Polynomial.of(number) * (lanes * VECTOR_BYTES)
                 core.run(GemvSumOp, link.view(link.partials, f32, LANES, lanes, at=rows), sums)
-        size = given.vectors * VECTOR_BYTES
-        link.gather(own.first * size, own.size * size, VECTOR_BYTES)
+
+    # The weights in the host's memory.
+
+    def stage_weights(
+        self, array: Builder, plan: DecodePlan, sizes: Mapping[int, Index]
+    ) -> HostArray:
+        blocks, groups = self._blocks(plan), [self.weights.width, self.matmul.depth]
+        tiling = Tiling(self.weights.operand, groups, [blocks.outputs, blocks.depth])
+        return tiling.stage(array, sizes, [0])
+
+    def run_of(
+        self, array: Builder, plan: DecodePlan, weights: HostArray, first: Number, blocks: Number
+    ) -> list[Axis]:
+        """Select so many blocks of the weights, from number `first` on."""
+        each = self._blocks(plan)
+        start, rows = (Polynomial.of(number) * each.outputs for number in (first, blocks))
+        return [(start, rows, weights.strides[0]), (0, each.depth, 1)]
 
 
 def dot(writer: Writer, *operands: SSAValue) -> None:
@@ -222,18 +250,17 @@ class _Host:
     """This writes a wave's transfers. Those that the readers wait for go first."""
 
     def __init__(
-        self, array: Builder, kernel: Projection, plan: DecodePlan, blocks: _Blocks, rows: int
+        self, array: Builder, kernel: Projection, plan: DecodePlan, blocks: Blocks, rows: int
     ) -> None:
         self._array, self._plan, self._blocks, self._rows = array, plan, blocks, rows
-        self._epilogue = kernel.epilogue
+        self._kernel, self._epilogue = kernel, kernel.epilogue
         matmul, sizes = kernel.matmul, loop_sizes(array, kernel.operands)
 
         def in_words(operand: Operand, loops: Loops, masked: tuple[int, ...]) -> HostArray:
             step = max(1, WORD_BYTES // operand.element_bytes)
             return Tiling(operand, [loops], [step]).stage(array, sizes, masked)
 
-        groups, multiples = [kernel.weights.width, matmul.depth], [blocks.outputs, blocks.depth]
-        self._weights = Tiling(kernel.weights.operand, groups, multiples).stage(array, sizes, [0])
+        self._weights = kernel.stage_weights(array, plan, sizes)
         self._x = in_words(kernel.x.operand, matmul.depth, ())
         self._operands = [in_words(o, kernel.along(o), (0,)) for o in matmul.epilogue_operands]
         self._results = [in_words(o, kernel.weights.width, (0,)) for o in matmul.results]
@@ -252,8 +279,7 @@ class _Host:
         for reader in range(plan.readers):
             for chain, (start, count) in enumerate(shares):
                 own = share(array, count, plan.readers, reader)
-                first, rows = (start + own.first) * blocks.outputs, own.size * blocks.outputs
-                axes = (first, rows, self._weights.strides[0]), (0, blocks.depth, 1)
+                axes = self._kernel.run_of(array, plan, self._weights, start + own.first, own.size)
                 array.fetch_piece("stream", plan.stream(chain, reader), self._weights.fifo, *axes)
         for chain, own in enumerate(shares):
             pieces = [self._piece(host, own) for host in self._results]

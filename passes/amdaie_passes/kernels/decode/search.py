@@ -9,6 +9,7 @@ from amdaie_passes.core_budget import budget_of
 from amdaie_passes.kernels.attention.kernel import match_attention
 from amdaie_passes.kernels.decode.attention import CacheAttention
 from amdaie_passes.kernels.decode.kernel import DecodeKernel
+from amdaie_passes.kernels.decode.packed_projection import PackedProjection
 from amdaie_passes.kernels.decode.projection import Projection
 from amdaie_passes.kernels.decode.rowwise import TokenRowwise
 from amdaie_passes.kernels.decode.wiring import DecodePlan, shape_for
@@ -27,7 +28,7 @@ _STACK_BYTES = 3 * _KIB
 
 def match(function: func.FuncOp) -> DecodeKernel | None:
     if matmul := match_matmul(function):
-        return Projection.of(matmul)
+        return (PackedProjection if matmul.packed else Projection).of(matmul)
     if attention := match_attention(function):
         return CacheAttention.of(attention)
     return TokenRowwise.of(rowwise) if (rowwise := match_rowwise(function)) else None
@@ -41,7 +42,8 @@ def plans(
     search: Search[DecodeKernel, DecodePlan], kernels: Sequence[DecodeKernel]
 ) -> Batches[DecodePlan]:
     target, shape = kernels[0].target, shape_for(search.rows, search.columns)
-    stack = max(_STACK_BYTES, *(budget_of(kernel.function).stack_bytes for kernel in kernels))
+    stacks = (max(each.stack_bytes, budget_of(each.function).stack_bytes) for each in kernels)
+    stack = max(_STACK_BYTES, *stacks)
     options = (
         shape | {"object_bytes": size, "output_bytes": room, "stack_bytes": stack, "vector_core": 0}
         for size in _OBJECT_BYTES
