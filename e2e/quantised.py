@@ -17,6 +17,7 @@ class Linear:
     matrix: Quantised
     has_bias: bool = False
     is_quantised: bool = True
+    is_constant: bool = True
     name: str = "linear"
 
     @property
@@ -48,9 +49,8 @@ class Linear:
         sums, y = f"memref<{shape}xf32>", f"memref<{shape}xbf16>"
         names = [f"%c{at}" for at in range(len(constants))]
         count = len(constants) - self.has_bias
-        parameters = (
-            f"{n}: {t} {{amdaie.constant}}" for n, t in zip(names, constants, strict=True)
-        )
+        mark = " {amdaie.constant}" * self.is_constant
+        parameters = (f"{n}: {t}{mark}" for n, t in zip(names, constants, strict=True))
         dequantize = (
             f"%w = amdaie.dequantize ({', '.join(names[:count])}) {matrix.attributes}"
             f" : {', '.join(constants[:count])} -> {weights}"

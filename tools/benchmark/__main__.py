@@ -9,7 +9,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from tools.benchmark import attention, calibration, host, paged, planner, products
+from tools.benchmark import attention, calibration, host, paged, planner, products, weights
 from tools.benchmark.roofline import Point, draw
 
 _Section = Callable[[], Iterable[Point] | None]
@@ -29,6 +29,7 @@ def _sections(amd: Path | None) -> dict[str, _Section]:
         "models": products.of_models,
         "one-row": products.of_one_row,
         "epilogues": products.with_epilogues,
+        "weights": weights.report,
         "planner": planner.report,
         "attention": attention.report,
         "paged": paged.report,
