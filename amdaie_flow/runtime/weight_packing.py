@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.weight_formats import SLAB_DEPTH, BlockFloatFormat, CodeFormat, Offset
 
-_Bytes, _Halves = NDArray[np.uint8], NDArray[np.uint16]
+_Bytes = NDArray[np.uint8]
+_Halves = NDArray[np.uint16]
 _T = TypeVar("_T", bound=np.generic)
 
 _ROWS_AT_ONCE = 128

@@ -1,5 +1,6 @@
 """A piece of a packed matrix is a run of its blocks, which may start and end inside a row."""
 
+from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 from amdaie_flow.codegen.llvm.address import Address
@@ -11,7 +12,8 @@ from amdaie_passes.weight_formats import BlockFloatFormat, CodeFormat
 Format = TypeVar("Format", CodeFormat, BlockFloatFormat)
 
 
-class Piece(NamedTuple, Generic[Format]):
+@dataclass(frozen=True)
+class Piece(Generic[Format]):
     format: Format
     blocks: Address
     size: int

@@ -37,7 +37,7 @@ _CORRECTLY_ROUNDED = {
     "arith.divf": Cost(860, 70),
 }
 _OTHERS = {
-    "arith.constant": Cost(0, 0),
+    **dict.fromkeys(("arith.constant", "arith.extf"), Cost(0, 0)),
     "arith.muli": Cost(120, 4),
     **dict.fromkeys(("arith.shli", "arith.shrsi", "arith.shrui"), Cost(250, 3)),
     **dict.fromkeys(("arith.cmpf", "arith.maximumf", "arith.minimumf"), Cost(90, 2)),
@@ -53,10 +53,10 @@ _LOOP = Cost(600, 3)
 _NARROW_SHARE = 0.45
 """An op on the multiplier takes this share when only bf16 results depend on it."""
 _DERATING = {"aie2": 2.7, "aie2p": 2.2}
-_PIPELINED_GROWTH = 7
-"""An epilogue as pipelined loops on 32 lanes has this many times the code of its ops."""
+_PIPELINED_GROWTH = 8.5
+"""A long op, as pipelined loops on 32 lanes, has this many times its code."""
 _COMPACT_GROWTH = 2
-"""As one loop on 16 lanes, which is the last resort, it has this many."""
+"""A short op has this many, and so has any in one loop on 16 lanes, which is the last resort."""
 _MOST_PIPELINED_BYTES = 6144
 _SCRATCH_STACK_BYTES = 5120
 """With this much, a long epilogue can be cut into loops that hand their values on."""
@@ -77,14 +77,16 @@ def least_epilogue_bytes(op_bytes: int) -> int:
 
 def epilogue_cost(target: Target, op_names: Sequence[str], exact: bool, narrow: bool) -> Cost:
     """Cost a whole epilogue, derated. A `narrow` one has only bf16 results."""
-    size = cycles = 0.0
+    size = cycles = pipelined = 0.0
     for name in op_names:
         is_coarse = narrow and not exact and name in _ON_THE_MULTIPLIER
         share, cost = _NARROW_SHARE if is_coarse else 1, op_cost(name, exact)
         size, cycles = size + share * cost.program_bytes, cycles + share * cost.cycles
-    pipelined = min(_LOOP.program_bytes + round(_PIPELINED_GROWTH * size), _MOST_PIPELINED_BYTES)
+        growth = _PIPELINED_GROWTH if cost.program_bytes > _LONG_BYTES else _COMPACT_GROWTH
+        pipelined += share * cost.program_bytes * growth
+    fastest = min(_LOOP.program_bytes + round(pipelined), _MOST_PIPELINED_BYTES)
     return Cost(
-        max(pipelined, least_epilogue_bytes(round(size))),
+        max(fastest, least_epilogue_bytes(round(size))),
         _LOOP.cycles + cycles * _DERATING[target.isa],
     )
 
