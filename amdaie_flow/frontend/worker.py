@@ -26,6 +26,7 @@ from amdaie_flow.frontend.partition.placement import Placement
 from amdaie_flow.frontend.qdq import multiply_codes
 from amdaie_flow.frontend.recognize.paged import shield_paged_calls, with_paged_inputs
 from amdaie_flow.frontend.recognize.pipeline import place_kernels
+from amdaie_flow.frontend.recognize.tile_kernels import evaluate_kernel_calls, shield_kernel_calls
 from amdaie_flow.frontend.reference import widen_to_f32
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import declared_signatures, with_plain_integers
@@ -63,6 +64,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
             keep_error_functions(module)
             multiply_codes(module)
         correct(module, Stage.SOURCE)
+        shield_kernel_calls(source, module)
         shield_paged_calls(source, module, options)
         signatures = [with_paged_inputs(each, module) for each in signatures]
         session.run_phases("start", _LINALG)
@@ -78,6 +80,7 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         if request.use_npu:
             place_kernels(Placement(module, options, calls, session.run_passes))
         else:
+            evaluate_kernel_calls(module, calls)
             expand_paged_calls(module)
             expand_attention(module)
         session.run_passes(_DECOMPOSE_ATTENTION)

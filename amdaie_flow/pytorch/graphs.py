@@ -64,9 +64,10 @@ def _restore_attention(node: Node) -> None:
 
 
 def has_matmuls(module: GraphModule) -> bool:
-    """A graph without any is not worth a compile: PyTorch runs it as fast."""
+    """A graph without any, or a kernel of ours, is not worth a compile: PyTorch runs it as fast."""
     nodes = (node for each in module.modules() for node in each.graph.nodes)
-    return any(getattr(node.target, "overloadpacket", None) in _MATMULS for node in nodes)
+    ops = [getattr(node.target, "overloadpacket", None) for node in nodes]
+    return any(op in _MATMULS or str(op) == "amdaie.kernel" for op in ops)
 
 
 def read_sizes_from_tensors(module: GraphModule) -> None:

@@ -55,6 +55,8 @@ class Dispatch:
     static_macs: int | None
     """The dense multiply-accumulate count."""
     arguments: tuple[Argument, ...] = ()
+    definition: str | None = None
+    """A kernel of the tile language has this on the CPU, where NumPy runs it."""
 
     @property
     def number_count(self) -> int:

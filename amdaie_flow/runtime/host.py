@@ -1,11 +1,13 @@
 """Runs the host module under iree.runtime, and serves its calls to us.
 
-The host module imports two functions, whose names and types are part of the stored format:
+The host module imports these functions, whose names and types are part of the stored format:
 
     amdaie.launch(ordinal: i64, buffers: list<hal.buffer>, numbers: list<i64>) -> list<hal.buffer>
     amdaie.note(ordinal: i64, numbers: list<i64>)
+    amdaie.evaluate, whose type is that of amdaie.launch
 
 `launch` runs a chain on the NPU and returns its outputs. `note` says that a CPU dispatch runs.
+`evaluate` runs the reference of a kernel that was written in Python.
 """
 
 import math
@@ -39,6 +41,8 @@ class Listener(Protocol):
     def note(self, ordinal: int, numbers: Sequence[int]) -> None: ...
 
     def launch(self, ordinal: int, call: Call) -> None: ...
+
+    def evaluate(self, ordinal: int, call: Call) -> None: ...
 
 
 _MEMORY_TYPE = iree.MemoryType.DEVICE_LOCAL | iree.MemoryType.HOST_VISIBLE
@@ -159,6 +163,7 @@ class _Server:
     def module(self) -> iree.VmModule:
         interface = iree.PyModuleInterface("amdaie", lambda _: self)
         interface.export("launch", "0Irr_r", _Server._launch)
+        interface.export("evaluate", "0Irr_r", _Server._evaluate)
         interface.export("note", "0Ir_v", _Server._note)
         return interface.create()
 
@@ -190,11 +195,19 @@ class _Server:
                 self._listener.note(ordinal, _integers(numbers))
 
     def _launch(self, ordinal: int, buffers: iree.VmRef, numbers: iree.VmRef) -> iree.VmRef:
+        return self._serve("launch", ordinal, buffers, numbers)
+
+    def _evaluate(self, ordinal: int, buffers: iree.VmRef, numbers: iree.VmRef) -> iree.VmRef:
+        return self._serve("evaluate", ordinal, buffers, numbers)
+
+    def _serve(
+        self, method: str, ordinal: int, buffers: iree.VmRef, numbers: iree.VmRef
+    ) -> iree.VmRef:
         with self._keeping_failures():
             if self._listener is None:
                 raise Error("a kernel cannot run while the module is being loaded")
             call = _HalCall(self._device, buffers.deref(iree.VmVariantList), _integers(numbers))
-            self._listener.launch(ordinal, call)
+            getattr(self._listener, method)(ordinal, call)
             return call.outputs.ref
 
 

@@ -56,6 +56,12 @@ class _Run:
     def launch(self, ordinal: int, call: Call) -> None:
         self.runner.run(ordinal, call, self.device, self.recorder, self.launch_each)
 
+    def evaluate(self, ordinal: int, call: Call) -> None:
+        from amdaie_flow.tile.serving import evaluate_call  # Only `--check` gets here.
+
+        self.note(ordinal, call.numbers)
+        evaluate_call(self.contents.dispatches[ordinal], call)
+
 
 class Program:
     """A compiled module, from `compile` or `load`."""

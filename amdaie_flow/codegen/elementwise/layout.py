@@ -254,14 +254,18 @@ def _read_strips(
     if not _is_width(own) or count * width % own or not _is_contiguous(type):
         return None
     strip, row, column = (AffineExpr.dimension(axis) for axis in range(3))
-    across, repeats = strip * width + column, _GROUP // width
+    across, repeats = strip * width + column, _GROUP // own
     kinds = (
         (
             (count * width // own, rows, own),
             (across // own, row, across % own),
             Strips(bits, own, rows * own, own),
         ),
-        ((count, repeats, width), (strip, row % repeats, column), Strips(bits, width, _GROUP, 0)),
+        (
+            (count * width // own, repeats, own),
+            (across // own, row % repeats, across % own),
+            Strips(bits, own, _GROUP, 0),
+        ),
         ((rows, width), (row, column), Strips(bits, width, 0, width)),
     )
     # Maps can be spelled in many ways, so compare their values along each axis.

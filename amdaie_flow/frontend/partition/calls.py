@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 from iree.compiler import ir
@@ -18,11 +19,12 @@ from amdaie_flow.frontend.reading.structured import (
 )
 from amdaie_flow.runtime.dispatch import Argument, Dispatch, Kind
 
-LAUNCH, NOTE = "amdaie.launch", "amdaie.note"
+LAUNCH, NOTE, EVALUATE = "amdaie.launch", "amdaie.note", "amdaie.evaluate"
 BUFFERS, NUMBERS = "!util.list<!hal.buffer>", "!util.list<i64>"
 _IMPORTS = {
     LAUNCH: f"(i64, {BUFFERS}, {NUMBERS}) -> {BUFFERS}",
     NOTE: f"(i64, {NUMBERS}) -> ()",
+    EVALUATE: f"(i64, {BUFFERS}, {NUMBERS}) -> {BUFFERS}",
 }
 """runtime/host.py serves them."""
 _ROW = "amdaie.row"
@@ -55,10 +57,14 @@ class Calls:
 
     def launch(self, function: str, kernel: Kernel) -> None:
         """Replace the kernel's ops by a call."""
-        name, memrefs = self._define(function, kernel), kernel.arguments.values()
+        name = self._define(function, kernel)
+        self.replace(kernel, Dispatch(name, kernel.kind, "npu", None, name, kernel.macs.static))
+
+    def replace(self, kernel: Kernel, row: Dispatch) -> None:
+        """The row gets the kernel's arguments."""
+        memrefs = kernel.arguments.values()
         roots = list(dict.fromkeys(filter(None, (each.root for each in memrefs))))
-        arguments = tuple(_argument(memref, roots) for memref in memrefs)
-        row = Dispatch(name, kernel.kind, "npu", None, name, kernel.macs.static, arguments)
+        row = replace(row, arguments=tuple(_argument(memref, roots) for memref in memrefs))
         numbers = [[kernel.macs]]
         for memref in memrefs:
             numbers += [list(memref.offset), *([run.size] for run in memref.runs)]
@@ -92,7 +98,8 @@ class Calls:
     ) -> ir.Value:
         """Launch `row`. `numbers` has the terms of each of its numbers, static ones too."""
         buffer_list = building.make("util.list.construct", BUFFERS, *buffers)
-        return self._call(LAUNCH, row, [buffer_list, _numbers(numbers)]).result
+        callee = LAUNCH if row.definition is None else EVALUATE
+        return self._call(callee, row, [buffer_list, _numbers(numbers)]).result
 
     def table(self) -> list[Dispatch]:
         """Give the calls their ordinals, in the order of the program."""

@@ -20,6 +20,7 @@ _DIALECTS = {
     "math": "amdaie_passes.dialects.math:MATH",
     "memref": "xdsl.dialects.memref:MemRef",
     "scf": "amdaie_passes.dialects.scf:SCF",
+    "tl": "amdaie_passes.dialects.tl:TL",
     "vector": "xdsl.dialects.vector:Vector",
 }
 
