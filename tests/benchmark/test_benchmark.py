@@ -46,7 +46,8 @@ def test_a_restated_design_runs_at_its_forced_rate():
 def test_the_planner_s_estimate_follows_the_emulator():
     search, matmul = planning(SMALL, "npu1", plan=PLAN)
     estimate = Estimate(matmul, search.best([matmul]), search.timing)
-    assert estimate.cycles == pytest.approx(measure(SMALL, "npu1", plan=PLAN).cycles, rel=0.1)
+    emulated = measure(SMALL, "npu1", plan=PLAN).derated_cycles
+    assert estimate.cycles == pytest.approx(emulated, rel=0.1)
 
 
 @pytest.mark.parametrize("gemm", [SMALL, Gemm(1, 2048, 512), Gemm(1000, 2048, 520)], ids=str)
