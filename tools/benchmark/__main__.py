@@ -34,6 +34,7 @@ def _sections(amd: Path | None) -> dict[str, _Section]:
         "attention": attention.report,
         "paged": paged.report,
         "decode": partial(_with_torch, "models", "of_decode"),
+        "quantised-decode": partial(_with_torch, "models", "of_quantised_decode"),
         "prefill": partial(_with_torch, "models", "of_prefill"),
         "encoders": partial(_with_torch, "models", "of_encoders"),
         "serving": partial(_with_torch, "serving", "report"),

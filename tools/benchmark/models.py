@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from amdaie_flow.generation.quantizing import quantize
 from amdaie_flow.generation.steps import export_steps
 from amdaie_flow.options import Options
 from amdaie_flow.pytorch import exported
@@ -65,8 +66,19 @@ def of_decode() -> None:
     _heading("Decode in bf16", "Tokens/s")
     for network, context in ((SMOLLM2, 256), (LLAMA, 1024)):
         for target in _TARGETS:
-            call = decode(network, context, target)
+            (call,) = decode(network, [context], target)
             name = f"{network.name}, {context} keys"
+            table.row(name, target, f"{1 / call.seconds:.3g}", *call.overheads)
+
+
+def of_quantised_decode() -> None:
+    _heading(
+        "Decode as `amdaie-generate --weights int4` does it, with a head of 8 bits", "Tokens/s"
+    )
+    contexts = (1024, 8192)
+    for target in _TARGETS:
+        for context, call in zip(contexts, decode(LLAMA, contexts, target, "int4"), strict=True):
+            name = f"{LLAMA.name}, {context} keys"
             table.row(name, target, f"{1 / call.seconds:.3g}", *call.overheads)
 
 
@@ -102,18 +114,22 @@ def of_encoders() -> None:
         table.row(target, f"{milliseconds:.3g}", report["submissions"], *sizes)
 
 
-def decode(network: Network, context: int, target: str) -> _Call:
-    """The time is that of the last position, and the first shows that the result is right."""
-    step, want = _decode_step(network, context)
+def decode(
+    network: Network, contexts: Sequence[int], target: str, weights: str = "bf16"
+) -> list[_Call]:
+    """Time the last position of each context. The first position shows that the result is right."""
+    step, want = _decode_step(network, max(contexts), weights)
     program = _compiled({"main": step}, target, "exact")
     _check(program.run("main", [tokens(1), 0], device="emulator").outputs[0], want, "exact")
-    report = program.run("main", [tokens(1), context - 1], device="emulator").report
-    return _Call.of(report, network.layers - _EMULATED_LAYERS)
+    runs = (program.run("main", [tokens(1), each - 1], device="emulator") for each in contexts)
+    return [_Call.of(run.report, network.layers - _EMULATED_LAYERS) for run in runs]
 
 
 @cache
-def _decode_step(network: Network, context: int) -> tuple[Any, torch.Tensor]:
+def _decode_step(network: Network, context: int, weights: str) -> tuple[Any, torch.Tensor]:
     model = network.build(_EMULATED_LAYERS, has_head=True)
+    if weights != "bf16":
+        quantize(model, weights)
     return export_steps(model, context)["decode"], _in_f32(model)(tokens(1)).logits
 
 

@@ -51,7 +51,7 @@ _KERNELS = {
         "packed bfp16": KernelCycles(250, 0.063, call=142),
         "i8": KernelCycles(775, 0.106, call=109),
         "i16": KernelCycles(147, 0.086, 32, program_bytes=3100),
-        "i32": KernelCycles(34, 0.24, 64, call=250, program_bytes=2400),
+        "i32": KernelCycles(38, 0.364, 64, call=140, program_bytes=2400),
     },
 }
 

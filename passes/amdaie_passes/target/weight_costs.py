@@ -32,4 +32,4 @@ def gemv_cost(format: WeightFormat) -> WeightCost:
     """Both ISAs take the same time, since their shuffles have one width."""
     if isinstance(format, BlockFloatFormat):
         return WeightCost(200, 0.07, 1000)
-    return WeightCost(200, 0.128 * format.planes, 2600)
+    return WeightCost(200, 0.128 * format.planes, 2400)

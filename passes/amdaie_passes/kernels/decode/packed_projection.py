@@ -24,7 +24,7 @@ from amdaie_passes.tile import LANES, Builder, HostArray
 from amdaie_passes.tile.builder import Axis
 from amdaie_passes.weight_formats import CodeFormat
 
-_LOOP_BYTES = 900
+_LOOP_BYTES = 500
 """A reader's branch takes this much besides the op that multiplies."""
 
 
