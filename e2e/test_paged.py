@@ -185,8 +185,8 @@ func.func @main({", ".join(map("%{}: {}".format, REQUIRED, types))}) -> {types[0
     reference = REFERENCES["paged_prefill_q4_sdpa_bf16"]
     q, *others = (np.nan_to_num(each.astype(float)) for each in inputs)
     check(result, reference(-2 * reference(2 * q, *others), *others))
-    assert [row["placement"] for row in result.report["dispatches"]] == ["npu", "cpu", "npu"]
-    assert result.report["configuration_changes"] == 0
+    first, between, last = result.report["dispatches"]
+    assert (between["kind"], first["configuration"]) == ("rowwise", last["configuration"])
 
 
 def test_the_documented_module(bench):

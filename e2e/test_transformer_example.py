@@ -17,4 +17,5 @@ def test_the_layer_agrees_with_pytorch_and_its_products_are_on_the_npu():
     run = subprocess.run([sys.executable, EXAMPLE], capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout + run.stderr
     kinds = [line.split()[1] for line in run.stdout.splitlines() if line.startswith("npu")]
-    assert sorted(kinds) == ["attention", *["matmul"] * 7]
+    assert "".join(kind[0] for kind in kinds) == "rmamrmrm"
+    assert "cpu" not in run.stdout

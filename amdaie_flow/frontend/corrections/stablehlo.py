@@ -21,7 +21,7 @@ def respell_stablehlo(module: ir.Operation) -> None:
                     op.operands[1] = _saturated(op.operands[1])
                 case "stablehlo.scatter" if len(op.results) == 1:
                     op.operands[1] = _saturated(op.operands[1])
-                    _keep_old_values_outside(op)
+                    _as_slice_update(op)
 
 
 def _drop_algorithm(op: ir.Operation) -> None:
@@ -41,10 +41,11 @@ def _saturated(indices: ir.Value) -> ir.Value:
     return make("stablehlo.convert", tensor_type(shape_of(indices), "i32"), indices)
 
 
-def _keep_old_values_outside(op: ir.Operation) -> None:
+def _as_slice_update(op: ir.Operation) -> None:
     """IREE clamps the start of a lone overwriting window, such as JAX's `x.at[i].set(y)`.
 
-    If the window does not fit, it is now given the values that lie where it would be moved to.
+    It becomes an update of a slice, which needs no transposes. If the window does not fit, it is
+    given the values that lie where it is moved to.
     """
     target, indices, updates = op.operands
     body, numbers = op.regions[0].blocks[0], str(op.attributes["scatter_dimension_numbers"])
@@ -61,19 +62,18 @@ def _keep_old_values_outside(op: ir.Operation) -> None:
     window = [1 if axis in inserted else next(sizes) for axis in range(target.type.rank)]
     column = make("stablehlo.reshape", f"tensor<{len(axes)}xi32>", indices)
     starts = {axis: _element(column, place) for place, axis in enumerate(axes)}
-    old = make(
-        "stablehlo.dynamic_slice",
-        tensor_type(window, element_type(target)),
-        target,
-        *(starts[axis] if axis in starts else _scalar(0) for axis in range(len(window))),
-        slice_sizes=ir.DenseI64ArrayAttr.get(window),
-    )
+    corner = [starts[axis] if axis in starts else _scalar(0) for axis in range(len(window))]
+    part, slice_sizes = tensor_type(window, element_type(target)), ir.DenseI64ArrayAttr.get(window)
+    old = make("stablehlo.dynamic_slice", part, target, *corner, slice_sizes=slice_sizes)
     fits = reduce(
         lambda left, right: make("stablehlo.and", left.type, left, right),
         [_fits(target, axis, start, window[axis]) for axis, start in starts.items()],
     )
-    old = make("stablehlo.reshape", updates.type, old)
-    op.operands[2] = make("stablehlo.select", updates.type, fits, updates, old)
+    new = make("stablehlo.select", part, fits, make("stablehlo.reshape", part, updates), old)
+    op.result.replace_all_uses_with(
+        make("stablehlo.dynamic_update_slice", target.type, target, new, *corner)
+    )
+    op.erase()
 
 
 def _fits(target: ir.Value, axis: int, start: ir.Value, length: int) -> ir.Value:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterator
 
 import numpy as np
 from iree.compiler import ir
@@ -12,13 +11,13 @@ from amdaie_flow.frontend.reading.structured import (
     inputs_of,
     is_encoded,
     producer,
-    reachable,
 )
 from amdaie_flow.runtime.signature import DTYPES
 
 _RESOURCE_HEADER_BYTES = 4
 _NUMPY_TYPES = ("i8", "i16", "i32", "i64", "f16", "f32", "f64")
 _TYPES = (*_NUMPY_TYPES, "i1", "bf16")
+_MAX_CONSTANT_VALUES = 128
 _PURE_DIALECTS = ("arith.", "math.", "tensor.", "linalg.", "flow.tensor.")
 
 
@@ -51,17 +50,18 @@ def stored_elements(tensor: ir.Value) -> np.ndarray | None:
 
 def is_constant(tensor: ir.Value) -> bool:
     """Tells whether it depends on no argument and no state, so that every call has the same."""
-
-    def is_pure(op: ir.Operation) -> bool:
+    pending, seen = [tensor], {tensor}
+    while pending and len(seen) < _MAX_CONSTANT_VALUES:
+        if (op := producer(pending.pop())) is None:
+            return False
         if op.name == "util.global.load":
-            return _holder(op.result) is not None
-        return op.name.startswith(_PURE_DIALECTS) and all(map(producer, inputs_of(op)))
-
-    def sources(op: ir.Operation) -> Iterator[ir.Operation]:
-        return filter(None, map(producer, inputs_of(op) if is_pure(op) else ()))
-
-    ops = reachable(filter(None, [producer(tensor)]), sources)
-    return bool(ops) and all(is_pure(op) and set(sources(op)) <= set(ops) for op in ops)
+            if _holder(op.result) is None:
+                return False
+        elif not op.name.startswith(_PURE_DIALECTS):
+            return False
+        pending += set(inputs_of(op)) - seen
+        seen.update(pending)
+    return not pending
 
 
 def _holder(tensor: ir.Value) -> ir.Operation | None:

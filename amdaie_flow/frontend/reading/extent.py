@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
+from functools import cache, cached_property, reduce
 from typing import NamedTuple
 
 from iree.compiler import ir
@@ -47,17 +47,19 @@ class Extent:
     powers: tuple[tuple[Symbol, int], ...] = ()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Extent) and self._key == other._key
+        return self is other or (isinstance(other, Extent) and self._key == other._key)
 
     def __hash__(self) -> int:
         return hash(self._key)
 
-    @property
-    def _key(self) -> tuple[Fraction, frozenset[tuple[Symbol, int]]]:
+    @cached_property
+    def _key(self) -> tuple[tuple[int, int], frozenset[tuple[Symbol, int]]]:
         # `powers` keeps its order of arrival, so that the emitted code is reproducible.
-        return self.coefficient, frozenset(self.powers)
+        return self.coefficient.as_integer_ratio(), frozenset(self.powers)
 
     def __mul__(self, other: Extent) -> Extent:
+        if ONE in (self, other):
+            return other if self == ONE else self
         if not (coefficient := self.coefficient * other.coefficient):
             return ZERO
         powers = dict(self.powers)
@@ -89,6 +91,7 @@ class Extent:
         return self.coefficient * Fraction(_TYPICAL_SIZE) ** sum(p for _, p in self.powers)
 
 
+@cache
 def constant(number: int) -> Extent:
     return Extent(Fraction(number))
 
@@ -265,11 +268,16 @@ def _given_shape(op: ir.Operation) -> list[int | ir.Value] | None:
 
 
 def sizes_of(value: ir.Value) -> list[Extent]:
-    return [size_of(value, dimension) for dimension in range(len(shape_of(value)))]
+    shape = shape_of(value)
+    return [size_of(value, n) if size is None else constant(size) for n, size in enumerate(shape)]
 
 
 def loop_sizes(op: Structured) -> list[Extent]:
-    return [size_of(*op.bounds(loop)[0]) for loop in range(op.loop_count)]
+    static = op.static_sizes
+    return [
+        constant(static[loop]) if loop in static else size_of(*op.bounds(loop)[0])
+        for loop in range(op.loop_count)
+    ]
 
 
 def mixed_extents(static: Iterable[int], dynamic: Iterable[ir.Value]) -> list[Extent]:

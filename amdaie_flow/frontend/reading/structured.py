@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 from iree.compiler import ir
 from iree.compiler.dialects import linalg
@@ -17,7 +18,8 @@ _HOST_CONTROL_FLOW = ("scf.for", "scf.while", "scf.if", "scf.index_switch", "scf
 
 
 def producer(value: ir.Value) -> ir.Operation | None:
-    return None if isinstance(value.owner, ir.Block) else value.owner.operation
+    owner = value.owner
+    return None if isinstance(owner, ir.Block) else owner.operation
 
 
 def users(value: ir.Value) -> list[ir.Operation]:
@@ -68,6 +70,8 @@ def _only_user(tensor: ir.Value) -> ir.Operation | None:
 
 def inputs_of(op: ir.Operation) -> list[ir.Value]:
     """Lists its operands, and the values from outside that its regions use."""
+    if not len(op.regions):
+        return list(op.operands)
     ops = [op, *nested_ops(op)]
     own = {x for each in ops for region in each.regions for b in region for x in b.arguments}
     own.update(result for each in ops for result in each.results)
@@ -92,7 +96,7 @@ def reachable(
 
 def is_encoded(value: ir.Value) -> bool:
     """Tells whether a tensor lies in memory in a way of its own, as packed booleans do."""
-    return is_tensor(value) and value.type.encoding is not None
+    return getattr(value.type, "encoding", None) is not None
 
 
 def is_tensor(value: ir.Value) -> bool:
@@ -100,12 +104,22 @@ def is_tensor(value: ir.Value) -> bool:
 
 
 def element_type(value: ir.Value) -> str:
-    return str(value.type.element_type if is_tensor(value) else value.type)
+    return _element_name(value.type)
+
+
+@cache
+def _element_name(kind: ir.Type) -> str:
+    return str(kind.element_type if isinstance(kind, ir.RankedTensorType) else kind)
 
 
 def shape_of(value: ir.Value) -> tuple[int | None, ...]:
     """Gives none for a dynamic size. A scalar has the shape ()."""
-    shape = value.type.shape if is_tensor(value) else ()
+    return _shape(value.type)
+
+
+@cache
+def _shape(kind: ir.Type) -> tuple[int | None, ...]:
+    shape = kind.shape if isinstance(kind, ir.RankedTensorType) else ()
     return tuple(size if size >= 0 else None for size in shape)
 
 
@@ -113,6 +127,7 @@ def integer_width(type_name: str) -> int | None:
     return int(type_name[1:]) if re.fullmatch(r"i\d+", type_name) else None
 
 
+@cache
 def loops_of(indexing_map: ir.AffineMap) -> Loops | None:
     """Gives none unless the map is a projected permutation, give or take constant zeros."""
     loops: list[int | None] = []
@@ -136,9 +151,9 @@ def _whole_loops(indexing_map: ir.AffineMap, operand: ir.Value) -> Loops | None:
     return loops if all(size == 1 for size in sizes) else None
 
 
-def _loops_in(expression: ir.AffineExpr) -> set[int]:
+def loops_in(expression: ir.AffineExpr) -> set[int]:
     if isinstance(expression, ir.AffineBinaryExpr):
-        return _loops_in(expression.lhs) | _loops_in(expression.rhs)
+        return loops_in(expression.lhs) | loops_in(expression.rhs)
     return {expression.position} if isinstance(expression, ir.AffineDimExpr) else set()
 
 
@@ -171,21 +186,26 @@ class Structured:
     def operands(self) -> list[ir.Value]:
         return list(self.op.operands)
 
-    @property
+    @cached_property
     def input_count(self) -> int:
         return len(self.op.operands) - len(self.op.results)
 
-    @property
+    @cached_property
     def loop_count(self) -> int:
         return int(self.maps[0].n_dims)
 
-    @property
+    @cached_property
+    def scalars(self) -> list[ir.Operation]:
+        """Lists the ops of the body, with the yield."""
+        return ops_in(self.body)
+
+    @cached_property
     def body(self) -> ir.Block:
         return self.op.regions[0].blocks[0]
 
     @property
     def yielded(self) -> list[ir.Value]:
-        return list(ops_in(self.body)[-1].operands)
+        return list(self.scalars[-1].operands)
 
     @property
     def is_projected(self) -> bool:
@@ -198,10 +218,10 @@ class Structured:
 
     @property
     def reduction_loops(self) -> list[int]:
-        kept = set().union(*map(_loops_in, self.maps[-1].results))
+        kept = set().union(*map(loops_in, self.maps[-1].results))
         return [loop for loop in range(self.loop_count) if loop not in kept]
 
-    @property
+    @cached_property
     def is_elementwise(self) -> bool:
         """Tells whether each element of each result comes from one element of each operand."""
         outputs = self.loops[self.input_count :]
@@ -231,7 +251,7 @@ class Structured:
     def ops_behind(self, value: ir.Value) -> list[ir.Operation]:
         """Gives the ops of the body that `value` needs, in order."""
         needed, ops = {value}, []
-        for op in reversed(ops_in(self.body)):
+        for op in reversed(self.scalars):
             if needed.intersection(op.results):
                 needed.update(op.operands)
                 ops.append(op)
@@ -245,6 +265,16 @@ class Structured:
         for result, value in zip(self.op.results, values, strict=True):
             result.replace_all_uses_with(value)
         self.op.erase()
+
+    @cached_property
+    def static_sizes(self) -> dict[int, int]:
+        """Gives the sizes of those loops that index a static dimension of a whole operand."""
+        return {
+            loop: size
+            for operand, loops in reversed(list(zip(self.operands, self.loops, strict=True)))
+            for loop, size in zip(loops or (), shape_of(operand), strict=False)
+            if loop is not None and size is not None
+        }
 
     def bounds(self, loop: int) -> list[tuple[ir.Value, int]]:
         """Gives the operands and dimensions whose size is that of `loop`; static ones first."""

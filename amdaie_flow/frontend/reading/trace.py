@@ -17,7 +17,6 @@ from amdaie_flow.frontend.reading.structured import (
     Structured,
     is_encoded,
     is_tensor,
-    ops_in,
     producer,
     shape_of,
 )
@@ -66,19 +65,21 @@ class Tracer:
         self._inlines = inlines
         self._positions = positions
         self.known: dict[ir.Value, Formula] = {}
+        self._ops: dict[ir.Operation, Structured | None] = {}
 
     def trace(self, value: ir.Value) -> Formula:
-        pending = [(value, 0)]
+        # An op comes up twice: to push its sources, and again once they are known.
+        pending = [(value, 0, False)]
         while pending:
-            last, depth = pending.pop()
+            last, depth, is_ready = pending.pop()
             if last in self.known:
                 continue
-            op, formula = producer(last), None
-            if op and depth < MAX_DEPTH and (sources := self._sources(op)) is not None:
-                if missing := [each for each in sources if each not in self.known]:
-                    pending += [(last, depth), *((each, depth + 1) for each in missing)]
-                    continue
-                formula = self.through(op, last)
+            op = producer(last)
+            sources = self._sources(op) if op and not is_ready and depth < MAX_DEPTH else None
+            if sources is not None:
+                pending += [(last, depth, True), *((each, depth + 1, False) for each in sources)]
+                continue
+            formula = self.through(op, last) if op and is_ready else None
             if formula is None or len(formula.steps) > _MAX_STEPS:
                 formula = Formula.reading(last)
             self.known[last] = formula
@@ -91,17 +92,22 @@ class Tracer:
         assert formula is not None
         return formula
 
+    def _structured(self, op: ir.Operation) -> Structured | None:
+        if op not in self._ops:
+            self._ops[op] = Structured.of(op)
+        return self._ops[op]
+
     def _sources(self, op: ir.Operation) -> list[ir.Value] | None:
         """Lists the values that `through` traces, or gives None for an op that it stops at."""
         if op.name in (*RESHAPES, SLICE, "tensor.extract"):
             return [op.operands[0]]
         if op.name in _SPLATS or _is_scalar_arithmetic(op):
             return list(op.operands)
-        if (structured := Structured.of(op)) is None or not structured.is_elementwise:
+        if (structured := self._structured(op)) is None or not structured.is_elementwise:
             return [] if op.name == "arith.constant" else None
         if structured.moved_operand is None and not self._inlines(structured):
             return None
-        scalars = ops_in(structured.body)
+        scalars = structured.scalars
         own = {result for scalar in scalars for result in scalar.results}
         operands = dict(zip(structured.body.arguments, op.operands, strict=False))
         used = (value for scalar in scalars for value in scalar.operands if value not in own)
@@ -125,7 +131,7 @@ class Tracer:
             return self.trace(op.operands[0]).map_views(partial(_rearranged, op))
         if _is_scalar_arithmetic(op):
             return self._scalar(op)
-        if (structured := Structured.of(op)) is not None and structured.is_elementwise:
+        if (structured := self._structured(op)) is not None and structured.is_elementwise:
             output = structured.loops_of_operand(structured.input_count + result.result_number)
             order = [loop for loop in output if loop is not None]
             return self.in_body(structured, structured.yielded[result.result_number], order)

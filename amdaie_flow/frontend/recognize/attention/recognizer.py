@@ -9,8 +9,9 @@ from amdaie_flow.frontend.recognize.matmul.normal_form import macs_of, normalize
 
 
 def recognize(placement: Placement) -> None:
-    # Fusing leaves the ops in place, unused. Matmuls that are not fused are replaced at once.
-    for op in list(filter(read_attention, placement.ops())):
+    # Fusing leaves the ops in place, unused. Matmuls that are not fused are replaced at once, but
+    # the walk has passed both by then.
+    for op in placement.ops():
         if (attention := read_attention(op)) is not None:
             try:
                 placement.launch(attention_kernel(attention, placement.options))

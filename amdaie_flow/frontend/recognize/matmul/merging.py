@@ -13,7 +13,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cmp_to_key
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from iree.compiler import ir
 
@@ -46,6 +46,7 @@ from amdaie_flow.frontend.reading.trace import Tracer, view_of
 from amdaie_flow.frontend.reading.view import Run, View
 from amdaie_flow.frontend.recognize.matmul.normal_form import ROUNDED, is_matmul, normalize
 
+_MAX_EPILOGUE_OPS = 16
 _ALIGNMENT = 4
 """A slice that starts at a multiple of this many elements starts at a whole word."""
 
@@ -116,10 +117,11 @@ class _Projection:
         whole, sizes = View.whole(result), sizes_of(result)
         columns = whole.select(range(self.rows, len(sizes)))
         by_column = columns.over_loops(tuple(range(self.rows, len(sizes))), sizes)
-        tracer = Tracer(lambda op: not all(map(is_constant, op.op.results)) or _only_widens(op))
+        values = list(islice(followers(result), _MAX_EPILOGUE_OPS))
+        tracer = Tracer(lambda op: op.op.results[0] in values or _only_widens(op))
         tracer.known[result] = Formula((Computed(element_type(result), (whole, by_column)),))
         stops = [_Stop(result, tracer.known[result])]
-        for value in followers(result):
+        for value in values:
             formula = tracer.trace(value)
             computed = [step for step in formula.steps if isinstance(step, Computed)]
             if len(computed) != 1 or not self._is_columnwise(value, computed[0], formula.reads):
