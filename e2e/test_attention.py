@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 from amdaie_flow import Error
 from amdaie_passes.settings import ConnectionsWarning
@@ -134,3 +135,44 @@ def test_packet_says_why_it_cannot_apply(bench, attention, reason):
 def test_too_wide_for_a_core(bench):
     with pytest.raises(Error, match="no plan for keys of width 2048"):
         bench.compile(design([Attention(4, 4, 2048).kernel()], "npu1"))
+
+
+AFTER_A_MATMUL = """
+!keys = tensor<2x19x12xbf16>
+!values = tensor<2x19x20xbf16>
+func.func @main(%x: tensor<2x21x16xbf16>, %w: tensor<2x16x60xbf16>) -> !values {
+  %zero = arith.constant 0.0 : bf16
+  %scale = arith.constant 0.25 : bf16
+  %empty = tensor.empty() : tensor<2x21x60xbf16>
+  %zeros = linalg.fill ins(%zero : bf16) outs(%empty : tensor<2x21x60xbf16>) -> tensor<2x21x60xbf16>
+  %all = linalg.batch_matmul ins(%x, %w : tensor<2x21x16xbf16>, tensor<2x16x60xbf16>)
+      outs(%zeros : tensor<2x21x60xbf16>) -> tensor<2x21x60xbf16>
+  %q = tensor.extract_slice %all[0, 0, 0] [2, 19, 12] [1, 1, 1] : tensor<2x21x60xbf16> to !keys
+  %k = tensor.extract_slice %all[0, 0, 16] [2, 19, 12] [1, 1, 1] : tensor<2x21x60xbf16> to !keys
+  %v = tensor.extract_slice %all[0, 0, 32] [2, 19, 20] [1, 1, 1] : tensor<2x21x60xbf16> to !values
+  %out = tensor.empty() : !values
+  %result = iree_linalg_ext.attention <indexing_maps = [
+      affine_map<(h, i, d, j, e) -> (h, i, d)>, affine_map<(h, i, d, j, e) -> (h, j, d)>,
+      affine_map<(h, i, d, j, e) -> (h, j, e)>, affine_map<(h, i, d, j, e) -> ()>,
+      affine_map<(h, i, d, j, e) -> (h, i, e)>]>
+      ins(%q, %k, %v, %scale : !keys, !keys, !values, bf16) outs(%out : !values) {
+  ^bb0(%score: f32):
+    iree_linalg_ext.yield %score : f32
+  } -> !values
+  return %result : !values
+}"""
+
+
+def test_operands_from_another_kernel_are_read_in_place_whatever_lies_beside_them(bench):
+    program = bench.compile(AFTER_A_MATMUL, array="2x2")
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=(2, 21, 16)), rng.normal(size=(2, 16, 60)) / 4
+    results = []
+    for beside in (0, np.nan, 1e15):
+        x[:, 19:] = w[..., 12:16] = w[..., 28:32] = w[..., 52:] = beside
+        results.append(bench.run(program, [x.astype(bfloat16), w.astype(bfloat16)], seeds=[]))
+    q, _, k, _, v, _ = np.split(x[:, :19] @ w, [12, 16, 28, 32, 52], axis=-1)
+    weights = np.exp(q @ k.swapaxes(1, 2) / 4)
+    assert mean_error(results[0].outputs[0], weights / weights.sum(-1, keepdims=True) @ v) < 0.02
+    assert len({each.outputs[0].tobytes() for each in results}) == 1
+    assert results[0].report["submissions"] == 1

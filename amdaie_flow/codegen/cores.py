@@ -44,17 +44,18 @@ _SIZE_WEIGHTS = (1, 8, 256)
 
 def compile_cores(device: DeviceOp) -> dict[Tile, CoreProgram]:
     """The device's buffers need their addresses, and its locks their ids."""
+    programs, cores = dict[Tile, CoreProgram](), list(device.ops_of(CoreOp))
+    room = planned_program_bytes(device.target)
     for size_weight in _SIZE_WEIGHTS:
-        programs = _compile(device, size_weight)
-        largest = max((program.code_bytes for program in programs.values()), default=0)
-        if largest <= planned_program_bytes(device.target):
+        programs |= _compile(device, cores, size_weight)
+        if not (cores := [core for core in cores if programs[core.position].code_bytes > room]):
             break
     return programs
 
 
-def _compile(device: DeviceOp, size_weight: int) -> dict[Tile, CoreProgram]:
+def _compile(device: DeviceOp, cores: list[CoreOp], size_weight: int) -> dict[Tile, CoreProgram]:
     compiler = _Compiler(device, size_weight)
-    entries = {core: compiler.entry(core) for core in device.ops_of(CoreOp)}
+    entries = {core: compiler.entry(core) for core in cores}
     routines = [
         compiler.function(function, number)
         for number, function in enumerate(_callers_first(compiler.calls), start=1)

@@ -16,7 +16,7 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.passes import ModulePass
 
 from amdaie_passes.core_budget import budget_of
@@ -27,6 +27,7 @@ from amdaie_passes.distribute.strategies import cheaper_strategy, search_as_aske
 from amdaie_passes.kernels import KINDS
 from amdaie_passes.settings import CONFIGURATION, ReuseStrategy, confine, take_calls
 from amdaie_passes.tile import Kernel, Search
+from amdaie_passes.tile.kernel import CHAINED
 from amdaie_passes.tile.plan import PLAN
 
 
@@ -35,6 +36,10 @@ class PlanKernels(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = [f for f in op.ops if isinstance(f, func.FuncOp) and PLAN not in f.attributes]
+        calls = take_calls(op)
+        for function in functions:
+            if any(function.sym_name.data in names for names in calls):
+                function.attributes[CHAINED] = UnitAttr()
         groups: list[Group] = []
         for kind in KINDS:
             if kernels := [kernel for each in functions if (kernel := kind.match(each))]:
@@ -42,7 +47,7 @@ class PlanKernels(ModulePass):
         configurations = _configurations(groups)
         lone = [first for first, *others in configurations if not others]
         configurations = [each for each in configurations if len(each) > 1]
-        for configuration in configurations + partitioned(lone, take_calls(op)):
+        for configuration in configurations + partitioned(lone, calls):
             name = configuration[0].kernels[0].function.sym_name
             for group in configuration:
                 for kernel in group.kernels:

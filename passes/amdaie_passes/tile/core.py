@@ -11,7 +11,7 @@ from xdsl.rewriter import InsertPoint
 from amdaie_passes.building import Number, Writer, type_of
 from amdaie_passes.dialects.amdaie import Access, AccessOp
 from amdaie_passes.patterns.polynomial import Polynomial
-from amdaie_passes.tile import routines
+from amdaie_passes.tile import clearing, routines
 from amdaie_passes.tile.grid import CoreCoord, Grid
 from amdaie_passes.views import reshaped, window
 
@@ -86,6 +86,11 @@ class Core(Writer):
 
     def fill(self, tile: SSAValue, number: float) -> None:
         self.call("fill", routines.fill, tile, number=number)
+
+    def clear(self, tile: SSAValue, first: Number, *, along_rows: bool) -> None:
+        """Set each row to zero from its column `first` on, or else all rows from `first` on."""
+        routine = clearing.clear_columns if along_rows else clearing.clear_rows
+        self.call("clear", routine, tile, self.index(first))
 
     def copy(self, source: SSAValue, target: SSAValue) -> None:
         self.call("copy", routines.copy, source, target)

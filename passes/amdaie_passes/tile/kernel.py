@@ -14,6 +14,9 @@ from amdaie_passes.settings import ReuseStrategy
 from amdaie_passes.target import Target
 from amdaie_passes.tile.operand import Loops, Operand, static_loop_sizes
 
+CHAINED = "amdaie.chained"
+"""A kernel with this is launched along with others, so its operands stay on the device."""
+
 _USUAL_SIZE = 512
 
 
@@ -63,6 +66,10 @@ class Kernel(ABC):
     @cached_property
     def is_fast(self) -> bool:
         return target_config(self.function).get("precision") == StringAttr("fast")
+
+    @property
+    def is_chained(self) -> bool:
+        return CHAINED in self.function.attributes
 
     @cached_property
     def usual_sizes(self) -> Mapping[int, int]:

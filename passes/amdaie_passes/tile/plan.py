@@ -1,7 +1,7 @@
 """A plan is a few numbers, which the planning pass leaves on a kernel for the distributing one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -45,8 +45,9 @@ class Plan:
             for name, entry in entries.items()
             if isinstance(entry, IntegerAttr)
         }
-        if set(numbers) != set(cls.names()):
-            raise OpError(op, f"needs an {PLAN} with {', '.join(cls.names())}; plan it first")
+        needed = [field.name for field in fields(cls) if field.default is MISSING]
+        if not set(needed) <= set(numbers) <= set(cls.names()):
+            raise OpError(op, f"needs an {PLAN} with {', '.join(needed)}; plan it first")
         return cls(**numbers)
 
     def attach_to(self, op: Operation) -> None:

@@ -18,11 +18,13 @@ from amdaie_passes.target.timing import Timing
 from amdaie_passes.tile import reuse
 from amdaie_passes.tile.buffers import Stream
 from amdaie_passes.tile.kernel import Kernel
-from amdaie_passes.tile.operand import Tiling
+from amdaie_passes.tile.operand import Operand, Tiling
 from amdaie_passes.tile.plan import PerPlan
 from amdaie_passes.tile.wiring import Wiring
 
 _BD_WORDS = 8
+_CUT_PENALTY = 4
+"""To cut a chain costs this many times the copy and the launch: buffers are synced and refilled."""
 
 
 class Traffic(NamedTuple):
@@ -99,22 +101,43 @@ class Transfers:
         each = timing.block_write_cycles(words) + timing.instruction_cycles
         return grid.size(grid.axes) * each
 
-    def staging_cycles(self, tilings: Sequence[Tiling]) -> PerPlan:
-        """Count the host's copies, in the array's cycles: it pads, aligns and packs operands."""
-        kernel, timing, copies = self.kernel, self.timing, []
+    def staging_cycles(self, tilings: Sequence[Tiling], extras: Sequence[Operand]) -> PerPlan:
+        """Count the host's copies, in the array's cycles. `extras` are the later inputs."""
+        cycles, wiring = self.padding_cycles(tilings), self.wiring
+        for operand, stream, each in zip(
+            extras, wiring.extra_inputs, self.extra_inputs, strict=True
+        ):
+            size = wiring.waves * each.channels * each.channel_bytes
+            is_made = each.is_packed & np.logical_not(stream.is_repeated)
+            cycles = cycles + is_made * self.packing_cycles(operand, size)
+        return cycles
+
+    def padding_cycles(self, tilings: Sequence[Tiling]) -> PerPlan:
+        """A constant is laid out once, and in a chain an operand is padded where it lies."""
+        kernel, cycles = self.kernel, 0
         for operand, groups, multiples in tilings:
             sizes = [kernel.size(group) for group in groups]
             padded = prod(round_up(*pair) for pair in zip(sizes, multiples, strict=True))
-            is_direct = operand.is_aligned(groups, kernel.usual_sizes) & (padded == prod(sizes))
-            copies.append((np.logical_not(is_direct), padded * operand.element_bytes))
-        for stream, each in zip(self.wiring.extra_inputs, self.extra_inputs, strict=True):
-            size = self.wiring.waves * each.channels * each.channel_bytes
-            copies.append((each.is_packed & np.logical_not(stream.is_repeated), size))
-        seconds = (
-            is_made * (timing.host_copy_seconds + n / timing.host_bytes_per_second)
-            for is_made, n in copies
-        )
-        return sum(seconds) * timing.clock_hz
+            is_whole = kernel.is_chained | (padded == prod(sizes))
+            is_free = operand.is_constant | (
+                operand.is_aligned(groups, kernel.usual_sizes) & is_whole
+            )
+            cycles = cycles + np.logical_not(is_free) * self._copy_cycles(
+                padded * operand.element_bytes
+            )
+        return cycles
+
+    def packing_cycles(self, operand: Operand, size: PerPlan) -> PerPlan:
+        """In a chain the operand is likely another kernel's result, which the host must await."""
+        if operand.is_constant:
+            return 0
+        if not self.kernel.is_chained:
+            return self._copy_cycles(size)
+        return _CUT_PENALTY * (self._copy_cycles(size) + self.timing.launch_cycles)
+
+    def _copy_cycles(self, size: PerPlan) -> PerPlan:
+        timing = self.timing
+        return (timing.host_copy_seconds + size / timing.host_bytes_per_second) * timing.clock_hz
 
     def handover_cycles(self, refill_cycles: PerPlan) -> PerPlan:
         """Count what the cores wait in each wave for the strategy's own sake."""

@@ -9,10 +9,10 @@ from math import prod
 
 import numpy as np
 
-from amdaie_passes.integers import ceil_div, round_up
+from amdaie_passes.integers import ceil_div
 from amdaie_passes.kernels.attention.kernel import UNBOUNDED, Attention
 from amdaie_passes.kernels.attention.plan import AttentionPlan
-from amdaie_passes.kernels.attention.wiring import wave_counts, wiring
+from amdaie_passes.kernels.attention.wiring import tilings, wave_counts, wiring
 from amdaie_passes.target.timing import Timing
 from amdaie_passes.tile import LANES, Operand, PerPlan, Search, Stream, Traffic, Transfers, Wiring
 
@@ -59,14 +59,12 @@ class Estimate:
     def staging_cycles(self) -> PerPlan:
         """The host pads the operands, and packs queries into K's objects."""
         attention, plan = self.attention, self.plan
-        sizes = [attention.size(group) for group in attention.row_loops]
-        rows = [*map(round_up, sizes, plan.block)]
-        keys = round_up(attention.size(attention.keys), plan.keys_per_step)
-        copied = prod(rows) * ((prod(rows) != prod(sizes)) | (plan.m < plan.n))
-        is_padded = (rows[1] != sizes[1]) | (keys != attention.size(attention.keys))
-        copied += is_padded * rows[0] * rows[1] * keys
-        row_bytes = (attention.key.width + attention.value.width) * attention.query.element_bytes
-        return copied * row_bytes / self.timing.host_bytes_per_second * self.timing.clock_hz
+        others = [each for each in tilings(attention, plan) if each.operand is not attention.mask]
+        size = (
+            self._waves * plan.grid.size(plan.grid.chain_axes) * self._wiring.inputs[2].part_bytes
+        )
+        packing = (plan.m < plan.n) * self._transfers.packing_cycles(attention.query, size)
+        return self._transfers.padding_cycles(others) + packing
 
     # How much there is to do.
 

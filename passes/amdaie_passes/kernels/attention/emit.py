@@ -8,7 +8,7 @@ from math import ceil
 
 from xdsl.ir import SSAValue
 
-from amdaie_passes.building import Number
+from amdaie_passes.building import Number, type_of
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.kernels.attention.core import OnlineSoftmax
 from amdaie_passes.kernels.attention.cost import Estimate
@@ -24,20 +24,55 @@ _At = Mapping[str, int]
 
 
 class _Streamed:
+    """A core clears the padding that would reach a result, so the operands' may hold anything."""
+
+    def __init__(self, attention: Attention, plan: AttentionPlan, queries_left: Polynomial) -> None:
+        self._attention, self._is_ragged = attention, plan.is_ragged
+        self._queries_left = queries_left
+        self._key_width = attention.size((attention.key.width_loop,))
+        self._keys_left = Polynomial.of(0)
+
+    def queries(self, core: Core) -> SSAValue:
+        """A row of padding could raise the other rows' maxima, which changes how they round."""
+        chunks = core.read("queries")
+        count, *shape = type_of(chunks).get_shape()
+        is_narrow = self._key_width < self._attention.key.width
+        if not (self._is_ragged or is_narrow):
+            return chunks
+        with core.repeat(count) as number:
+            chunk, before = core.part(chunks, shape, number), Polynomial.of(number) * shape[1]
+            if self._is_ragged:
+                core.clear(chunk, core.maximum(self._queries_left - before, 0), along_rows=False)
+            if is_narrow:
+                core.clear(chunk, self._key_width, along_rows=True)
+        return chunks
+
     def keys(self, core: Core, bounds: Bounds) -> SSAValue:
-        return core.read("keys")
+        tile, key, self._keys_left = core.read("keys"), self._attention.key, bounds.keys
+        if self._key_width < key.width:
+            core.clear(tile, self._key_width, along_rows=not key.is_transposed)
+        return tile
 
     def values(self, core: Core) -> SSAValue:
-        return core.read("values")
+        tile, is_transposed = core.read("values"), self._attention.value.is_transposed
+        if self._is_ragged:
+            # Viewed as a chunk of queries is, a tile of that shape needs no routine of its own.
+            whole = core.part(tile, type_of(tile).get_shape(), 0)
+            core.clear(whole, core.maximum(self._keys_left, 0), along_rows=is_transposed)
+        return tile
 
 
 def emit(array: Builder, attention: Attention, plan: AttentionPlan) -> None:
     sizes = loop_sizes(array, attention.operands)
     queries, keys, values, *masks, result = (
-        tiling.stage(array, sizes) for tiling in tilings(attention, plan)
+        each.stage(array, sizes, () if each.operand is attention.mask else range(len(each.groups)))
+        for each in tilings(attention, plan)
     )
     key_count = Polynomial.of(sizes[attention.keys[0]])
-    bounds = _bounds(array, attention, product(sizes[i] for i in attention.queries), key_count)
+    query_count = product(sizes[loop] for loop in attention.queries)
+    bounds = _bounds(array, attention, query_count, key_count)
+    if plan.is_ragged:
+        query_count = array.parameter(query_count, "query_count")
     estimate = Estimate(attention, plan, timing_of(attention.target))
     cycles = key_count * ceil(estimate.step_cycles / plan.keys_per_step) + ceil(
         estimate.wave_cycles
@@ -75,10 +110,12 @@ def emit(array: Builder, attention: Attention, plan: AttentionPlan) -> None:
                     )
 
         for core in array.cores():
-            softmax = OnlineSoftmax(core, attention, plan, partial(core.read, "queries"))
             sweep = sweeps[core["q_group"]]
+            first_query = sweep.first_query + core["q_tile"] * plan.m
+            source = _Streamed(attention, plan, query_count - first_query)
+            softmax = OnlineSoftmax(core, attention, plan, partial(source.queries, core))
             with sweep.runs(core, plan) if masks else nullcontext(sweep) as run:
-                softmax.attend(run, _Streamed(), core.read("masks") if masks else None)
+                softmax.attend(run, source, core.read("masks") if masks else None)
             softmax.finish()
         array.store("result", result, in_rows)
 

@@ -29,6 +29,8 @@ class AttentionPlan(Plan):
     """A core's memory holds this many tiles of K, and of V."""
     mask_steps: int
     """A mask's tiles come for this many steps at once."""
+    is_ragged: int = 1
+    """The cores have the code to clear what lies past the last query and the last key."""
 
     former_names: ClassVar[Mapping[str, str]] = {
         "teams": "q_groups",

@@ -1,6 +1,7 @@
 """The plans that are worth a look for some attentions."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -31,7 +32,16 @@ def plans(search: _Search, attentions: Sequence[Attention]) -> Batches[Attention
         # The packet-switched design is one that splits the keys, wherever the array lets it.
         split = search.fitting(attentions, plans.where(plans.kv_splits > 1))
         plans = split if split.count else plans
-    yield 0, plans
+    yield 0, replace(plans, is_ragged=_is_ragged(search, attentions, plans))
+
+
+def _is_ragged(search: _Search, attentions: Sequence[Attention], plans: AttentionPlan) -> PerPlan:
+    is_ragged = np.full(plans.count, search.overrides.get("is_ragged", 0) != 0)
+    for each in attentions:
+        is_ragged |= not all(operand.type.has_static_shape() for operand in each.operands)
+        is_ragged |= each.size(each.queries) % plans.block[-1] != 0
+        is_ragged |= each.size(each.keys) % plans.keys_per_step != 0
+    return is_ragged.astype(np.int64)
 
 
 def _tiles(search: _Search, attentions: Sequence[Attention]) -> AttentionPlan:

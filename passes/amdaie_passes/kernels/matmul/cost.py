@@ -88,7 +88,8 @@ class Estimate:
     @property
     def staging_cycles(self) -> PerPlan:
         lhs, rhs, *others = tilings(self.matmul, self.plan)
-        return self._transfers.staging_cycles([lhs, *[rhs] * (not self.matmul.packed), *others])
+        staged = [lhs, *[rhs] * (not self.matmul.packed), *others]
+        return self._transfers.staging_cycles(staged, self.matmul.epilogue_operands)
 
     # A core, in one wave.
 
@@ -133,11 +134,12 @@ class Estimate:
     def _operands(self) -> list[Traffic]:
         matmul, traffic = self.matmul, []
         for operand, stream in zip((matmul.lhs, matmul.rhs), self._wiring.carriers, strict=True):
-            # A part that takes whole rows of the operand is one run.
+            # A part that takes whole rows is one run, and so is any part of a constant.
             row, run = matmul.size(operand.oriented(operand.width, matmul.depth)[1]), stream.part[1]
             if matmul.packed and operand is matmul.rhs:
                 row = matmul.packed.in_bytes(*matmul.packed.sizes)[1]
-            run_bytes = np.where(run >= row, stream.part_bytes, run * stream.tile.element_bytes)
+            is_one_run = (run >= row) | operand.operand.is_constant
+            run_bytes = np.where(is_one_run, stream.part_bytes, run * stream.tile.element_bytes)
             traffic.append(self._transfers.of(stream, run_bytes))
         return traffic
 

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from amdaie_passes.integers import ceil_div
-from amdaie_passes.kernels.rowwise.kernel import View
+from amdaie_passes.kernels.rowwise.kernel import View, consecutive
 from amdaie_passes.kernels.rowwise.plan import RowTile, RowwisePlan
 from amdaie_passes.target.timing import Timing
 from amdaie_passes.tile import LANES, PerPlan
@@ -49,9 +49,11 @@ class Estimate:
 
     @property
     def staging_cycles(self) -> PerPlan:
-        """An operand that the host has to pad or repeat costs a copy, and ends a submission."""
+        """To pad an operand costs a copy. That holds in a chain too for a result that is a view."""
         kernel, timing, cycles = self.tile.kernel, self.timing, 0
         for view in kernel.views:
+            if view.operand.is_constant or (kernel.is_chained and view in kernel.inputs):
+                continue
             padded = kernel.width % self.tile.span if view.row else self._rows % self.tile.rows
             size = kernel.size(view.operand.loops) * view.operand.element_bytes
             seconds = timing.launch_seconds + size / timing.host_bytes_per_second
@@ -118,13 +120,20 @@ class Estimate:
 
     @property
     def _firmware_cycles(self) -> PerPlan:
-        """Where one view has a stream to itself, its transfers fold into one task."""
-        kernel, timing, tasks = self.tile.kernel, self.timing, 0
-        for side in (kernel.inputs, kernel.results):
-            moving = [view for view in side if view in kernel.results or kernel.depth_of(view)]
-            for view in side:
-                pieces = 1 if view.row else 2 * self.plan.rows
-                folds = (len(moving) == 1) & (self.tile.spans == 1) & bool(view.row)
-                tasks = tasks + pieces * np.where(folds, 1, self._loads(view))
-        each = _TASK_INSTRUCTIONS * timing.instruction_cycles + timing.token_wait_cycles / 2
-        return tasks * self.plan.columns * each
+        """In whole blocks, an operand that has a stream to itself folds into one task."""
+        kernel, tile, plan, timing = self.tile.kernel, self.tile, self.plan, self.timing
+        blocks, tasks = self._trips[0], 0
+        is_ragged = self._rows % (tile.rows * plan.rows * plan.columns) != 0
+        transfers = [pair for run in kernel.runs for pair in consecutive(run)]
+        for view, count in transfers:
+            side = kernel.results if view in kernel.results else kernel.inputs
+            depth, loads = kernel.depth_of(view), self._loads(view)
+            rivals = sum(each in side and kernel.depth_of(each) >= depth for each, _ in transfers)
+            folded = np.where((rivals == 1) & (tile.spans == 1), np.minimum(loads, blocks), loads)
+            # A ragged block has a filler after each object.
+            filled = is_ragged * (depth > 0) * 2 * count * self._objects(view) / blocks
+            pieces = 1 if view.row else 2 * plan.rows * count
+            tasks = tasks + pieces * folded * plan.columns + filled * (plan.columns + 1) / 2
+        return tasks * (
+            _TASK_INSTRUCTIONS * timing.instruction_cycles + timing.token_wait_cycles / 2
+        )

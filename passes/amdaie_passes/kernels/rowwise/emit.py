@@ -21,7 +21,7 @@ from xdsl.ir import SSAValue
 from amdaie_passes.building import Number, Writer, type_of
 from amdaie_passes.kernels.rowwise.body import Slot, Stage, Step
 from amdaie_passes.kernels.rowwise.cost import Estimate
-from amdaie_passes.kernels.rowwise.kernel import Rowwise, View
+from amdaie_passes.kernels.rowwise.kernel import Rowwise, View, consecutive
 from amdaie_passes.kernels.rowwise.plan import REPEATED, RowTile, RowwisePlan
 from amdaie_passes.kernels.rowwise.search import tile_of
 from amdaie_passes.patterns.polynomial import Polynomial, product
@@ -32,7 +32,8 @@ from amdaie_passes.tile import Buffer, Builder, Core, HostArray, loop_sizes
 def emit(array: Builder, kernel: Rowwise, plan: RowwisePlan) -> None:
     tile = tile_of(kernel, plan)
     sizes = loop_sizes(array, kernel.operands) | {REPEATED: tile.rows}
-    staged = [tile.tiling(view).stage(array, sizes) for view in kernel.views]
+    tilings = map(tile.tiling, kernel.views)
+    staged = [each.stage(array, sizes, masked=range(len(each.groups))) for each in tilings]
     rows, *counts = (product(sizes[loop] for loop in group) for group in kernel.nest)
     block = tile.rows * plan.rows * plan.columns
     blocks = array.parameter(array.floor_div(rows + (block - 1), block), "blocks")
@@ -137,12 +138,15 @@ class _Host(_Nest):
                 yield
 
     def _move(self, run: Sequence[View], span: Number, is_result: bool = False) -> None:
-        for view in run:
-            self._transfer(view, span, is_result)
+        """The halves of an operand go in a loop, so that their transfers can fold into one."""
+        for view, count in consecutive(run):
+            with self._array.repeat(count) as number:
+                fixed = [*map(Polynomial.of, view.fixed.values())]
+                fixed[-1:] = [index + number for index in fixed[-1:]]
+                self._transfer(view, [*fixed, *self._indices], span, is_result)
 
-    def _transfer(self, view: View, span: Number, is_result: bool) -> None:
+    def _transfer(self, view: View, outer: Sequence[Number], span: Number, is_result: bool) -> None:
         tile, host = self._tile, self._staged[self._kernel.views.index(view)]
-        outer = [*view.fixed.values(), *self._indices]
         start = sum(map(mul, host.strides, outer), Polynomial.of(0))
         if not view.row:
             self._send_per_row(view, host, start)

@@ -152,6 +152,23 @@ class Rowwise(Kernel):
         return f"{len(self.op.operands)} operands"
 
 
+def consecutive(run: Sequence[View]) -> list[tuple[View, int]]:
+    """Give each view with the count of those from it on that step along its last fixed loop."""
+    found: list[tuple[View, int]] = []
+    for view in run:
+        first, count = found[-1] if found else (view, 0)
+        stepped = {loop: index + count for loop, index in list(first.fixed.items())[-1:]}
+        if (
+            count
+            and stepped
+            and (view.operand, view.fixed) == (first.operand, {**first.fixed, **stepped})
+        ):
+            found[-1] = first, count + 1
+        else:
+            found.append((view, 1))
+    return found
+
+
 def _collapse(operand: Operand, outer: int, inner: int) -> bool:
     """Tell whether one stride serves the operand for both loops."""
     if not operand.varies_with((outer, inner)):
