@@ -5,6 +5,7 @@ import pytest
 from amdaie_flow import Error
 from amdaie_passes import pipeline
 from amdaie_passes.dialects import aie
+from amdaie_passes.distribute.plan import PlanKernels
 from amdaie_passes.editing import ops_in
 from amdaie_passes.settings import CONFIGURATION
 from amdaie_passes.text import parse
@@ -39,7 +40,7 @@ def test_two_kinds_take_turns_on_one_configuration(bench, target):
 )
 def test_each_has_the_whole_array_where_changes_are_rare_or_cheap(length, calls):
     planned = parse(module(Attention(length, length, d=32, h=2), calls))
-    pipeline.STAGES["distribute"][0]().apply(None, planned)
+    PlanKernels().apply(None, planned)
     assert len({each.attributes[CONFIGURATION] for each in planned.ops}) == 2
 
 

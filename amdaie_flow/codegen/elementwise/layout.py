@@ -238,7 +238,9 @@ def _read_rows(type: MemRefType[FixedBitwidthType], indexing: AffineMap) -> Stri
     if indexing != AffineMap.identity(2) or strides is None or strides[1] != 1:
         return None
     pitch = strides[0] if type.get_shape()[0] > 1 else _GROUP
-    return Strips(bits, _GROUP, _GROUP, pitch) if pitch and pitch % _GROUP == 0 else None
+    return (
+        Strips(bits, _GROUP, _GROUP, pitch) if pitch is not None and pitch % _GROUP == 0 else None
+    )
 
 
 def _is_width(width: int) -> bool:

@@ -153,7 +153,7 @@ class _Host(_Nest):
             return
         elements = tile.object_columns(view) * view.interleaved
         count, stride = tile.rows * self._plan.rows, host.strides[-2]
-        has_rows = is_result or view.operand.varies_with(self._kernel.nest[0])
+        has_rows = self._kernel.has_rows(view)
         with self._array.repeat(tile.objects(view)) as number:
             across = (Polynomial.of(span) * tile.objects(view) + number) * elements
             for column in range(self._plan.columns):
@@ -170,7 +170,7 @@ class _Host(_Nest):
     def _send_per_row(self, view: View, host: HostArray, start: Polynomial) -> None:
         """Each core's object begins with a number for each of its rows."""
         tile, plan = self._tile, self._plan
-        has_rows = view.operand.varies_with(self._kernel.nest[0])
+        has_rows = self._kernel.has_rows(view)
         for core in range(plan.columns * plan.rows):
             first = (self._first_row + core * tile.rows) * has_rows
             present = self._present(host.sizes[-1] - first, tile.rows)
@@ -207,6 +207,7 @@ class _Core(_Nest):
         shape = (tile.rows, tile.object_columns(view)) if view.row else (1, tile.rows)
         strides = shape[1] * view.interleaved, view.interleaved
         whole = Buffer("object", view.operand.type.element_type, (shape[0] * strides[0],)).type
+        shape = min(shape[0], tile.held_rows(view)), shape[1]
         first, last = (self._offsets[next(iter(each.slots))] for each in (view, run[-1]))
         apart = (last - first) // max(1, len(run) - 1)
         with core.repeat(len(run)) as member, core.repeat(tile.objects(view)) as number:
@@ -241,4 +242,5 @@ class _Core(_Nest):
         tile = self._tile
         if type_of(held).get_num_dims() == 1:
             return self._core.slice(held, [tile.rows], [1], 0)
-        return self._core.slice(held, [tile.rows, columns], [tile.pitch, 1], 0)
+        pitch = tile.pitch if type_of(held).get_shape()[0] == tile.rows else 0
+        return self._core.slice(held, [tile.rows, columns], [pitch, 1], 0)

@@ -90,6 +90,10 @@ class Rowwise(Kernel):
         others.sort(key=lambda group: -sum(each.varies_with(group) for each in self.operands))
         return [rows, *others]
 
+    def has_rows(self, view: View) -> bool:
+        """Tell whether it differs from one row of a tile to the next."""
+        return view in self.results or view.operand.varies_with(self.nest[0])
+
     def depth_of(self, view: View) -> int:
         """Count the groups of the nest, as far as the last one that moves the view."""
         moves = (n for n, group in enumerate(self.nest, 1) if view.operand.varies_with(group))
@@ -102,7 +106,7 @@ class Rowwise(Kernel):
         for view in self.views:
             readers = tuple(view in self.read_by(stage) for stage in self.stages)
             form = view.operand.type.element_type, len(view.row), tuple(view.slots.values())
-            place = view in self.results, self.depth_of(view), readers
+            place = view in self.results, self.depth_of(view), self.has_rows(view), readers
             runs[place, form, view.column_bytes].append(view)
         return list(runs.values())
 

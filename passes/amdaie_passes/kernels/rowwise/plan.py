@@ -51,6 +51,10 @@ class RowTile:
         """Count the objects of one span."""
         return self.span // self.object_columns(view) if view.row else 1
 
+    def held_rows(self, view: View) -> PerPlan:
+        """An input that is the same for all of a tile's rows arrives for each, but is held once."""
+        return self.rows if self.kernel.has_rows(view) else 1
+
     @cached_property
     def pitch(self) -> PerPlan:
         """Every row of every operand starts a whole vector."""
@@ -59,9 +63,13 @@ class RowTile:
 
     @cached_property
     def buffers(self) -> dict[Slot, Buffer]:
-        tile, vector = (self.rows, self.pitch), (round_up(self.rows, LANES),)
+        vector = (round_up(self.rows, LANES),)
         buffers = {
-            slot: Buffer("tile", view.operand.type.element_type, tile if view.row else vector)
+            slot: Buffer(
+                "tile",
+                view.operand.type.element_type,
+                (self.held_rows(view), self.pitch) if view.row else vector,
+            )
             for run in self.kernel.runs
             for view in run
             for slot in view.slots
