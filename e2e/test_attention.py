@@ -122,8 +122,8 @@ def test_a_mask_goes_as_packets_too(bench):
 @pytest.mark.parametrize(
     ("attention", "reason"),
     [
-        (Attention(32, 32, 32, after=0), "from pass to pass"),
-        (Attention(4, 1500, 32), "too many keys"),
+        (Attention(32, 32, 32, after=0), "from wave to wave"),
+        (Attention(4, 1500, 32), "no plan has waves so short"),
     ],
 )
 def test_packet_says_why_it_cannot_apply(bench, attention, reason):

@@ -21,8 +21,8 @@ def test_a_design_compiles_and_some_edits_of_it_are_refused(name, stage):
     ("name", "stage", "pattern", "replacement", "message"),
     [
         ("attention", "connect", r"offset: \[0\]", "offset: []", "takes one offset"),
-        ("attention", "connect", r"strides: \[256, 8,", "strides: [8, 16,", "not those of memref"),
-        ("attention", "connect", r"512xbf16, 2 :", "512xindex, 2 :", "of a fixed size"),
+        ("attention", "connect", r"strides: \[\d+, 8,", "strides: [8, 16,", "not those of memref"),
+        ("attention", "connect", r"(<\d+x)bf16, 2 :", r"\1index, 2 :", "of a fixed size"),
         ("attention", "distribute", r"axes \[3,", "axes [9,", "one of the source's 5"),
         ("blend", "allocate", r"(to_host = .*?\{)%\w+", r"\1", "a channel at its target"),
         ("blend", None, r"(c_host\[%row, 0\]) \[1,", r"\1 [0,", "but 3 inputs"),

@@ -129,11 +129,11 @@ class Estimate:
             side = kernel.results if view in kernel.results else kernel.inputs
             depth, loads = kernel.depth_of(view), self._loads(view)
             rivals = sum(each in side and kernel.depth_of(each) >= depth for each, _ in transfers)
-            folded = np.where((rivals == 1) & (tile.spans == 1), np.minimum(loads, blocks), loads)
+            folds = (rivals == 1) & (tile.spans == 1)
+            folded: PerPlan = np.where(folds, np.minimum(loads, blocks), loads)
             # A ragged block has a filler after each object.
             filled = is_ragged * (depth > 0) * 2 * count * self._objects(view) / blocks
             pieces = 1 if view.row else 2 * plan.rows * count
             tasks = tasks + pieces * folded * plan.columns + filled * (plan.columns + 1) / 2
-        return tasks * (
-            _TASK_INSTRUCTIONS * timing.instruction_cycles + timing.token_wait_cycles / 2
-        )
+        each = _TASK_INSTRUCTIONS * timing.instruction_cycles + timing.token_wait_cycles / 2
+        return tasks * each
