@@ -410,7 +410,7 @@ def _cache_attentions(draw):
     return Attention(
         i=1,
         j=draw(_any_of(70, 1, 2, 16, 64, 257, 1500)),
-        d=draw(_any_of(64, 64, 32, 96, 128)),
+        d=draw(_any_of(64, 64, 16, 80, 96, 128)),
         h=draw(_any_of(3, 1, 2, 5, 12)),
         g=draw(_any_of(3, 1, 2, 7, 16)),
         axes=draw(_any_of({}, {"mask": "bhgij"}, {"k": "bjhd", "v": "bjhe"})),

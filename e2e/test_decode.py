@@ -77,14 +77,14 @@ def test_what_a_window_hides_never_reaches_the_result(bench):
 
 
 def test_a_kernel_that_does_not_fit_runs_apart_and_the_summary_says_why(bench):
-    attention = Attention(1, 40, d=48)
+    attention = Attention(1, 40, d=40)
     program = compiled(bench, KERNELS[::2], array=(2, 1), attention=attention)
     inputs = attention.draw()
     attention.check(inputs, bench.run(program, inputs, "attention", seeds=[]).outputs)
     print_placement(program.report, Console(file=(summary := io.StringIO())))
     (line,) = (line for line in summary.getvalue().splitlines() if "apart from" in line)
     assert line.startswith("attention")
-    assert line.endswith("do not have one width, a multiple of 32")
+    assert line.endswith("do not have one width, a multiple of 16")
 
 
 @pytest.mark.slow

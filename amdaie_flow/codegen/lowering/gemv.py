@@ -42,8 +42,8 @@ def _axpy(scope: Scope, op: GemvAxpyOp) -> None:
 
 def _matrix(scope: Scope, value: SSAValue) -> MemRef:
     matrix = dense(scope, value, "matrix", 2, (BF16,))
-    if matrix.sizes[1] % gemv.OPERAND.count:
-        raise UnsupportedError(f"the matrix's width must be a multiple of {gemv.OPERAND.count}")
+    if matrix.sizes[1] % gemv.SUMS:
+        raise UnsupportedError(f"the matrix's width must be a multiple of {gemv.SUMS}")
     return matrix
 
 

@@ -5,6 +5,7 @@ A stream brings a core at most four elements a cycle, so these loops are short r
 
 import operator
 from collections.abc import Sequence
+from math import gcd
 
 from amdaie_flow.codegen.elementwise.vector_math.floats import Floats, dot
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
@@ -14,13 +15,14 @@ from amdaie_flow.codegen.elementwise.vector_math.rows import reduce_rows
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.loops import counted_loop
-from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, splat
+from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, join, splat
 from amdaie_flow.codegen.llvm.types import BF16, F32, I16, I32, Value, bytes_of, constant, vector
 from amdaie_flow.codegen.matmul.accumulator import load_accumulator, store_accumulator
 
-OPERAND = vector(32, BF16)
+_OPERAND = vector(32, BF16)
 """One MAC multiplies two of these."""
 SUMS = 16
+"""Widths, and the rows that are summed together, are multiples of this."""
 
 _MACS = {"aie2": "bf.{}16.conf", "aie2p": "I512.I512.ACC1024.bf.{}.conf"}
 _LANE_WISE = 60
@@ -91,7 +93,7 @@ def emit_axpy(
     builder: Builder, matrix: Address, x: Address, accumulator: Address, rows: int, width: int
 ) -> None:
     """A trip takes two rows, since a MAC of aie2 adds two products to each lane."""
-    lanes, item = Lanes(builder, 32 if width % 64 else 64), bytes_of(BF16)
+    lanes, item = Lanes(builder, gcd(width, 64)), bytes_of(BF16)
     with counted_loop(builder, width // lanes.count) as across:
         columns = across.walk(matrix, lanes.count * item)
         place = across.walk(accumulator, lanes.count * bytes_of(F32))
@@ -113,8 +115,13 @@ def _partial_bytes(builder: Builder) -> int:
 
 
 def _operands(builder: Builder, address: Address, width: int) -> list[Value]:
-    starts = range(0, width * bytes_of(BF16), bytes_of(OPERAND))
-    return [builder.load(OPERAND, address + start) for start in starts]
+    """Zeros fill up a last half."""
+    whole, rest = divmod(width, _OPERAND.count)
+    operands = [builder.load(_OPERAND, address + n * bytes_of(_OPERAND)) for n in range(whole)]
+    if rest:
+        half = builder.load(vector(rest, BF16), address + whole * bytes_of(_OPERAND))
+        operands.append(join(builder, [half, constant(half.type, 0.0)]))
+    return operands
 
 
 def _accumulate(
@@ -133,4 +140,4 @@ def _load(lanes: Lanes, address: Address, bits: int) -> Floats:
 
 def _repeated(lanes: Lanes, address: Address) -> Floats:
     whole = splat(lanes.builder, lanes.builder.load(I16, address))
-    return Floats(Ints.of(lanes, 16, [whole] * (lanes.count * 16 // VECTOR_BITS)))
+    return Floats(Ints.of(lanes, 16, [whole] * -(-lanes.count * 16 // VECTOR_BITS)))

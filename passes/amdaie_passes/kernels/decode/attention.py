@@ -30,8 +30,7 @@ from amdaie_passes.tile import LANES, Builder, HostArray, Loops, Operand, Tiling
 from amdaie_passes.tile.builder import Axis
 from amdaie_passes.tile.operand import static_loop_sizes
 
-_WIDTH_MULTIPLE = 32
-_READER_BYTES = 8000
+_READER_BYTES = 6000
 _MERGE_BYTES = 5000
 _CYCLES_PER_SCORE = 12
 """A reader takes about this long for each score, and as long again for every 64 of the width."""
@@ -102,8 +101,8 @@ class CacheAttention(DecodeKernel):
         key, value = self.attention.key, self.attention.value
         if key.is_transposed or value.is_transposed:
             return "its cache is transposed"
-        if self.width != self.size((value.width_loop,)) or self.width % _WIDTH_MULTIPLE:
-            return f"its keys and values do not have one width, a multiple of {_WIDTH_MULTIPLE}"
+        if self.width != self.size((value.width_loop,)) or self.width % LANES:
+            return f"its keys and values do not have one width, a multiple of {LANES}"
         if (mask := self.attention.mask) and not mask.varies_with(self.attention.keys):
             return "its mask is the same for all keys"
         return None if self.heads * self.rows * self.width else "it is empty"

@@ -21,7 +21,7 @@ DECODE_MARK = "amdaie.decode"
 """A kernel with this attribute takes the decode wiring, and not that of its own kind."""
 
 _KIB = 1024
-_OBJECT_BYTES = range(_KIB, 11 * _KIB, _KIB)
+_OBJECT_BYTES = range(_KIB, 10 * _KIB + 1, _KIB // 2)
 _OUTPUT_BYTES = range(8 * _KIB, 32 * _KIB, 8 * _KIB)
 _STACK_BYTES = 3 * _KIB
 

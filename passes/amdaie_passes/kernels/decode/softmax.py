@@ -247,12 +247,9 @@ def _overwrite_outside(
     rows, width = memory.get_shape()
     assert isa(memory.element_type, AnyFloat)
     value = writer.value(arith.ConstantOp(FloatAttr(number, memory.element_type)))
-    for start, end in ((0, first), (stop, rows)):
-        with writer.loop(start, end) as row:
-            part = window(
-                writer,
-                matrix,
-                memref_type(memory.element_type, [width], Level.L1),
-                Polynomial.of(row) * width,
-            )
-            writer.add(FillOp([value], [part], []))
+    # One loop that wraps round takes less program than two.
+    with writer.loop(stop, writer.minimum(first, stop) + rows) as step:
+        is_past = writer.value(arith.CmpiOp(step, writer.index(rows), "sge"))
+        row = writer.value(arith.SelectOp(is_past, writer.index(Polynomial.of(step) - rows), step))
+        part = memref_type(memory.element_type, [width], Level.L1)
+        writer.add(FillOp([value], [window(writer, matrix, part, Polynomial.of(row) * width)], []))
