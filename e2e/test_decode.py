@@ -9,6 +9,7 @@ from rich.console import Console
 
 from amdaie_flow.reporting.summary import print_placement
 from e2e.attentions import Attention, design
+from e2e.chains import Chain
 from e2e.harness import Bench, npu_rows
 from e2e.projections import Projection
 from e2e.rows import Rows, rms_norm, rotated
@@ -93,3 +94,9 @@ def test_programs_that_overflow_a_core_take_another_configuration(bench):
     rows = compiled(bench, [KERNELS[0], *kernels], array=(2, 1)).report["dispatches"]
     assert len({row["configuration"] for row in rows}) > 1
     assert any("a core's program for decode would take" in (row["apart"] or "") for row in rows)
+
+
+@pytest.mark.slow
+def test_a_whole_layer_is_one_submission_on_one_configuration(bench):
+    layer = "rms_norm", "attention", "layer_norm", "mlp"
+    Chain("npu1", "4x2", 1, 96, 160, (2, 2, 32), layer).check(bench)
