@@ -5,6 +5,9 @@ core { await_start             ->    core { use_lock(%started, AcquireGreaterOrE
 npu.start(%program, %k)              npu.start(%program, %k) buffers(%parameters) locks(%started)
 """
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
 from xdsl.context import Context
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import IndexType, ModuleOp, i32
@@ -41,12 +44,26 @@ class AssignRtpBuffers(ModulePass):
                     acquire = amdaie.UseLockOp(locks[number], amdaie.LockAction.ACQUIRE_AT_LEAST)
                     Rewriter.replace_op(wait, acquire)
                 _load_parameters(core, buffers[number], words)
+            groups = _started_together(buffers, starts)
             for start in starts:
-                busy = [
-                    n for n in buffers if n not in (start.idle.get_values() if start.idle else ())
-                ]
-                ends = [buffers[n] for n in busy], [locks[n] for n in busy]
-                Rewriter.replace_op(start, amdaie.StartOp(start.values, *ends))
+                ends = (
+                    ([buffers[n] for n in group], [locks[n] for n in group])
+                    for group in groups
+                    if _starts(start, group[0])
+                )
+                Rewriter.replace_op(start, [amdaie.StartOp(start.values, *each) for each in ends])
+
+
+def _starts(start: amdaie.StartOp, core: int) -> bool:
+    return start.idle is None or core not in start.idle.get_values()
+
+
+def _started_together(cores: Iterable[int], starts: Sequence[amdaie.StartOp]) -> list[list[int]]:
+    """Each group gets a start of its own, which may be issued while other groups still work."""
+    groups = defaultdict(list)
+    for core in cores:
+        groups[tuple(_starts(start, core) for start in starts)].append(core)
+    return list(groups.values())
 
 
 def _load_parameters(core: amdaie.CoreOp, buffer: SSAValue, words: int) -> None:

@@ -7,6 +7,7 @@ The firmware pays for every token that it takes, so there are few. Transfers tha
 other become one task. Only a task that is waited for issues a token, and that token also stands for
 the tasks before it. A kernel waits for its results, but leaves its reads to a later wait. Before it
 waits, it queues those reads of the next kernels that do not depend on it, such as their weights.
+It also starts the cores that are idle until their kernel, and takes the tokens that will be needed.
 """
 
 from collections import Counter, defaultdict, deque
@@ -84,9 +85,11 @@ class _Task:
     is_pushed: bool = False
 
 
-class _Start(NamedTuple):
+@dataclass(eq=False)
+class _Start:
     cores: StartCores
     origin: tuple[int, int]
+    is_early: bool = False
 
 
 _Step = _Task | _Start | Instruction
@@ -146,10 +149,11 @@ class _Queues:
                     ordered.append(self._wait(step.channel, count))
                 positions[step] = position
                 ordered += [] if step.is_pushed else [self._push(step)]
-            else:
+            elif not (isinstance(step, _Start) and step.is_early):
                 ordered.append(step)
             latest[_channel_of(step)] = position
         ordered += self._prefetch(steps, later)
+        ordered += _early_starts(steps, later)
         results = self.drain(Direction.S2MM)
         self.last_results = len(results)
         return [*ordered, *results]
@@ -173,6 +177,12 @@ class _Queues:
                 done, is_full = sum(map(self._is_done, queue)), len(queue) == self._depth
                 if (is_full and not done) or any(map(task.place.meets, written)):
                     closed.add(task.channel)
+                    # The rest must wait, but their BDs can be freed while the firmware is idle.
+                    left = sum(
+                        each.channel == task.channel and not each.is_pushed for each in reads
+                    )
+                    if done and len(queue) + left > self._depth:
+                        ordered.append(self._wait(task.channel, done))
                     continue
                 ordered += [self._wait(task.channel, done)] if is_full else []
                 ordered.append(self._push(task))
@@ -209,6 +219,16 @@ class _Queues:
         *_, last = (self._unfinished[channel].popleft() for _ in range(count))
         last.issues_token = True
         return TokenWait(*channel)
+
+
+def _early_starts(steps: Sequence[_Step], later: Sequence[Sequence[_Step]]) -> Iterator[_Start]:
+    """A core that no unfinished kernel uses has read its last parameters, and can take the next."""
+    busy = {core for step in steps if isinstance(step, _Start) for core in step.cores.rtp_buffers}
+    for start in (step for kernel in later for step in kernel if isinstance(step, _Start)):
+        if not start.is_early and busy.isdisjoint(start.cores.rtp_buffers):
+            start.is_early = True
+            yield start
+        busy.update(start.cores.rtp_buffers)
 
 
 def _written(steps: Sequence[_Step]) -> set[Place]:
