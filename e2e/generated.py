@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from amdaie_flow.options import CONNECTIONS
 from amdaie_passes.settings import ConnectionsWarning
 from e2e.attentions import Attention, design
+from e2e.chains import chains
 from e2e.graphs import SPELLINGS, SpelledAttention, saved
 from e2e.harness import npu_rows, relative_error
 from e2e.prefills import Prefill, calling_module
@@ -470,5 +471,6 @@ KINDS = {
     "paged": paged_programs(),
     "rows": row_programs(),
     "tokens": token_programs(),
+    "chains": chains(),
     "weights": weight_programs(),
 }

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import hypothesis
 
+from e2e.chains import Chain
 from e2e.generated import (
     KINDS,
     SETTINGS,
@@ -28,9 +29,13 @@ from e2e.harness import Bench
 
 _DRAWS_FOR_EACH = 4
 """Hypothesis follows each new program with variations of it, and those are passed over."""
-_MIXTURE = ["products"] * 4 + ["attention"] * 2 + ["graphs", "paged", "rows", "tokens", "weights"]
+_MIXTURE = (
+    ["products"] * 4
+    + ["attention"] * 2
+    + ["graphs", "paged", "rows", "tokens", "chains", "weights"]
+)
 
-Program = Products | Attentions | Graph | Paged | RowKernels | Tokens | Weights
+Program = Products | Attentions | Graph | Paged | RowKernels | Tokens | Chain | Weights
 
 
 def _generate(kinds: list[str], count: int, seed: int) -> list[Program]:

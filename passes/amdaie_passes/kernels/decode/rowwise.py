@@ -112,12 +112,9 @@ class TokenRowwise(DecodeKernel):
         return {"relay": _READER_BYTES}
 
     def emit(self, array: Builder, plan: DecodePlan) -> None:
-        kernel, program, step, rows = (
-            self.rowwise,
-            self._program,
-            self._step(plan),
-            self._rows(plan),
-        )
+        kernel, program = self.rowwise, self._program
+        step, rows = self._step(plan), self._rows(plan)
+        chain, place = divmod(plan.vector_core, plan.vector_cores)
         waves, sizes = ceil_div(self._sizes[0], step), loop_sizes(array, self.operands)
         tilings = map(self._tiling, kernel.views)
         staged = [each.stage(array, sizes, masked=[len(each.groups) - 1]) for each in tilings]
@@ -127,33 +124,25 @@ class TokenRowwise(DecodeKernel):
         with array.waves([waves], ceil(self.cycles(plan) / waves)) as (wave,):
             first = wave * step if waves > 1 else Polynomial.of(0)
             count = array.minimum(Polynomial.of(self._sizes[0]) - first, step)
-            pieces = [
-                self._piece(*each, first, count) for each in zip(kernel.views, staged, strict=True)
-            ]
-            chain, place = divmod(plan.vector_core, plan.vector_cores)
+            views = zip(kernel.views, staged, strict=True)
+            pieces = [self._piece(view, host, first, count) for view, host in views]
             program.fetch(array, plan, chain, rows, pieces[: len(kernel.inputs)])
             program.store(array, plan.vector_core, rows, pieces[len(kernel.inputs) :])
-            for core in array.cores():
-                if (
-                    core["chain"] != chain
-                    or not -1 <= (own := core["link"] - plan.readers) <= place
-                ):
-                    continue
-                if own == place:
-                    program.run(Link(core, plan), given_rows)
-                elif own < 0:
+            for core in (each for each in array.cores() if each["chain"] == chain):
+                past_readers = core["link"] - plan.readers
+                if past_readers == -1:
                     Link(core, plan).take(bursts * BURST_BYTES, None, sends=True)
-                else:
+                elif 0 <= past_readers < place:
                     Link(core, plan).forward(bursts * BURST_BYTES)
+                elif past_readers == place:
+                    program.run(Link(core, plan), given_rows)
 
     def _tiling(self, view: View) -> Tiling:
         """The fixed loops come first, then the rows, and the columns."""
         groups = [*((loop,) for loop in view.fixed), *self._groups, view.row]
         groups = [group if view.operand.varies_with(group) else () for group in groups]
-        word = (
-            self._word * view.interleaved if view.row else max(1, WORD_BYTES // view.column_bytes)
-        )
-        return Tiling(view.operand, groups, [*[1] * (len(groups) - 1), word])
+        columns = self._word if view.row else max(1, WORD_BYTES // view.column_bytes)
+        return Tiling(view.operand, groups, [*[1] * (len(groups) - 1), columns * view.interleaved])
 
     def _piece(self, view: View, host: HostArray, first: Polynomial, count: Polynomial) -> Piece:
         fixed = sum(map(mul, host.strides, view.fixed.values()), Polynomial.of(0))
