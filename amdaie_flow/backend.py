@@ -1,4 +1,4 @@
-"""From routed devices to bytes: a PDI and core IR for each, and each kernel's transfers."""
+"""Turns each routed device into a PDI and core IR, and each kernel into its transfers."""
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from amdaie_flow import files
+from amdaie_flow.frontend.onnx_data import external_files
 from amdaie_flow.options import Options
 from amdaie_flow.runtime.parameters import scoped_archives
 from amdaie_passes.errors import Error
@@ -16,8 +17,10 @@ _ARTIFACTS = ("aie.mlir", "design.pdi", "design.xclbin", "insts.bin", "symbols.j
 def check_distinct(
     options: Options, *, reads: Sequence[str | Path], writes: Sequence[str | Path | None] = ()
 ) -> None:
-    """The archives and the artifacts that `options` name count too."""
+    """The archives and artifacts that `options` name count too, as do an ONNX model's weights."""
     used = [*reads, *(path for _, path in scoped_archives(options.parameters))]
+    if any(os.path.lexists(path) for path in filter(None, (*writes, options.artifacts))):
+        used += (weights for path in reads for weights in external_files(path))
     for path in filter(None, writes):
         if any(files.is_same(path, each) for each in used):
             raise Error(f"cannot write {path}: the command also uses it for something else")

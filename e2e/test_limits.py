@@ -80,7 +80,7 @@ def test_run_time_sizes_past_the_limits_are_errors_and_the_program_lives_on(benc
     product = matmul(5, 3, 7, "i8", dynamic="mkn")
     program = bench.compile(product.mlir(), array="1x1")
     for size in [2**24, 2**31]:
-        with pytest.raises(Error, match=f"out of memory for a tensor of {4 * size**2:,} bytes"):
+        with pytest.raises(Error, match="more than 200,000 transfers"):
             program.run("main", [np.zeros((size, 0), np.int8), np.zeros((0, size), np.int8)])
     with monkeypatch.context() as patch, pytest.raises(Error, match="more than 4 transfers"):
         patch.setattr(unroll, "MAX_TASKS", 4)

@@ -10,6 +10,7 @@ from typing import Literal
 import chardet
 
 from amdaie_flow import files
+from amdaie_flow.frontend import onnx_data
 from amdaie_flow.frontend.limits import MAX_FILE_BYTES, MAX_NESTING
 from amdaie_passes.errors import Error
 
@@ -67,8 +68,7 @@ def read_source(path: str | Path | Source) -> Source:
     content = _read_standard_input() if path == "-" else _read_file(Path(path))
     if content.startswith(BYTECODE_MAGIC):
         return Source(name, "bytecode", content)
-    # A model starts with its ir_version: field 1, a small number.
-    if re.match(rb"\x08[\x01-\x40][\x12\x1a\x22\x28\x32\x3a\x42]", content):
+    if onnx_data.MAGIC.match(content):
         return Source(name, "onnx", content, Path(path).parent.absolute())
     for start, explanation in _OTHER_FORMATS.items():
         if re.match(start, content[:512], re.DOTALL):

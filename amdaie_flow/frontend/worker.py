@@ -1,5 +1,6 @@
 """The process in which IREE's compiler runs. It answers one request."""
 
+import gc
 import os
 import pickle
 import sys
@@ -15,6 +16,7 @@ from amdaie_flow.frontend.diagnostics import OpError, error_at, label_ops, line_
 from amdaie_flow.frontend.equal_sizes import constrain_sizes, simplify_sizes
 from amdaie_flow.frontend.error_functions import keep_error_functions
 from amdaie_flow.frontend.host.finishing import finish
+from amdaie_flow.frontend.host.joining import outline_joins
 from amdaie_flow.frontend.messages import Finish, HostModule, Kernels, Partition, Request, Wrap
 from amdaie_flow.frontend.onnx_import import import_onnx
 from amdaie_flow.frontend.paged_on_cpu import expand_paged_calls
@@ -89,6 +91,8 @@ def _partition(request: Partition) -> Iterator[Kernels | HostModule]:
         correct(module, Stage.HOST)
         if request.widen:
             widen_to_f32(module)
+        if not options.is_for_plugin:
+            outline_joins(module)
         session.run_phases(_LINALG, _DISPATCHES)
         cpu.note_dispatches(calls, module)
         dispatches = tuple(calls.table())
@@ -137,6 +141,7 @@ def _answers(request: Request, name: str) -> Iterator[object]:
 
 
 def _main(name: str) -> None:
+    gc.set_threshold(200_000)  # The recognisers make many small objects, and few cycles.
     # The answers get the standard output to themselves; what IREE prints goes to the log.
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as answers:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

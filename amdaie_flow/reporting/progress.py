@@ -1,4 +1,4 @@
-"""A sign of life during long work."""
+"""Shows a sign of life during long work."""
 
 import sys
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 @contextmanager
 def progress(activity: str, *, quiet: bool = False) -> Iterator[None]:
-    """Shown on a terminal only, and erased afterwards."""
+    """It shows on a terminal only, and is erased afterwards."""
     if quiet or not sys.stderr.isatty():
         yield
         return

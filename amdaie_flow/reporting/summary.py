@@ -1,4 +1,4 @@
-"""What the commands say about a module and about a run."""
+"""The commands print this about a module and about a run."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _UNWRAPPED = 10_000
 
 
 def print_placement(report: Report, console: Console) -> None:
-    """What went where, and why."""
+    """Prints what went where, and why."""
     rows = report["dispatches"]
     if not console.is_terminal:
         console.width = _UNWRAPPED

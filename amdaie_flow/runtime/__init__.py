@@ -1,1 +1,1 @@
-"""Everything that runs a compiled module: its stored form, its host part and its devices."""
+"""This package stores a compiled module, and runs its host part and its chains on a device."""

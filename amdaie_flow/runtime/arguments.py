@@ -12,7 +12,7 @@ from amdaie_passes.errors import Error
 
 
 def checked_inputs(signature: Signature, inputs: Sequence[ArrayLike]) -> list[NDArray[Any]]:
-    """The inputs as arrays of exactly the declared types. No value is converted."""
+    """Gives the inputs as arrays of exactly the declared types. No value is converted."""
     if not isinstance(inputs, Sequence) or isinstance(inputs, str | bytes):
         raise Error(f"the inputs must be a list of arrays, not {type(inputs).__name__}")
     check_count(signature, len(inputs))
@@ -40,7 +40,7 @@ def check_count(signature: Signature, count: int) -> None:
 
 
 def type_of(array: NDArray[Any]) -> str:
-    """As iree-run-module spells it: `4x128xbf16`."""
+    """Spells it as iree-run-module does: `4x128xbf16`."""
     names = (name for name, dtype in DTYPES.items() if dtype == array.dtype)
     return "x".join((*map(str, array.shape), next(names, str(array.dtype))))
 

@@ -24,14 +24,14 @@ class Argument:
 
     element_type: str
     source: int | None
-    """Which of the call's buffers it views. None for a result that starts out undefined."""
+    """It views this one of the call's buffers. A result that starts out undefined has none."""
     is_result: bool
     """A result goes back to the host module. It is any `source`, with this view overwritten."""
     offset: int | None
     sizes: tuple[int | None, ...]
     strides: tuple[int | None, ...]
     loops: tuple[int | None, ...]
-    """For each size, the loop that it bounds, if known. Sizes of one loop must agree."""
+    """Each size bounds this loop, if that is known. Sizes of one loop must agree."""
     result: int | None = None
     """A result views this one of the returned buffers. None stands for the next, as a whole.
 
@@ -49,11 +49,11 @@ class Dispatch:
     kind: Kind
     placement: Literal["npu", "cpu"]
     reason: str | None
-    """Why it is on the CPU, and what the user could change."""
+    """This says why it is on the CPU, and what the user could change."""
     kernel: str | None
-    """The name of its kernel in the executable, if it is on the NPU."""
+    """On the NPU, it runs the executable's kernel of this name."""
     static_macs: int | None
-    """The dense multiply-accumulate count."""
+    """This is the dense multiply-accumulate count."""
     arguments: tuple[Argument, ...] = ()
     definition: str | None = None
     """A kernel of the tile language has this on the CPU, where NumPy runs it."""
@@ -78,7 +78,7 @@ class Dispatch:
         return len(set(self.results) - {None})
 
     def filled(self, numbers: Iterable[int]) -> tuple[int, list[Pattern[int]]]:
-        """The MAC count and each argument's layout, given the numbers of one call."""
+        """Gives the MAC count and each argument's layout, given the numbers of one call."""
         rest = iter(numbers)
 
         def fill(static: int | None) -> int:

@@ -1,4 +1,4 @@
-"""What the back end makes: the array's configurations, and the kernels that run on them."""
+"""The back end makes the array's configurations, and the kernels that run on them."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ class Configuration:
     """The state that the array is put into once, and keeps for any number of launches."""
 
     pdi: bytes
-    """Everything but the cores' programs."""
+    """It holds everything but the cores' programs."""
     cores: Mapping[Tile, CoreProgram]
     elfs: Mapping[Tile, bytes] = field(default_factory=dict)
-    """Each core's linked program; empty if Peano was not there when compiling."""
+    """Each core has its linked program here, if Peano was there when compiling."""
 
     @cached_property
     def hash(self) -> str:
-        """Equal for configurations that behave alike, linked or not."""
+        """It is equal for configurations that behave alike, linked or not."""
         digest = hashlib.sha256(self.pdi)
         for tile, core in sorted(self.cores.items()):
             identity = (tuple(tile), core.ir, sorted(core.symbols.items()), core.stack_bytes)
@@ -36,7 +36,7 @@ class Configuration:
         return digest.hexdigest()[:16]
 
     def xclbin(self, target: Target) -> bytes:
-        """What an NPU takes. Every core must be linked: one without a program hangs the device."""
+        """An NPU takes this. Every core must be linked: one without a program hangs the device."""
         programs = [
             write
             for tile in sorted(self.cores)
@@ -51,9 +51,9 @@ class Kernel:
 
     name: str
     configuration: int
-    """Its place in `Executable.configurations`."""
+    """This is its place in `Executable.configurations`."""
     connections: str | None
-    """How a third operand reaches the cores: `combine`, `packet` or `reprogram`."""
+    """A third operand reaches the cores by `combine`, `packet` or `reprogram`."""
     program: TransferProgram
     apart: str | None = None
     """This says why a kernel of decode does not share the configuration of the others."""

@@ -1,4 +1,4 @@
-"""What a forked child may still use. It inherits the parent's objects, but none of its threads."""
+"""A forked child inherits the parent's objects, but none of its threads."""
 
 import ctypes
 import os

@@ -54,7 +54,7 @@ iree._binding.disable_leak_checker()
 
 
 class Host:
-    """A loaded host module. Its globals keep their values from call to call."""
+    """A loaded host module's globals keep their values from call to call."""
 
     def __init__(self, container: Container, parameters: Sequence[str | Path] = ()) -> None:
         """`parameters` are weight archives, each `FILE` or `SCOPE=FILE`."""
@@ -82,7 +82,7 @@ class Host:
 
     @property
     def is_inherited(self) -> bool:
-        """Whether it was loaded before a fork, which left its threads behind."""
+        """Tells whether it was loaded before a fork, which left its threads behind."""
         return self._process != os.getpid()
 
     @property
@@ -90,6 +90,12 @@ class Host:
         return not self._is_linked or self.linkage.has_state or bool(self.linkage.states)
 
     def read_weight(self, value: Value) -> Bytes:
+        if value.parts:
+            joined, column = np.empty(value.size, np.uint8).reshape(value.rows, -1), 0
+            for part in value.parts:
+                matrix = self.read_weight(part).reshape(value.rows, -1)
+                joined[:, column : (column := column + matrix.shape[1])] = matrix
+            return joined.reshape(-1)
         if value.parameter is not None:
             return self._archives.read(value.parameter)
         if value.offset is not None:
@@ -153,7 +159,7 @@ def _driver(name: str, process: int) -> _Driver:
 
 
 class _Server:
-    """The module `amdaie`. It holds no reference to the context, which holds one to it."""
+    """This is the module `amdaie`. It holds no reference to the context, which holds one to it."""
 
     def __init__(self, device: iree.HalDevice) -> None:
         self._device = device
@@ -248,7 +254,7 @@ def _allocate(
 
 
 def _mapped(buffer: iree.HalBuffer, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """The buffer's own memory, flat."""
+    """Gives the buffer's own memory, flat."""
     if not (count := buffer.byte_length() // dtype.itemsize):
         return np.empty(0, dtype)
     content: NDArray[Any] = buffer.map().asarray([count * dtype.itemsize], np.dtype(np.uint8))

@@ -16,7 +16,7 @@ def failing_as(what: str) -> Iterator[None]:
 
 
 def _cause(status: str) -> str:
-    """IREE's message without its source position, its code and its stack."""
+    """Gives IREE's message without its source position, its code and its stack."""
     line = status.strip().partition("\n")[0]
     cause = re.sub(r"^.*?\b[A-Z_]{6,}; ", "", line).split("; while ")[0].rstrip("; ")
     is_about_weights = re.search(r"parameter|provider", cause)

@@ -250,7 +250,8 @@ class Planner:
         return self._copies[key]
 
     def _constant(self, region: Region, tensors: Sequence[Tensor]) -> Block:
-        key = region.recipe, region.size, *(tensor.constant for tensor in tensors)
+        recipe = region.recipe.squeezed() if isinstance(region.recipe, Padded) else region.recipe
+        key = recipe, region.size, *(tensor.constant for tensor in tensors)
         if (block := self.memory.constants.get(key)) is not None:
             return block
         if key not in (new := self._layout.new_constants):

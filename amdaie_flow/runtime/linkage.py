@@ -18,7 +18,7 @@ SETTLE = "__amdaie_settle"
 class Value:
     """This says where the bytes of a constant are, or the first bytes of a state.
 
-    With none of the three, a state starts as zeros, and the host module passes a constant.
+    With only a size, a state starts as zeros, and the host module passes a constant.
     """
 
     size: int
@@ -27,6 +27,9 @@ class Value:
     parameter: Parameter | None = None
     splat: str | None = None
     """They repeat these bytes, which are in hex."""
+    parts: tuple["Value", ...] = ()
+    """They are those of these matrices, side by side. Each has `rows` rows."""
+    rows: int = 1
 
     @property
     def is_zero(self) -> bool:
@@ -82,4 +85,5 @@ def _chain(fields: dict[str, Any]) -> Chain:
 
 def _value(fields: dict[str, Any]) -> Value:
     parameter = fields["parameter"] and Parameter(**fields["parameter"])
-    return Value(fields["size"], fields["offset"], parameter, fields["splat"])
+    joining = tuple(map(_value, fields["parts"])), fields["rows"]
+    return Value(fields["size"], fields["offset"], parameter, fields["splat"], *joining)

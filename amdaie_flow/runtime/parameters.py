@@ -1,4 +1,4 @@
-"""Weight archives, as users name them: `FILE` or `SCOPE=FILE`."""
+"""Users name a weight archive as `FILE` or `SCOPE=FILE`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 from amdaie_passes.errors import Error
 
 _DEFAULT_SCOPES = ("", "model")
-"""No scope, and the one that iree-turbine and iree-import-onnx write."""
+"""These are no scope, and the one that iree-turbine and iree-import-onnx write."""
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,9 @@ class Parameter:
     scope: str
     key: str
     type: str
-    """Its shape and element type, for messages."""
+    """Messages give this as its shape and element type."""
     size: int
-    """In bytes."""
+    """This counts bytes."""
     offset: int | None = None
     """If the weight is only a part of the archive's entry, it starts at this byte."""
 

@@ -89,7 +89,7 @@ class _Module:
 
 
 def serve(stream: BufferedRWPair, device: str) -> None:
-    """Until the plugin is unloaded. One tool may load several modules."""
+    """Serves until the plugin is unloaded. One tool may load several modules."""
     modules: dict[bytes, _Module] = {}
     for call in _calls(stream):
         try:

@@ -1,4 +1,4 @@
-"""A compiled module, and running it."""
+"""A `Program` holds a compiled module, and runs it."""
 
 import threading
 from collections.abc import Sequence
@@ -30,11 +30,11 @@ if TYPE_CHECKING:
 class Result:
     outputs: list[NDArray[Any]]
     report: dict[str, Any]
-    """What `amdaie-run --report` writes as JSON."""
+    """`amdaie-run --report` writes this as JSON."""
 
     @property
     def device(self) -> str:
-        """The device that ran it: `emulator` or `npu`."""
+        """Names the device that ran it: `emulator` or `npu`."""
         return str(self.report["device"])
 
 
@@ -64,7 +64,7 @@ class _Run:
 
 
 class Program:
-    """A compiled module, from `compile` or `load`."""
+    """`compile` and `load` give a module in this form."""
 
     def __init__(self, vmfb: bytes | Blob, parameters: Sequence[str | Path] = ()) -> None:
         self._container = Container(vmfb if isinstance(vmfb, Blob) else Blob(vmfb))
@@ -77,12 +77,12 @@ class Program:
 
     @property
     def functions(self) -> list[str]:
-        """The names that `run` takes."""
+        """`run` takes these names."""
         return [signature.name for signature in self._contents.signatures]
 
     @property
     def report(self) -> dict[str, Any]:
-        """What went where. The keys are those of a run's report; what only a run knows is None."""
+        """Tells what went where, with a run's keys. What only a run knows is None."""
         return static_report(self._executable, self._contents.dispatches)
 
     def save(self, path: str | Path) -> None:
@@ -121,6 +121,9 @@ class Program:
         check_runnable(self)
         signature = signature_of(self, function)
         arrays = checked_inputs(signature, inputs)
+        is_on_npu = self._device is not None and self._device[0].name == "npu"
+        if device == "auto" and is_on_npu and trace is None:
+            device = "npu"  # Looking for it again would take longer than a small model does.
         name = choose_device(device, needs_emulator=trace is not None)
         if not isinstance(seed, Integral):
             raise Error(f"seed must be a whole number, not {seed!r}")
@@ -194,7 +197,7 @@ def vmfb_of(program: Program) -> bytes:
 
 
 def signature_of(program: Program, function: str | None) -> Signature:
-    """Without a name, that of the only function, or else of `main`."""
+    """Without a name, gives that of the only function, or else of `main`."""
     signatures = {signature.name: signature for signature in program._contents.signatures}
     if function is None and len(signatures) == 1:
         return next(iter(signatures.values()))

@@ -1,4 +1,4 @@
-"""Memory that stays on the device between calls. An array is known to lie in it by its address."""
+"""An allocation stays on the device between calls. An array's address shows if it lies in one."""
 
 from collections.abc import Iterator
 from threading import Lock
@@ -75,7 +75,7 @@ _registering = Lock()
 
 
 def place_of(array: NDArray[Any]) -> Place | None:
-    """None unless the array lies on the device, contiguous and aligned."""
+    """Gives None unless the array lies on the device, contiguous and aligned."""
     if not array.size or not array.flags.c_contiguous or array.ctypes.data % ALIGNMENT:
         return None
     with _registering:

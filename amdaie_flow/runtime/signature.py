@@ -1,4 +1,4 @@
-"""What a function of the user's program takes and returns."""
+"""A signature says what a function of the user's program takes and returns."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -50,18 +50,18 @@ DTYPES = _Dtypes()
 @dataclass(frozen=True)
 class ValueType:
     element_type: str
-    """A key of `DTYPES`."""
+    """This is a key of `DTYPES`."""
     shape: tuple[int | None, ...]
-    """None for a dynamic size."""
+    """A dynamic size is None."""
     is_scalar: bool = False
-    """A plain number in the program. In Python it is an array of shape () all the same."""
+    """It is a plain number in the program, and in Python an array of shape ()."""
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return DTYPES[self.element_type]
 
     def __str__(self) -> str:
-        """As iree-run-module spells it: `?x128xbf16`."""
+        """Spells it as iree-run-module does: `?x128xbf16`."""
         sizes = ("?" if size is None else str(size) for size in self.shape)
         return "x".join((*sizes, self.element_type))
 
@@ -95,7 +95,7 @@ class Signature:
     size_rules: tuple[SizeRule, ...] = ()
     """The exporter traced the model on these assumptions."""
     structure: str | None = None
-    """How nested arguments and results map to these flat ones, as `pytorch.structure` writes it."""
+    """This maps nested arguments and results to the flat ones, as `pytorch.structure` says."""
     paged_inputs: tuple[tuple[int, ...], ...] = ()
     """These inputs are a paged prefill's q, k_codes, block_table, prefix_length and any starts."""
 

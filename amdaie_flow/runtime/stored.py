@@ -35,7 +35,7 @@ class Contents:
     dispatches: Sequence[Dispatch]
     signatures: Sequence[Signature]
     runtime: str = "amdaie"
-    """What the host module was made for: `amdaie`, or `iree` with the executable plugin."""
+    """The host module was made for `amdaie`, or `iree` with the executable plugin."""
 
 
 def encode(contents: Contents) -> bytes:

@@ -147,7 +147,7 @@ def check_outputs(spellings: Sequence[str], signature: Signature) -> None:
 
 
 def output_files(spellings: Sequence[str]) -> list[str]:
-    """Each file once, however many results go into it."""
+    """Gives each file once, however many results go into it."""
     paths = [each[1:] for each in spellings if each.startswith(("@", "+"))]
     return list({os.path.realpath(path): path for path in paths}.values())
 

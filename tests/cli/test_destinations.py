@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from amdaie_flow.destinations import check_distinct
@@ -34,6 +35,16 @@ def folder(tmp_path, monkeypatch):
 def test_a_clash_is_refused(reads, writes):
     with pytest.raises(Error, match=r"also uses it|would overwrite"):
         check_distinct(Options(artifacts="out"), reads=reads, writes=writes)
+
+
+def test_an_onnx_models_external_weights_are_among_its_inputs():
+    weight = onnx.numpy_helper.from_array(np.ones(1024, np.float32), "w")
+    model = onnx.helper.make_model(onnx.helper.make_graph([], "g", [], [], [weight]))
+    Path("sub").mkdir()
+    onnx.save(model, "sub/model.onnx", save_as_external_data=True, location="weights.bin")
+    check_distinct(Options(), reads=["sub/model.onnx"], writes=["model.mlir"])
+    with pytest.raises(Error, match="also uses it"):
+        check_distinct(Options(), reads=["sub/model.onnx"], writes=["sub/weights.bin"])
 
 
 def test_a_device_takes_any_number_of_outputs(amdaie):

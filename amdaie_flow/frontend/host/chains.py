@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from iree.compiler import ir
 
 from amdaie_flow.frontend.host.globals import LOAD, STORE, Globals, global_of
+from amdaie_flow.frontend.host.joining import is_join
 from amdaie_flow.frontend.host.launches import (
     Launch,
     erase_unused_views,
@@ -46,12 +47,16 @@ def form_chains(
     return chains
 
 
+def _is_pure(op: ir.Operation) -> bool:
+    return op.name.startswith(_PURE) or op.name in _PURE_OPS or is_join(op)
+
+
 def _stretches(block: ir.Block) -> Iterator[tuple[list[ir.Operation], ir.Operation]]:
     """Nothing moves across a loop, a branch or a call. Each comes with the ops before it."""
     *ops, terminator = ops_in(block) or [None]
     stretch: list[ir.Operation] = []
     for op in ops:
-        is_ours = is_call_of(op, LAUNCH) or is_call_of(op, NOTE)
+        is_ours = is_call_of(op, LAUNCH) or is_call_of(op, NOTE) or is_join(op)
         if len(op.regions) or (op.name == "util.call" and not is_ours):
             yield stretch, op
             stretch = []
@@ -135,7 +140,7 @@ class _Stretch:
                 for note in notes:  # A note goes with the dispatch that it announces.
                     self._levels[note] = max(level, self._levels[note])
                 notes = []
-            elif launch is None and not (op.name.startswith(_PURE) or op.name in _PURE_OPS):
+            elif launch is None and not _is_pure(op):
                 floor = level
             self._levels[op] = level
 

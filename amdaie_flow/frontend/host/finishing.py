@@ -7,6 +7,7 @@ from amdaie_flow.frontend.fallbacks import add_fallbacks
 from amdaie_flow.frontend.host.chains import form_chains
 from amdaie_flow.frontend.host.cpu_check import add_cpu_check
 from amdaie_flow.frontend.host.globals import Globals
+from amdaie_flow.frontend.host.joining import hide_joins
 from amdaie_flow.frontend.host.settling import add_settling, is_state
 from amdaie_flow.frontend.parameters import parameters_in
 from amdaie_flow.frontend.plugin_calls import call_plugin
@@ -22,6 +23,7 @@ _FLOW, _HAL = "flow", "hal"
 def finish(session: Session, dispatches: Sequence[Dispatch], plugin_payload: bytes | None) -> bytes:
     """With a `plugin_payload`, the module is for IREE's own tools."""
     module = session.module
+    hide_joins(module)
     if plugin_payload is not None:
         correct(module, Stage.FLOW)
         call_plugin(module, dispatches, plugin_payload)

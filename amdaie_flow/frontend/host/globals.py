@@ -7,9 +7,11 @@ global becomes resident state if kernels read or write it, unless the CPU update
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from iree.compiler import ir, passmanager
 
+from amdaie_flow.frontend.host.joining import is_join, rows_of
 from amdaie_flow.frontend.host.launches import (
     erase_unused_views,
     has_uses,
@@ -19,7 +21,7 @@ from amdaie_flow.frontend.host.launches import (
 )
 from amdaie_flow.frontend.parameters import parameter_of, tensor_bytes
 from amdaie_flow.frontend.partition.calls import LAUNCH
-from amdaie_flow.frontend.reading.structured import nested_ops, ops_in
+from amdaie_flow.frontend.reading.structured import nested_ops, ops_in, producer
 from amdaie_flow.runtime.linkage import Value
 from amdaie_flow.runtime.signature import DTYPES
 from amdaie_passes.errors import Error
@@ -30,6 +32,11 @@ _INITIAL = "initial_value"
 
 def global_of(access: ir.Operation) -> str:
     return str(access.attributes["global"].value)
+
+
+class _Join(NamedTuple):
+    parts: tuple[str, ...]
+    rows: int
 
 
 class Globals:
@@ -55,7 +62,8 @@ class Globals:
             name: at for at, name in enumerate(filter(self._is_resident, self._globals))
         }
         self._stored = set(filter(self._is_stored, self._globals))
-        self._constants: dict[str, int] = {}
+        self._constants: dict[str | _Join, int] = {}
+        self._joins: list[ir.Value] = []
 
     def is_resident_access(self, op: ir.Operation) -> bool:
         return op.name in (LOAD, STORE) and global_of(op) in self._states
@@ -65,30 +73,57 @@ class Globals:
 
     def constant(self, value: ir.Value) -> tuple[int | None, bool]:
         """Gives the constant's number, if it is one, and whether the runtime reads it itself."""
-        if not isinstance(value, ir.OpResult) or value.owner.operation.name != LOAD:
-            return None, False
-        name = global_of(value.owner)
-        if name not in self._globals or _is_mutable(self._globals[name]):
+        if (call := producer(value)) is not None and is_join(call):
+            names = [self._immutable(origin(part)) for part in call.operands]
+            parts = tuple(name for name in names if name and _is_readable(self._globals[name]))
+            if len(parts) < len(names):
+                return None, False
+            self._joins += [value] * (value not in self._joins)
+            return self._constants.setdefault(
+                _Join(parts, rows_of(call)), len(self._constants)
+            ), True
+        if (name := self._immutable(value)) is None:
             return None, False
         return self._constants.setdefault(name, len(self._constants)), name in self._stored
 
     def extract(self) -> tuple[tuple[Value, ...], tuple[Value, ...], bytes | None]:
         """Once the chains are formed, gives the constants, the states and an archive of both."""
-        ours = [*(name for name in self._constants if name in self._stored), *self._states]
-        values = {name: self._value(name) for name in (*self._constants, *self._states)}
-        inline = [name for name in ours if _has_elements(self._globals[name])]
+        parts = [part for key in self._constants if isinstance(key, _Join) for part in key.parts]
+        stored = [key for key in self._constants if isinstance(key, str) and key in self._stored]
+        values = {name: self._value(name) for name in (*stored, *parts, *self._states)}
+        inline = [name for name in values if _has_elements(self._globals[name])]
         archive = self._export(inline, values) if inline else None
-        for name in ours:
+
+        def described(key: str | _Join) -> Value:
+            if isinstance(key, str):
+                return values[key] if key in stored else Value(self._value(key).size)
+            own = tuple(values[part] for part in key.parts)
+            return Value(sum(part.size for part in own), parts=own, rows=key.rows)
+
+        tables = (
+            tuple(map(described, self._constants)),
+            tuple(map(values.__getitem__, self._states)),
+        )
+        self._erase_unused(list(values))
+        return *tables, archive
+
+    def _erase_unused(self, names: list[str]) -> None:
+        for joined in self._joins:
+            erase_unused_views(joined)
+            if not has_uses(joined):
+                joined.owner.erase()
+        for name in names:
             accesses = [] if name in self._states else [op for _, op in self._accesses[name]]
             for load in accesses:
                 erase_unused_views(load.result)
             if not any(has_uses(load.result) for load in accesses):
                 for op in (*accesses, self._globals[name]):
                     op.erase()
-        constants, states = (
-            tuple(map(values.__getitem__, n)) for n in (self._constants, self._states)
-        )
-        return constants, states, archive
+
+    def _immutable(self, value: ir.Value) -> str | None:
+        """Gives the name of the immutable global that the value is loaded from."""
+        name = global_of(op) if (op := producer(value)) is not None and op.name == LOAD else None
+        return name if name in self._globals and not _is_mutable(self._globals[name]) else None
 
     def _is_resident(self, name: str) -> bool:
         variable, accesses = self._globals[name], self._accesses[name]
@@ -116,8 +151,7 @@ class Globals:
     def _value(self, name: str) -> Value:
         variable = self._globals[name]
         size = tensor_bytes(variable.attributes["type"].value) or 0
-        is_ours = name in self._stored or name in self._states
-        return Value(size, parameter=parameter_of(variable, _INITIAL) if is_ours else None)
+        return Value(size, parameter=parameter_of(variable, _INITIAL))
 
     def _export(self, names: list[str], values: dict[str, Value]) -> bytes:
         """The bindings cannot read every attribute's bytes, but IREE can write them to a file."""
@@ -166,6 +200,8 @@ def _is_readable(variable: ir.Operation) -> bool:
 
 def _only_launched(value: ir.Value) -> bool:
     for user in (use.owner.operation for use in value.uses):
+        if is_join(user):
+            continue
         is_view = len(user.results) == 1 and origin(user.results[0]) == origin(value)
         if not (
             user.name == "util.list.construct" or (is_view and _only_launched(user.results[0]))

@@ -4,6 +4,7 @@ import re
 
 from iree.compiler import ir
 
+from amdaie_flow.frontend.host.joining import is_join
 from amdaie_flow.frontend.partition import building
 from amdaie_flow.frontend.partition.calls import Calls, plain_name
 from amdaie_flow.frontend.reading.structured import nested_ops, ops_in
@@ -39,7 +40,7 @@ def note_dispatches(calls: Calls, module: ir.Operation) -> None:
         for op in top_level
         if op.name == "flow.executable" and not any(map(is_noted, nested_ops(op)))
     }
-    for function in (op for op in top_level if op.name == "util.func"):
+    for function in (op for op in top_level if op.name == "util.func" and not is_join(op)):
         for op in list(nested_ops(function)):
             if op.name == "flow.dispatch":
                 executable, *_, entry = op.attributes["entry_points"][0].value

@@ -1,4 +1,4 @@
-"""What a kernel does with the array, decoded from the bytes that an NPU would get."""
+"""Decodes what a kernel does with the array from the bytes that an NPU would get."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,13 +15,13 @@ from amdaie_passes.target import Direction, Target, Tile, TileKind, registers
 from amdaie_passes.target.description import WORD_BYTES
 
 _Span = tuple[Tile, int, int]
-"""Of a tile's memory: its first byte, and the one past its last."""
+"""A span of a tile's memory gives its first byte, and the one past its last."""
 
 
 @dataclass(frozen=True)
 class TileUse:
     memory_bytes: int
-    """That a BD or a core's program addresses, stacks included."""
+    """BDs and the core's program address this much, stacks included."""
     bds: int
     inputs: int
     outputs: int
@@ -32,10 +32,10 @@ class TileUse:
 class Design:
     target: Target
     tiles: Mapping[Tile, TileUse]
-    """Those in use."""
+    """These are in use."""
     streams: Sequence[Stream]
     later_streams: Sequence[Stream]
-    """Those that the instruction stream sets up while the kernel runs."""
+    """The instruction stream sets these up while the kernel runs."""
     cascades: Sequence[tuple[Tile, Tile]]
 
 

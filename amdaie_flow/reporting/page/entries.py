@@ -19,24 +19,24 @@ from amdaie_passes.target.timing import timing_of
 
 @dataclass(frozen=True)
 class Traffic:
-    """What the instruction streams of a dispatch do with the shims."""
+    """The instruction streams of a dispatch ask this of the shims."""
 
     ddr_bytes: int
     staged_bytes: int
     most_bds: int
-    """Of any one shim."""
+    """No shim uses more than this."""
 
 
 @dataclass(frozen=True)
 class Entry:
     row: Row
     count: int
-    """Of the rows that equal it, as those of repeated layers do."""
+    """This many rows equal it, as those of repeated layers do."""
     dispatch: Dispatch
     design: int | None = None
-    """Its place in `Entries.designs`."""
+    """This is its place in `Entries.designs`."""
     traffic: Traffic | None = None
-    """None if it depends on run-time sizes or values."""
+    """This is None if it depends on run-time sizes or values."""
     place: Place | None = None
 
 

@@ -25,13 +25,13 @@ _UPRIGHT = (Bundle.NORTH, Bundle.SOUTH)
 
 
 class _Pin(NamedTuple):
-    """Where a wire meets the edge of a switch."""
+    """A wire meets the edge of a switch here."""
 
     x: float
     y: float
     side: Bundle
     turn_x: float | None = None
-    """Of a DMA channel: the track on which a wire from the east or west comes up to it."""
+    """A wire from the east or west comes up to a DMA channel on this track."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Picture:
         return _Pin(left + 6 + track * _TRACK, y, side)
 
     def _channel_pin(self, channel: Channel) -> _Pin:
-        """On the left edge of its tile's card."""
+        """The point lies on the left edge of its tile's card."""
         left, top = self.origin(channel.tile)
         count = self.design.target.spec(channel.tile).dma.channels
         place = channel.number + (count if channel.direction is Direction.MM2S else 0)
@@ -115,7 +115,7 @@ class Picture:
 
 
 def _bend(start: _Pin, end: _Pin) -> str:
-    """The way through a switch: round one corner or two, or in a curve between tracks."""
+    """Draws a wire through a switch: round one corner or two, or in a curve between tracks."""
     starts_upright, ends_upright = start.side in _UPRIGHT, end.side in _UPRIGHT
     if starts_upright and ends_upright:
         y = (start.y + end.y) / 2

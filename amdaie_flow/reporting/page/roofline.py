@@ -12,7 +12,7 @@ class Roof:
     macs_per_cycle: int
     cores: int
     multiplier: str
-    """A key of `Target.mac_shapes`."""
+    """This is a key of `Target.mac_shapes`."""
     ddr_bytes_per_cycle: float
 
     @property
@@ -28,9 +28,9 @@ class Roof:
 class Place:
     roof: Roof
     intensity: float
-    """MACs for each byte to or from DDR."""
+    """This counts MACs for each byte to or from DDR."""
     rate: float | None
-    """MACs for each modelled cycle. Only a run on the emulator tells it."""
+    """This counts MACs for each modelled cycle. Only a run on the emulator tells it."""
     derated_rate: float | None
 
     @property
@@ -39,7 +39,7 @@ class Place:
 
 
 class Axes:
-    """Whole decades that hold all the places and their roofs' ridges."""
+    """The axes span whole decades that hold all the places and their roofs' ridges."""
 
     def __init__(self, places: Sequence[Place]) -> None:
         self.roofs = sorted({place.roof for place in places})
@@ -62,7 +62,7 @@ class Axes:
 
 
 def _decades(values: Sequence[float]) -> list[float]:
-    """With room to spare at both ends."""
+    """The range has room to spare at both ends."""
     first = math.floor(math.log10(min(values) / 1.5))
     last = math.ceil(math.log10(max(values) * 1.5))
     return [10.0**exponent for exponent in range(first, last + 1)]

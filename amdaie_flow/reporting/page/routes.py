@@ -13,16 +13,16 @@ from amdaie_passes.target.switch import Terminal
 
 @dataclass(frozen=True)
 class Stream:
-    """From one DMA channel to others. Completion tokens and the cores' own ports are left out."""
+    """A route joins DMA channels. Completion tokens and the cores' own ports are left out."""
 
     source: Channel
     sinks: tuple[Channel, ...]
     packet_id: int | None
-    """None for a circuit."""
+    """A circuit has none."""
     hops: tuple[Hop, ...]
 
     def is_part_of(self, other: "Stream") -> bool:
-        """As a broadcast is of its former self, while one of its sinks listens elsewhere."""
+        """A broadcast is a part of its former self while one of its sinks listens elsewhere."""
         return self.packet_id == other.packet_id and set(self.hops) <= set(other.hops)
 
 

@@ -1,1 +1,1 @@
-"""From transfers to instructions, in plain Python, for the passes and the runtime alike."""
+"""Turns transfers into instructions, in plain Python, for the passes and the runtime alike."""

@@ -1,4 +1,4 @@
-"""Integer expressions over a kernel's run-time sizes and its loops' variables."""
+"""Control code computes with integer expressions over run-time sizes and loop variables."""
 
 import operator
 from collections.abc import Callable, Mapping, Set
@@ -51,7 +51,7 @@ def mentions(expression: Expression, variables: Set[str]) -> bool:
 
 
 def is_affine(expression: Expression, variables: Set[str]) -> bool:
-    """Whether each step of one of `variables` changes the value by the same amount."""
+    """Tells whether each step of one of `variables` changes the value by the same amount."""
     if not isinstance(expression, tuple):
         return True
     name, left, right = expression

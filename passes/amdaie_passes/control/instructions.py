@@ -48,6 +48,6 @@ class TokenWait:
 
 
 RegisterWrite = Write | MaskedWrite | BlockWrite
-"""What a configuration (a CDO) consists of."""
+"""A configuration, or CDO, consists of these."""
 
 Instruction = RegisterWrite | AddressPatch | TokenWait

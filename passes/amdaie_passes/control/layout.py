@@ -1,4 +1,4 @@
-"""Whether DMAs can use an operand where it lies, or need the host to stage a copy."""
+"""Tells whether DMAs can use an operand where it lies, or need the host to stage a copy."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -9,7 +9,7 @@ from amdaie_passes.patterns.strided import Pattern, row_major_strides
 from amdaie_passes.target.description import WORD_BYTES
 
 BROADCAST = -1
-"""In place of an axis: the operand is the same all along this one."""
+"""This stands for an axis along which the operand is the same."""
 
 
 def selected(view: Pattern[int], axes: Sequence[int], sizes: Sequence[int]) -> Pattern[int]:
@@ -23,7 +23,7 @@ def grouped(view: Pattern[int], groups: Sequence[int]) -> list[Pattern[int]]:
 
 
 def padded(size: int, multiple: int) -> int:
-    """Never zero: a matmul over an empty K still runs one step, on zeros."""
+    """It is never zero: a matmul over an empty K still runs one step, on zeros."""
     return round_up(max(1, size), multiple)
 
 

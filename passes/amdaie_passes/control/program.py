@@ -94,7 +94,7 @@ class Pack:
     tile_bytes: int
     order: Strided
     element_bytes: int
-    """Of the packed memory, which `order` permutes."""
+    """`order` permutes the packed memory in elements of this size."""
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ class TransferProgram:
 
     @cached_property
     def loaded_arguments(self) -> frozenset[int]:
-        """Those whose values decide the transfers."""
+        """The values of these arguments decide the transfers."""
         return frozenset(step.argument for step in _walk(self.steps) if isinstance(step, Load))
 
     @cached_property

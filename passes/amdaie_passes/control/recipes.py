@@ -3,7 +3,7 @@
 Recipes name no kernel and no address. So equal recipes on the same weights share one copy.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from amdaie_passes.patterns.strided import Pattern
@@ -36,6 +36,11 @@ class Padded:
     shape: tuple[int, ...]
     block: tuple[int, int] | None = None
     """The last two dimensions lie block by block, so that a block is one run of memory."""
+
+    def squeezed(self) -> "Padded":
+        """Gives the same bytes without the outer dimensions of size 1."""
+        first = next((at for at, size in enumerate(self.shape) if size > 1), 0)
+        return replace(self, corner=self.corner[first:], shape=self.shape[first:])
 
 
 class Objects(NamedTuple):

@@ -62,16 +62,19 @@ def constant_layout(
     corner: Sequence[int], own: Sequence[int], uses: Sequence[Use]
 ) -> tuple[tuple[int, ...], tuple[int, int] | None]:
     """Gives a padded shape that suits every use of a constant, and its block if one does."""
-    uses = [use for use in uses if len(use.multiples) == len(corner)]
-    shapes = [own, *(list(map(padded, corner, use.multiples)) for use in uses)]
+    rank = len(corner)
+    uses = [use for use in uses if prod(use.multiples[:-rank]) == 1]
+    steps = ((*[1] * rank, *use.multiples)[-rank:] for use in uses)
+    shapes = [own, *(list(map(padded, corner, multiples)) for multiples in steps)]
     shape = tuple(map(max, zip(*shapes, strict=True)))
-    parts = [use.part for use in uses if use.part]
-    if len(shape) < 2 or not parts:
+    # A kernel that takes whole rows has its longest runs as the constant is.
+    parts = [use.part for use in uses if use.part and use.part[1] < corner[-1]]
+    if rank < 2 or not parts or len(parts) < len(uses):
         return shape, None
     *batches, rows, columns = shape
     height, width = lcm(*(height for height, _ in parts)), parts[0][1]
     height = parts[0][0] if rows % height else height
-    if width >= columns or any(width % other and other % width for _, other in parts):
+    if any(width % other and other % width for _, other in parts):
         return shape, None
     return (*batches, round_up(rows, height), round_up(columns, width)), (height, width)
 

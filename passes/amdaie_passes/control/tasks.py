@@ -35,17 +35,17 @@ class Move(Generic[_Where]):
 
 class TaskShape(NamedTuple):
     words: Pattern[int]
-    """What one run of the BD visits."""
+    """One run of the BD visits these."""
     runs: int
     run_stride: int
-    """How far the BD's iteration moves it from run to run; 0 for a plain repeat."""
+    """The BD's iteration moves it this far from run to run, and a plain repeat by 0."""
 
 
 @dataclass(frozen=True)
 class _Cut:
     starts: Pattern[int]
     runs: Dimension[int]
-    """From each start, in tasks of at most `most_runs`."""
+    """These follow each start, in tasks of at most `most_runs`."""
     most_runs: int
     words: Pattern[int]
 
@@ -56,7 +56,7 @@ def count_tasks(move: Move[Any], limits: DmaLimits) -> int:
 
 
 def tasks(move: Move[Any], limits: DmaLimits) -> Iterator[tuple[int, TaskShape]]:
-    """The first word and the shape of each task, in order."""
+    """Gives the first word and the shape of each task, in order."""
     cut = _cut(move.words.dimensions, limits)
     runs, stride = cut.runs
     for start in cut.starts.addresses():

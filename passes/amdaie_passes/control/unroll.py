@@ -260,7 +260,7 @@ def _word(parameter: int) -> int:
 
 
 def _only_shifts(steps: Sequence[program.Step], variables: frozenset[str]) -> bool:
-    """Whether `steps` are transfers that each step of a variable moves by a fixed distance."""
+    """Tells whether `steps` are transfers that a step of a variable moves by a fixed distance."""
     for step in steps:
         if isinstance(step, program.Transfer):
             fixed = [number for dimension in step.pattern.dimensions for number in dimension]

@@ -1,4 +1,4 @@
-"""What is known about the array at some point of an instruction stream."""
+"""Follows what is known about the array along an instruction stream."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -56,7 +56,7 @@ class ArrayState:
         self._host = HostMemory(target, None)
 
     def for_launch(self, buffer_bytes: Sequence[int | None] | None) -> "ArrayState":
-        """A copy of a configured array, to run one stream on."""
+        """Makes a copy of a configured array, to run one stream on."""
         state = copy(self)
         state.hazards, state.started = list(self.hazards), []
         state._words, state._bds = dict(self._words), dict(self._bds)

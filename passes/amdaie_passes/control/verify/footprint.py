@@ -44,7 +44,7 @@ footprint = lru_cache(maxsize=1024)(Footprint)
 
 @lru_cache(maxsize=1 << 16)
 def overlap(first: Footprint, second: Footprint, shift: int) -> bool:
-    """Whether they share a word, when `second` starts `shift` words after `first`."""
+    """Tells whether they share a word, when `second` starts `shift` words after `first`."""
     starts, ends = first.runs
     other_starts, other_ends = second.runs
     begun = np.searchsorted(starts, other_ends + shift, side="left")

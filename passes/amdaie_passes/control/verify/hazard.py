@@ -1,4 +1,4 @@
-"""What the verifier finds."""
+"""The verifier finds hazards, each of which breaks a rule."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -41,6 +41,6 @@ class Hazard(NamedTuple):
     rule: Rule
     message: str
     proved: bool
-    """True for a fault. False if the design may be right for a reason that waits do not show."""
+    """It is a fault. Otherwise the design may be right for a reason that waits do not show."""
     instruction: int | None
-    """Its index in the stream; None for the configuration."""
+    """This is its index in the stream, or None for the configuration."""

@@ -25,7 +25,7 @@ class Access(NamedTuple):
 class HostMemory:
     def __init__(self, target: Target, buffer_bytes: Sequence[int | None] | None) -> None:
         self.moved: set[tuple[int, Direction]] = set()
-        """Each buffer that a task has pointed into, with the direction of its channel."""
+        """Tasks have pointed into these buffers, on channels of these directions."""
         self.accesses: list[Access] = []
         self._target = target
         self._buffer_bytes = buffer_bytes

@@ -1,4 +1,4 @@
-"""Which of the registers that the verifier follows an address belongs to."""
+"""Tells which of the registers that the verifier follows has an address."""
 
 from functools import lru_cache
 from typing import NamedTuple

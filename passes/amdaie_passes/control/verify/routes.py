@@ -1,4 +1,4 @@
-"""Where a stream goes, read from the switches' registers."""
+"""Reads where a stream goes from the switches' registers."""
 
 from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from amdaie_passes.target.switch import CircuitMaster, PacketMaster, PacketRule,
 
 
 class Hop(NamedTuple):
-    """Through one switch."""
+    """It leads through one switch."""
 
     tile: Tile
     slave: Port
@@ -96,7 +96,7 @@ def trace(
 
 
 def source_of(target: Target, words: Mapping[int, int], slave: Terminal) -> Terminal | None:
-    """Where the circuit into a switch's input starts; None if it is cut, or carries packets."""
+    """Finds where the circuit into a switch's input starts, unless it is cut or has packets."""
     visited = set()
     while (link := switch.across(*slave)) is not None and link[0] in target:
         if slave in visited or (feeder := repeated_by(words, Terminal(*link))) is None:

@@ -108,7 +108,7 @@ class Sharing:
         return Finding(Rule.ARBITER, message, proved=False)
 
     def _take_turns(self, *tasks: QueuedTask) -> bool:
-        """Whether the locks that guard their packets hold too little for two to be under way.
+        """Tells whether the locks that guard their packets hold too little for two to be under way.
 
         Those locks, with all the locks that feed them, must be a closed system: no BD puts more
         into it than it took out, and no core can reach it.

@@ -1,4 +1,4 @@
-"""What instructions ask of the DMAs, as the verifier's walk over their BDs finds it."""
+"""Finds what instructions ask of the DMAs, by the verifier's walk over their BDs."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

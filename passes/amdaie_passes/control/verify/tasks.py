@@ -12,7 +12,7 @@ from amdaie_passes.target.descriptor import BufferDescriptor
 class QueuedTask:
     channel: Channel
     bds: dict[int, BufferDescriptor]
-    """By the address of their registers, in the order in which they run."""
+    """They go by the address of their registers, in the order in which they run."""
     issues_token: bool
     is_endless: bool
     instruction: int | None
@@ -20,7 +20,7 @@ class QueuedTask:
 
     @property
     def words(self) -> int:
-        """That it moves in all or, if it is endless, in one round."""
+        """It moves this many in all or, if it is endless, in one round."""
         runs = 1 if self.is_endless else self.runs
         return runs * sum(bd.length for bd in self.bds.values())
 

@@ -23,7 +23,7 @@ class Traffic:
         """`words` and `queues` are live views of the registers and the unfinished tasks."""
         self._target, self._words, self._queues = target, words, queues
         self._queued: dict[Channel, int] = defaultdict(int)
-        """For each sender, since a switch last changed."""
+        """Each sender has queued this many words since a switch last changed."""
         self._owed: dict[Channel, Fraction] = defaultdict(Fraction)
         for task in (task for queue in queues.values() for task in queue):
             self.start(task)
@@ -62,7 +62,7 @@ class Traffic:
         return self._is_counted(sender) and not any(self._owed[place] for place in places)
 
     def _is_counted(self, sender: Channel, seen: Sequence[Channel] = ()) -> bool:
-        """Whether all that it sends starts with a finite task."""
+        """Tells whether all that it sends starts with a finite task."""
         if (ring := self._ring(sender)) is None:
             return True
         for receiver in _channels(self._target, sender.tile, Direction.S2MM):
@@ -77,7 +77,7 @@ class Traffic:
     def _receivers(
         self, sender: Channel, seen: Sequence[Channel] = ()
     ) -> Iterator[tuple[Channel, Fraction]]:
-        """Where its words come to rest, and how many for each. Without a route, in itself."""
+        """Tells where its words come to rest, and how many. Without a route they stay."""
         ends = trace(self._target, self._words, _terminal(sender), None).ends
         receivers = [each for end in ends if (each := self._channel_at(end, Direction.S2MM))]
         if not receivers or sender in seen:

@@ -21,7 +21,7 @@ class Verifier:
     def hazards(
         self, stream: Iterable[Instruction], buffer_bytes: Sequence[int | None] | None = None
     ) -> list[Hazard]:
-        """The configuration's hazards, then the stream's. Sizes that are None go unchecked."""
+        """Lists the configuration's hazards, then the stream's. A size of None goes unchecked."""
         state = self._after(stream, buffer_bytes)
         state.check_sharing()
         state.check_idle()
@@ -37,7 +37,7 @@ class Verifier:
             raise Error(f"{place} is not safe: {hazard.message}")
 
     def buffers_moved(self, stream: Iterable[Instruction]) -> set[tuple[int, Direction]]:
-        """Each buffer that a queued shim BD points into, with the direction of its channel."""
+        """Gives each buffer that a queued shim BD points into, and its channel's direction."""
         return self._after(stream, None).buffers_moved
 
     def _after(
