@@ -79,9 +79,7 @@ class _Globals:
             argument = block.arguments[place]
             if list(argument.uses) or name in self._state:
                 with ir.InsertionPoint.at_block_begin(block):
-                    tensor = self._load(name, _builtin_type(argument))
-                    value = _create("torch_c.from_builtin_tensor", [tensor], argument.type)
-                argument.replace_all_uses_with(value)
+                    argument.replace_all_uses_with(self._load(name, argument))
             block.erase_argument(place)
         end = list(block.operations)[-1]
         results = [each for place, each in enumerate(end.operands) if place not in function.stores]
@@ -97,15 +95,17 @@ class _Globals:
         op.attributes["torch.assume_strict_symbolic_shapes"] = ir.UnitAttr.get()
         op.attributes[INTERFACE] = ir.StringAttr.get(json.dumps(function.interface))
 
-    def _load(self, name: str, kind: ir.RankedTensorType) -> ir.Value:
+    def _load(self, name: str, argument: ir.Value) -> ir.Value:
         if name in self._known and name not in self._state:
             # The recognisers can see into a constant, such as a scale or a causal mask.
-            value = {"value": _literal(self._known[name], kind)}
-            return ir.Operation.create("arith.constant", [kind], [], value).result
+            value = {"value": _literal(self._known[name], _signed_type(argument))}
+            return ir.Operation.create("torch.vtensor.literal", [argument.type], [], value).result
+        kind = _builtin_type(argument)
         if name not in self._declared:
             self._declared.add(name)
             self._declare(name, kind)
-        return ir.Operation.create("util.global.load", [kind], [], _reference(name)).result
+        tensor = ir.Operation.create("util.global.load", [kind], [], _reference(name)).result
+        return _create("torch_c.from_builtin_tensor", [tensor], argument.type)
 
     def _declare(self, name: str, kind: ir.RankedTensorType) -> None:
         key = ir.StringAttr.get(name)
@@ -121,9 +121,14 @@ class _Globals:
         ir.Operation.create("util.global", attributes=attributes, ip=start)
 
 
-def _builtin_type(value: ir.Value) -> ir.RankedTensorType:
+def _signed_type(value: ir.Value) -> ir.RankedTensorType:
     shape, element = shaped_type(str(value.type)) or ((), "")
-    return ir.RankedTensorType.get(shape, ir.Type.parse(re.sub("^[su]i", "i", element)))
+    return ir.RankedTensorType.get(shape, ir.Type.parse(element))
+
+
+def _builtin_type(value: ir.Value) -> ir.RankedTensorType:
+    """Its integers have no sign."""
+    return ir.Type.parse(re.sub("[su]i", "i", str(_signed_type(value))))
 
 
 def _literal(tensor: torch.Tensor, kind: ir.RankedTensorType) -> ir.Attribute:

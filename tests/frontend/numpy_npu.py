@@ -20,6 +20,7 @@ from amdaie_flow.runtime.host import Host
 from amdaie_flow.runtime.signature import DTYPES
 from amdaie_passes.dialects.amdaie.attention import AttentionOp, LoopRole
 from amdaie_passes.dialects.amdaie.rowwise import RowwiseOp
+from amdaie_passes.dialects.amdaie.weights import DequantizeOp
 from tests.frontend.plain_runner import PlainRunner
 
 _OPS = {
@@ -110,7 +111,26 @@ def _run_kernel(kernel: func.FuncOp, operands):
     elif isinstance(first, RowwiseOp):
         _run_rowwise(first, [arrays[operand] for operand in first.operands])
     else:
+        if isinstance(first, DequantizeOp):
+            arrays[first.result] = _dequantized(first, *(arrays[x] for x in first.operands))
         _run_matmul(kernel, arrays)
+
+
+def _dequantized(op, codes, *parameters):
+    n, k = op.result.type.get_shape()
+    codes, count = codes.view(np.uint8).astype(int), 2**op.bits.value.data
+    if op.axis is not None:
+        nibbles = [codes, codes >> 4][:: 1 if op.high_nibble_first is None else -1]
+        shape = [size * (1 + (axis == op.axis)) for axis, size in enumerate(codes.shape)]
+        codes = np.stack(nibbles, op.axis + 1).reshape(shape)
+    half = 0 if op.is_signed is None else count // 2
+    codes = (codes[:n, :k] + half) % count - half
+    scales, *offsets = (
+        x.astype(float).repeat(op.group_size if x.shape[1] > 1 else k, 1)[:, :k] for x in parameters
+    )
+    if offsets and op.offset.data == "zero_point":
+        return (codes - offsets[0]) * scales
+    return codes * scales + sum(offsets)
 
 
 def _run_rowwise(op, arrays):

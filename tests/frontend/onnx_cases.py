@@ -28,6 +28,14 @@ class Node:
         return f"{self.op}{shown}{self.attributes}"
 
 
+@dataclass
+class Output:
+    """One result of a node that has three."""
+
+    node: Node
+    place: int
+
+
 def reference(node):
     """ONNX's own evaluator gives the result."""
     model, inputs = build([node], [None])
@@ -39,9 +47,16 @@ def build(cases, results):
     """Gives the model and its inputs. `results` have the outputs' types."""
     nodes, arguments, constants, inputs = [], [], [], []
 
+    triples = {}
+
     def name_of(value):
         if value is None:
             return ""
+        if isinstance(value, Output):
+            if value.node not in triples:
+                triples[value.node] = name_of(value.node)
+                nodes[-1].output.extend(f"{triples[value.node]}_{place}" for place in (1, 2))
+            return triples[value.node] + f"_{value.place}" * bool(value.place)
         operands = list(map(name_of, value.inputs)) if isinstance(value, Node) else []
         name = f"v{len(nodes) + len(arguments) + len(constants)}"
         if isinstance(value, Node):

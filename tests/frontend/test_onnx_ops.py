@@ -8,8 +8,9 @@ from ml_dtypes import bfloat16, float8_e4m3fn
 from onnx import helper
 from onnx.backend.test.case import node as node_tests
 
+import amdaie_flow
 from tests.frontend.numpy_npu import Model
-from tests.frontend.onnx_cases import Fed, Node, reference, saved
+from tests.frontend.onnx_cases import Fed, Node, Output, reference, saved
 from tests.frontend.test_inputs import message_for
 
 BYTES = (np.int8, np.uint8)
@@ -127,7 +128,11 @@ def run(folder, cases, wanted=None, tolerance=0.0, **options):
         assert (got.dtype, got.shape) == (want.dtype, want.shape), case
         limit = tolerance * np.abs(want.astype(float)).max()
         np.testing.assert_allclose(got.astype(float), want.astype(float), 0, limit, err_msg=case)
-    kernels = [model.argument_types(row)[:2] for row in rows if row.placement == "npu"]
+    kernels = [
+        model.argument_types(row)[:2]
+        for row in rows
+        if (row.placement, row.kind) == ("npu", "matmul")
+    ]
     return [{each.split(",")[0].rstrip(">").split("x")[-1] for each in x} for x in kernels], rows
 
 
@@ -149,7 +154,7 @@ def test_generated_matmuls(tmp_path, seed):
     draw = Draw(seed)
     kinds = [draw.matmul] * 3 + [draw.matmul_integer] * 5 + [draw.qlinear_matmul] * 5
     kernels, _ = run(tmp_path, *zip(*(kind() for kind in kinds), strict=True))
-    assert len(kernels) == len(kinds) and kernels.count({"i8"}) == 10
+    assert kernels.count({"i8"}) >= 10 and len(kernels) - kernels.count({"i8"}) == 3
 
 
 @pytest.mark.slow
@@ -177,7 +182,9 @@ def test_qdq_matmuls_multiply_bytes(tmp_path):
             beta=0.5,
         ),
     ]
-    assert run(tmp_path, cases, tolerance=1e-6)[0] == [{"i8"}] * len(cases)
+    kernels, rows = run(tmp_path, cases, tolerance=1e-6)
+    assert kernels == [{"i8"}] * len(kernels)
+    assert {row.placement for row in rows if row.macs} == {"npu"}
 
 
 @pytest.mark.slow
@@ -187,6 +194,38 @@ def test_constants_of_a_quantised_layer_fold_at_compile_time(tmp_path):
     layer = Node("QuantizeLinear", Node("MatMul", q((8, 64)), weights), draw.scale((), 8))
     _, rows = run(tmp_path, [layer])
     assert [row.placement for row in rows] == ["npu"]
+
+
+def layers_of_bytes(draw):
+    """The first layer's weights have zero points of their own, and the second's are centred."""
+    x = Fed(draw.codes((24, 96), np.uint8))
+    for zero_points in (draw.codes(96, np.uint8) // 8 + 112, np.full(96, 128, np.uint8)):
+        weights = draw.codes((96, 96), np.uint8), draw.scale(96, 2**-10), zero_points
+        activations = np.float32(2**-5), np.uint8(120)
+        x = Node("QLinearMatMul", x, *activations, *weights, *activations)
+    return x
+
+
+def test_zero_points_and_requantisation_leave_the_cpu_nothing(tmp_path):
+    want = reference(case := layers_of_bytes(Draw(0)))
+    path, inputs = saved(tmp_path, [case], [want])
+    result = amdaie_flow.compile(path, target="npu1", array="1x1").run("main", inputs)
+    np.testing.assert_array_equal(result.outputs[0], want)
+    assert [row["placement"] for row in result.report["dispatches"]] == ["npu"] * 3
+
+
+@pytest.mark.slow
+def test_dynamic_quantisation_leaves_the_cpu_only_its_own_passes(tmp_path):
+    draw = Draw(3)
+    x, weights = draw.rng.normal(1, 2, (2, 5, 32)).astype("f4"), draw.codes((32, 8), np.int8)
+    quantize = Node("DynamicQuantizeLinear", Fed(x, (0, 1)))
+    codes, scale, zero_point = (Output(quantize, place) for place in range(3))
+    sums = Node("Cast", Node("MatMulInteger", codes, weights, zero_point), to=1)
+    layer = Node("Add", Node("Mul", sums, Node("Mul", scale, draw.scale(8))), draw.scale(8))
+    _, rows = run(tmp_path, [layer], tolerance=1e-6)
+    assert [row.placement for row in rows] == ["cpu"] * 3 + ["npu"]
+    edges = [Node("DynamicQuantizeLinear", Fed(each)) for each in (0 * x, abs(x), -abs(x))]
+    run(tmp_path, [Output(each, place) for each in edges for place in range(3)])
 
 
 @pytest.mark.slow

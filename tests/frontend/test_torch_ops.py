@@ -33,6 +33,7 @@ def integers(u, i):
     return (
         *(u.abs(), u.sum(), u.max(), u.amin(0), u.argmax(), u.sort()[0], u // 16, u % 7),
         *(u.sum(dtype=torch.int8), torch.fmod(i, 7), (i >> 24) ** 3, (u > 100).diff()),
+        *(u - 8, u * 3, u.to(torch.int8) - 8),
     )
 
 

@@ -1,14 +1,22 @@
-"""Rewrites the two kinds of indexing map on which IREE fails. Each op reads the same elements.
+"""Rewrites the kinds of indexing map on which IREE fails. Each op reads the same elements.
 
 A pool with a single window may leave its input's end unread, which is now sliced off. Padding by
-reflection reads at `size - 1 - i`, and now reads a reversed operand at `i`.
+reflection reads at `size - 1 - i`, and now reads a reversed operand at `i`. An operand
+that is read at a quotient or a remainder, as the scales of groups are, is now gathered first.
 """
 
 from iree.compiler import ir
 from iree.compiler.dialects import tensor
 
 from amdaie_flow.frontend.partition import building
-from amdaie_flow.frontend.reading.structured import Structured, element_type, nested_ops, shape_of
+from amdaie_flow.frontend.reading.extent import loop_sizes
+from amdaie_flow.frontend.reading.structured import (
+    Structured,
+    element_type,
+    loops_in,
+    nested_ops,
+    shape_of,
+)
 
 
 def simplify_indexing_maps(module: ir.Operation) -> None:
@@ -18,6 +26,7 @@ def simplify_indexing_maps(module: ir.Operation) -> None:
                 _drop_unread_end(op, place)
                 if op.op.name == "linalg.generic":
                     _read_forwards(op, place)
+                    _gather_divided(op, place)
 
 
 def _drop_unread_end(op: Structured, place: int) -> None:
@@ -48,6 +57,36 @@ def _read_forwards(op: Structured, place: int) -> None:
                 op.op.operands[place] = _reversed(op.operands[place], axis, size)
     maps[place] = ir.AffineMapAttr.get(ir.AffineMap.get(op.loop_count, 0, indices))
     op.op.attributes["indexing_maps"] = ir.ArrayAttr.get(maps)
+
+
+def _gather_divided(op: Structured, place: int) -> None:
+    indices, source = list(op.maps[place].results), op.operands[place]
+    if not any(map(_divides, indices)):
+        return
+    loops = sorted(set().union(*map(loops_in, indices)))
+
+    def body(element: ir.Value) -> ir.Value:
+        at = [
+            building.loop_index(loops.index(loop)) if loop in loops else building.number(0)
+            for loop in range(op.loop_count)
+        ]
+        maps = (ir.AffineMapAttr.get(ir.AffineMap.get(op.loop_count, 0, [x])) for x in indices)
+        where = [building.make("affine.apply", "index", *at, map=each) for each in maps]
+        return building.make("tensor.extract", element.type, source, *where)
+
+    output = building.empty([loop_sizes(op)[loop] for loop in loops], element_type(source))
+    op.op.operands[place] = building.generic(
+        [output], [ir.AffineMap.get_identity(len(loops))], body
+    )
+    maps = list(op.op.attributes["indexing_maps"])
+    maps[place] = ir.AffineMapAttr.get(building.indexing_map(op.loop_count, tuple(loops)))
+    op.op.attributes["indexing_maps"] = ir.ArrayAttr.get(maps)
+
+
+def _divides(index: ir.AffineExpr) -> bool:
+    if isinstance(index, ir.AffineAddExpr | ir.AffineMulExpr):
+        return _divides(index.lhs) or _divides(index.rhs)
+    return isinstance(index, ir.AffineBinaryExpr)
 
 
 def _reversed(value: ir.Value, axis: int, size: int) -> ir.Value:

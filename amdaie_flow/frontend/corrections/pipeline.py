@@ -16,7 +16,9 @@ from amdaie_flow.frontend.corrections import (
 )
 from amdaie_flow.frontend.corrections.torch_dialect import (
     bitwise,
+    constants,
     decompositions,
+    dynamic_quantize,
     matmul,
     packed_weights,
     quantized,
@@ -41,6 +43,7 @@ class Stage(Enum):
 _TORCH_RULES = {
     **bitwise.RULES,
     **decompositions.RULES,
+    **dynamic_quantize.RULES,
     **matmul.RULES,
     **packed_weights.RULES,
     **quantized.RULES,
@@ -48,6 +51,7 @@ _TORCH_RULES = {
 _CORRECTIONS: dict[Stage, tuple[Callable[[ir.Operation], None], ...]] = {
     Stage.SOURCE: (
         respell_parameters,
+        constants.unpack_nibbles,
         wide_types.widen_types,
         partial(apply_rules, rules=_TORCH_RULES),
         scalars.round_scalars,

@@ -58,7 +58,9 @@ class Calls:
     def launch(self, function: str, kernel: Kernel) -> None:
         """Replace the kernel's ops by a call."""
         name = self._define(function, kernel)
-        self.replace(kernel, Dispatch(name, kernel.kind, "npu", None, name, kernel.macs.static))
+        self.replace(
+            kernel, Dispatch(name, kernel.kind, "npu", kernel.reason, name, kernel.macs.static)
+        )
 
     def replace(self, kernel: Kernel, row: Dispatch) -> None:
         """The row gets the kernel's arguments."""

@@ -1,7 +1,7 @@
 """Describes a kernel of any kind: its function, and the memory that it works on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from iree.compiler import ir
 
@@ -53,6 +53,11 @@ class Memref:
             tuple(static_size(nest[loop]) for loop in loops),
         )
 
+    def in_order_of_loops(self) -> "Memref":
+        axes = sorted(zip(self.loops, self.runs, self.shape, strict=True))
+        loops, runs, shape = zip(*axes, strict=True) if axes else ((), (), ())
+        return replace(self, runs=runs, loops=loops, shape=shape)
+
     @property
     def type(self) -> ir.Type:
         layout = None
@@ -83,6 +88,8 @@ class Kernel:
     results: tuple[Result, ...]
     flags: tuple[str, ...] = ()
     """The function has unit attributes of these names."""
+    reason: str | None = None
+    """Says why it costs more than it might, and what the user could change."""
 
 
 def check_macs(macs: Extent, options: Options) -> None:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from amdaie_flow.codegen.elementwise import support
+from amdaie_flow.codegen.elementwise.float_ops import APPROXIMATE
+from amdaie_flow.frontend.reading.constants import is_constant
+from amdaie_flow.frontend.reading.contraction import Sum
 from amdaie_flow.frontend.reading.formula import (
     CASTS,
     WIDENING,
@@ -17,10 +20,12 @@ from amdaie_flow.frontend.reading.formula import (
     Step,
     Steps,
 )
+from amdaie_flow.frontend.reading.nest import moves_along
 from amdaie_flow.frontend.reading.structured import (
     Structured,
     element_type,
     integer_width,
+    nested_ops,
     ops_in,
     producer,
     reachable,
@@ -30,6 +35,8 @@ from amdaie_flow.frontend.reading.trace import RESHAPES, Tracer, moved_value
 from amdaie_flow.options import Options
 
 MAX_OPERANDS = 4
+MAX_SCALARS = 2
+"""These come on top, as the scale and the zero point of quantised activations do."""
 MAX_RESULTS = 4
 _MAX_OPS = 64
 MEMORY_TYPES = ("f32", "bf16", "i32", "i16", "i8", "i1")
@@ -64,7 +71,10 @@ def epilogues(
     `is_kernel` tells the ops that will become kernels later.
     """
     # Cheap ops that feed the epilogue from the side join it, unless that takes too many operands.
-    growths = [_grow(op, computed, is_kernel, inlines) for inlines in (_is_cheap, lambda _: False)]
+    choices = [_is_cheap, lambda _: False]
+    if integer_width(computed.type):  # Zero points bring several constants, which fold into one.
+        choices.insert(1, lambda each: _is_cheap(each) and not is_constant(each.op.results[0]))
+    growths = [_grow(op, computed, is_kernel, inlines) for inlines in choices]
     for length in range(max(len(ops) for ops, _ in growths), 0, -1):
         for ops, tracer in growths:
             if length <= len(ops):
@@ -182,9 +192,10 @@ def only_moves_or_widens(op: ir.Operation) -> bool:
 
 
 def _is_possible(epilogue: Epilogue, options: Options) -> bool:
+    scalars = sum(not moves_along(x.view, range(len(x.view.sizes))) for x in epilogue.reads)
     if (
         len(epilogue.computed) > 1
-        or len(epilogue.reads) > MAX_OPERANDS
+        or len(epilogue.reads) - min(scalars, MAX_SCALARS) > MAX_OPERANDS
         or len(epilogue.results) > MAX_RESULTS
     ):
         return False
@@ -216,18 +227,30 @@ def _is_integer(value: ir.Value) -> bool:
 
 
 def _becomes_integer(value: ir.Value, fused: list[ir.Operation]) -> bool:
-    """Tells whether elementwise ops on the CPU make integers of it."""
+    """Tells whether ops after the epilogue make integers of it, which have one right value.
 
-    def maps_elements(user: ir.Operation) -> bool:
-        op = Structured.of(user)
-        is_map = moved_value(user) is not None or (op is not None and not op.reduction_loops)
-        return is_map and user not in fused
+    Behind a sum of floats or a function such as `erf` they have none, as devices round differently.
+    """
 
     def followers(op: ir.Operation) -> Iterator[ir.Operation]:
-        return (user for result in op.results for user in users(result) if maps_elements(user))
+        found = (user for result in op.results for user in users(result) if user not in fused)
+        return (user for user in found if moved_value(user) is not None or Structured.of(user))
 
-    found = reachable(filter(maps_elements, users(value)), followers)
-    return any(_is_integer(result) for op in found for result in op.results)
+    def mapped(op: ir.Operation) -> Iterator[ir.Operation]:
+        return (
+            x for x in followers(op) if (y := Structured.of(x)) is None or not y.reduction_loops
+        )
+
+    found = reachable(mapped(value.owner.operation), mapped)
+    beside = {user for op in (value.owner.operation, *found) for user in followers(op)}
+    inexact = set(reachable(filter(_is_inexact, beside), followers))
+    return any(_is_integer(x) for op in found if op not in inexact for x in op.results)
+
+
+def _is_inexact(op: ir.Operation) -> bool:
+    if Sum.of(op) is not None:
+        return not _is_integer(op.result)
+    return any(each.name in APPROXIMATE for each in nested_ops(op))
 
 
 def scalar_ops(steps: Sequence[Step], exact: Container[int] = ()) -> Iterator[support.ScalarOp]:

@@ -8,14 +8,23 @@ from amdaie_flow.frontend.recognize import cache, paged, preparation, tile_kerne
 from amdaie_flow.frontend.recognize.attention import recognizer as attention
 from amdaie_flow.frontend.recognize.matmul import recognizer as matmul
 from amdaie_flow.frontend.recognize.matmul.merging import merge_matmuls
+from amdaie_flow.frontend.recognize.quantized import recognizer as quantized
+from amdaie_flow.frontend.recognize.quantized.late_scales import scale_first
+from amdaie_flow.frontend.recognize.quantized.unfusing import separate_weights
+from amdaie_flow.frontend.recognize.quantized.zero_points import sum_by_matmuls
 from amdaie_flow.frontend.recognize.rowwise import recognizer as rowwise
 
 RECOGNIZERS: tuple[Callable[[Placement], None], ...] = (
     tile_kernels.recognize,
     paged.recognize,
+    separate_weights,
+    scale_first,
+    sum_by_matmuls,
     merge_matmuls,
     attention.recognize,
     cache.recognize,
+    matmul.normalize_all,
+    quantized.recognize,
     matmul.recognize,
     rowwise.recognize,
 )

@@ -104,6 +104,11 @@ def _arange(start: int, stop: int, step: int, *_options: object, result: Tensor)
     )
 
 
+def _in_i32(name: str, x: Tensor, number: int, *rest: object, result: Tensor) -> Tensor | None:
+    """IREE crashes on bytes and a scalar. The low bits of the wider result are the same."""
+    return x.to("si32").aten(name, number, *rest) if result.dtype in ("si8", "ui8") else None
+
+
 def _log10(x: Tensor) -> Tensor:
     return _wide(x).aten("log") * math.log10(math.e)
 
@@ -256,6 +261,7 @@ _ATEN_RULES: dict[str, Rule] = {
     "special_logsumexp": _logsumexp,
     "vstack": _vstack,
     "xlogy.Tensor": _xlogy,
+    **{name: partial(_in_i32, name) for name in ("mul.Scalar", "sub.Scalar")},
     **dict.fromkeys(("reshape", "view", "_unsafe_view"), _reshape),
 }
 RULES = {f"torch.aten.{name}": rule for name, rule in _ATEN_RULES.items()} | {

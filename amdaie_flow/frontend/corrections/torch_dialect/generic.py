@@ -12,6 +12,11 @@ def signless(dtype: str) -> str:
     return dtype.lstrip("su")
 
 
+def builtin(x: Tensor) -> ir.Value:
+    tensor = building.tensor_type(x.shape, signless(x.dtype))
+    return building.make("torch_c.to_builtin_tensor", tensor, x.value)
+
+
 def mapped(inputs: Sequence[Tensor], dtype: str, body: building.Body) -> Tensor:
     """Applies `body` to the inputs' elements, which are signless there, with broadcasting."""
     shape = broadcast(*(each.shape for each in inputs))
@@ -27,12 +32,7 @@ def generic(
     body: building.Body,
 ) -> Tensor:
     """Each input has a loop for each dimension. Loops past the result's are reduced, from zero."""
-    values = [
-        building.make(
-            "torch_c.to_builtin_tensor", building.tensor_type(x.shape, signless(x.dtype)), x.value
-        )
-        for x in inputs
-    ]
+    values = list(map(builtin, inputs))
     count = max([len(shape), *(loop + 1 for each in loops for loop in each)])
     is_stretched = [size != 1 for size in shape] + [False] * (count - len(shape))
     indexed = [

@@ -1,18 +1,21 @@
-"""Spells out ONNX Runtime's `MatMulNBits`, with all its optional inputs.
+"""Spells out ONNX's two ways to store weights in blocks that share a scale and a zero point.
 
-Its weights are N rows of K codes, in blocks that share a scale and a zero point. A byte holds its
-first code in its lowest bits.
+`MatMulNBits` has N rows of K codes, and a byte holds its first code in its lowest bits.
+`DequantizeLinear` has blocks along any axis, and types of 4 bits.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from amdaie_flow.frontend.corrections.torch_dialect.bitwise import bitwise
 from amdaie_flow.frontend.corrections.torch_dialect.constants import literal
+from amdaie_flow.frontend.corrections.torch_dialect.generic import mapped
 from amdaie_flow.frontend.corrections.torch_dialect.matmul import matmul
 from amdaie_flow.frontend.corrections.torch_dialect.rules import Rule
 from amdaie_flow.frontend.corrections.torch_dialect.tensor import InvalidOp, Tensor, shown
+from amdaie_flow.frontend.partition.building import cast
 
 
 def _matmul_nbits(
@@ -76,6 +79,45 @@ def _unpacked(packed: Tensor, bits: int, count: int, length: int) -> Tensor:
     codes = bitwise("shr", packed.unsqueeze(-1), shifts, "ui8")
     codes = bitwise("andi", codes, 2**bits - 1, "ui8")
     return codes.reshape(count, row_bytes * per_byte).slice(1, None, length)
+
+
+def dequantize_blocks(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> Tensor | None:
+    """Without a `block_size`, the parameters are for the tensor or lie along `axis`."""
+    if x.is_float or (block_size and None in (*x.shape, *scale.shape)):
+        return None
+
+    def spread(parameter: Tensor) -> Tensor:
+        parameter = _as_f32(parameter)
+        if block_size:
+            return _repeated(parameter, x.axis(axis), block_size, x.shape[axis] or 0)
+        return parameter.along(x.axis(axis), x.rank) if set(parameter.shape) - {1} else parameter
+
+    codes = _as_f32(x) if zero_point is None else _as_f32(x) - spread(zero_point)
+    return codes * spread(scale)
+
+
+def _as_f32(x: Tensor) -> Tensor:
+    if x.is_convertible:
+        return x.to("f32")
+    return mapped([x], "f32", partial(cast, type_name="f32", signed=x.dtype.startswith("s")))
+
+
+def _repeated(blocks: Tensor, axis: int, times: int, length: int) -> Tensor:
+    if (count := blocks.shape[axis]) != -(-length // times):
+        raise InvalidOp(f"{count} blocks of {times} do not cover an axis of {length}")
+    blocks = blocks.unsqueeze(axis + 1)
+    shape = blocks.resized(axis + 1, times)
+    merged = (*shape[:axis], (count or 0) * times, *shape[axis + 2 :])
+    blocks = blocks.aten("expand", list(shape), False, shape=shape)
+    return blocks.aten("reshape", list(merged), shape=merged).slice(axis, None, length)
 
 
 RULES: dict[str, Rule] = {"onnx.MatMulNBits": _matmul_nbits}

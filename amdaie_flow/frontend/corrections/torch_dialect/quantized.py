@@ -13,7 +13,8 @@ import numpy as np
 from iree.compiler import ir
 
 from amdaie_flow.frontend.corrections.torch_dialect import matmul
-from amdaie_flow.frontend.corrections.torch_dialect.constants import elements_of, literal
+from amdaie_flow.frontend.corrections.torch_dialect.constants import elements_of, is_stored, literal
+from amdaie_flow.frontend.corrections.torch_dialect.packed_weights import dequantize_blocks
 from amdaie_flow.frontend.corrections.torch_dialect.rules import Rule, called
 from amdaie_flow.frontend.corrections.torch_dialect.tensor import InvalidOp, Tensor, create, shown
 
@@ -53,6 +54,13 @@ class Quantized:
             for each in (self.scale, self.zero_point)
         )
         return Quantized(self.codes.permute(axes), scale, zero_point)
+
+    def symmetric(self) -> Quantized:
+        """Constant uint8 codes with a zero point of 128 become int8 codes with none."""
+        is_middle = isinstance(self.zero_point, np.ndarray) and (self.zero_point == 128).all()
+        if not is_middle or self.codes.dtype != "ui8" or not is_stored(self.codes):
+            return self
+        return Quantized(self.centred().to("si8"), self.scale, np.zeros_like(self.zero_point))
 
     def centred(self) -> Tensor:
         codes = self.codes.to("si32")
@@ -106,7 +114,7 @@ def scaled(
     return sums.to("f32") * (multiplier if divisor is None else multiplier / _tensor(divisor))
 
 
-def _saturated(values: Tensor, zero_point: Parameter, dtype: str) -> Tensor:
+def saturated(values: Tensor, zero_point: Parameter, dtype: str) -> Tensor:
     """Ties round to even before the zero point is added."""
     values = values.to("f32").aten("round")
     values = values if _is_zero(zero_point) else values + _tensor(zero_point)
@@ -116,13 +124,17 @@ def _saturated(values: Tensor, zero_point: Parameter, dtype: str) -> Tensor:
 def integer_matmul(a: Quantized, b: Quantized) -> Tensor:
     """The bytes are multiplied as they are, and the zero points come off afterwards:
 
-        sum((a - za) * (b - zb)) = sum(a * b) - za * sum(b - zb) - zb * sum(a)
+        sum((a - za) * (b - zb)) = sum(a * b) - za * (sum(b) - K * zb) - zb * sum(a)
 
     That holds in wrapping arithmetic, if neither zero point varies along the sum.
     """
+    b = b.symmetric()
     sums = matmul.contracted(a.codes, b.codes, "si32")
     if not _is_zero(a.zero_point):
-        sums -= b.centred().sum([-2]) * _tensor(a.zero_point)
+        columns, depth = b.codes.to("si32").sum([-2]), b.codes.size(b.codes.rank - 2)
+        if not _is_zero(b.zero_point):
+            columns -= _tensor(b.zero_point) * depth
+        sums -= columns * _tensor(a.zero_point)
     if not _is_zero(b.zero_point):
         sums -= a.codes.to("si32").sum([-1]) * _tensor(b.zero_point)
     return sums
@@ -163,7 +175,7 @@ def _requantized(
 ) -> Tensor:
     _check_bytes(zero_point)
     y = Quantized.of(sums, scale, zero_point, axis)
-    return _saturated(scaled(sums, left, right, y.scale), y.zero_point, zero_point.dtype)
+    return saturated(scaled(sums, left, right, y.scale), y.zero_point, zero_point.dtype)
 
 
 def _qlinear_matmul(
@@ -265,7 +277,7 @@ def read_dequantize(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Quantized | None:
-    """Blocks and the other element types are left to IREE."""
+    """It gives None for blocks, and for the other element types."""
     if block_size or x.dtype not in (*_RANGES, "si32") or scale.rank > 1:
         return None
     return Quantized.of(x, scale, zero_point, axis)
@@ -273,7 +285,10 @@ def read_dequantize(
 
 def _dequantize(*_operands: object, result: Tensor, **_attributes: object) -> Tensor | None:
     y: Quantized | None = called(read_dequantize, result.value.owner)
-    return None if y is None else y.centred().to("f32") * _tensor(y.scale)
+    if y is not None:
+        return y.centred().to("f32") * _tensor(y.scale)
+    blocks: Tensor | None = called(dequantize_blocks, result.value.owner)
+    return blocks
 
 
 def _quantize(
@@ -292,7 +307,7 @@ def _quantize(
     y = Quantized.of(x, scale, zero_point, axis)
     # The quotient has the scale's precision.
     quotient = (x.to("f32") / _tensor(y.scale)).to(scale.dtype)
-    return _saturated(quotient, y.zero_point, result.dtype)
+    return saturated(quotient, y.zero_point, result.dtype)
 
 
 RULES: dict[str, Rule] = {

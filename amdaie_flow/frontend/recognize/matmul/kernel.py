@@ -20,19 +20,24 @@ from amdaie_flow.options import Options
 
 
 def matmul_kernel(matmul: ir.Operation, options: Options) -> Kernel:
+    # Operands that lie whole in memory, without an epilogue, always give one.
+    return next(matmul_kernels(matmul, options))
+
+
+def matmul_kernels(
+    matmul: ir.Operation, options: Options, *, orders_rhs: bool = False
+) -> Iterator[Kernel]:
+    """Gives the best first. `orders_rhs` puts its summed dimensions last, wherever they lie."""
     op = Structured.of(matmul)
     assert op is not None
-    kernels = (
-        kernel
-        for lhs in (view_of, View.whole)
-        for rhs in (view_of, View.whole)
-        for kernel in _kernels(op, [lhs(op.operands[0]), rhs(op.operands[1])], options)
-    )
-    # Operands that lie whole in memory, without an epilogue, always give one.
-    return next(kernels)
+    for lhs in (view_of, View.whole):
+        for rhs in (view_of, View.whole):
+            yield from _kernels(op, [lhs(op.operands[0]), rhs(op.operands[1])], options, orders_rhs)
 
 
-def _kernels(op: Structured, operands: Sequence[View], options: Options) -> Iterator[Kernel]:
+def _kernels(
+    op: Structured, operands: Sequence[View], options: Options, orders_rhs: bool
+) -> Iterator[Kernel]:
     sizes = loop_sizes(op)
     views = [view.over_loops(op.loops_of_operand(i), sizes) for i, view in enumerate(operands)]
     summed = loop_nest([view.select(op.reduction_loops) for view in views])
@@ -42,14 +47,16 @@ def _kernels(op: Structured, operands: Sequence[View], options: Options) -> Iter
     for epilogue in epilogues(op.op, accumulator, is_matmul, options):
         kept = loop_nest([*epilogue.computed[0].views, *(read.view for read in epilogue.reads)])
         if kept is not None and all(map(_moves_an_operand, kept)):
-            yield _kernel(op, epilogue, kept, summed or [(Run(ONE, ONE),) * 2])
+            yield _kernel(op, epilogue, kept, summed or [(Run(ONE, ONE),) * 2], orders_rhs)
 
 
 def _moves_an_operand(loop: Loop) -> bool:
     return any(run.stride != ZERO for run in loop[:2])
 
 
-def _kernel(op: Structured, epilogue: Epilogue, kept: list[Loop], summed: list[Loop]) -> Kernel:
+def _kernel(
+    op: Structured, epilogue: Epilogue, kept: list[Loop], summed: list[Loop], orders_rhs: bool
+) -> Kernel:
     nest = kept + summed
     sizes = [next(run.size for run in loop if run.stride != ZERO) for loop in nest]
     (computed,) = epilogue.computed
@@ -59,6 +66,8 @@ def _kernel(op: Structured, epilogue: Epilogue, kept: list[Loop], summed: list[L
         )
         for i, (name, view) in enumerate(zip(("lhs", "rhs"), computed.views, strict=True))
     }
+    if orders_rhs:
+        arguments["rhs"] = arguments["rhs"].in_order_of_loops()
     for place, read in enumerate(epilogue.reads):
         arguments[f"operand{place}"] = Memref.walked_by(
             nest, [loop[2 + place] for loop in kept], read.type, read.view.root, read.view.offset

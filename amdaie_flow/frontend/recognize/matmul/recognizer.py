@@ -9,7 +9,7 @@ from amdaie_flow.frontend.recognize.matmul.normal_form import is_matmul, macs_of
 from amdaie_flow.runtime.dispatch import Kind
 
 
-def recognize(placement: Placement) -> None:
+def normalize_all(placement: Placement) -> None:
     for op in placement.ops():
         total = Sum.of(op)
         if total is None or total.multiplication is None or is_matmul(op) or cpu.is_noted(op):
@@ -20,5 +20,8 @@ def recognize(placement: Placement) -> None:
             kind: Kind = "matmul" if total.op.is_projected else "other"
             placement.keep_on_cpu([op], kind, str(refusal), [macs_of(total.op)])
     placement.run_passes("util.func(cse)")
+
+
+def recognize(placement: Placement) -> None:
     for op in list(filter(is_matmul, placement.ops())):
         placement.launch(matmul_kernel(op, placement.options))
