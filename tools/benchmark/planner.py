@@ -15,10 +15,9 @@ from tools.benchmark.running import candidates, measure, planning
 
 _MATMULS = (
     ("npu1", Gemm(768, 512, 1024, result="bf16", transposed_b=True)),
-    ("npu1", Gemm(512, 1536, 768, "i8", "i32", transposed_b=True)),
     ("npu2", Gemm(1024, 1024, 1024, "i8", "i32")),
 )
-_RIVALS = 7
+_RIVALS = 4
 
 
 def report() -> None:

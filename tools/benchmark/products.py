@@ -13,6 +13,8 @@ from tools.benchmark.running import MACHINES, measure, planning
 
 _CUBE = Gemm(2048, 2048, 2048)
 _PEER_TYPES = (("bf16", "f32"), ("bf16", "bf16"), ("i8", "i32"))
+_PEER_MACHINES = ("npu1-1.8ghz", "npu2")
+"""The peer has been timed on these, so its modelled rate can be checked."""
 _RATES = "T (ideal)"
 _MIB = 2**20
 
@@ -28,9 +30,8 @@ _LAYERS = {
 _ONE_ROW = (
     Gemm(1, 2048, 2048, result="bf16", transposed_b=True),
     Gemm(1, 2048, 8192, result="bf16", transposed_b=True),
-    Gemm(1, 8192, 2048, result="bf16", transposed_b=True),
-    Gemm(1, 2048, 8192, result="bf16"),
-    Gemm(1, 2048, 8192, "i8", "i32", transposed_b=True),
+    Gemm(1, 2048, 2048, result="bf16"),
+    Gemm(1, 2048, 2048, "i8", "i32", transposed_b=True),
 )
 
 
@@ -42,6 +43,8 @@ def against_peer(folder: Path | None) -> Iterator[Point]:
             gemm, types = replace(_CUBE, element=element, result=result), f"{element} to {result}"
             ours = measure(gemm, target, machine)
             yield Point("ours", types, ours)
+            if machine not in _PEER_MACHINES:
+                continue
             design = folder and design_in(folder, gemm, target)
             if design is None or not design.is_dir():
                 table.row(machine, types, ours.rates, "give its files with --amd", "", "")

@@ -4,7 +4,8 @@
     func.func @qkv            func.func @qkv {amdaie.decode, amdaie.configuration = "qkv", ...}
 
 A function of the model is a step of decode if all its matmuls have one row, and it has an attention
-or a row-wise kernel to go with them. `amdaie-plan` then plans the other kernels.
+or a row-wise kernel to go with them. Large ones go there alone too, where they need every shim
+channel. `amdaie-plan` then plans the other kernels.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -32,6 +33,7 @@ from amdaie_passes.settings import (
     calls_of,
     keep_apart,
 )
+from amdaie_passes.target.timing import timing_of
 from amdaie_passes.tile import Search
 from amdaie_passes.tile.plan import PLAN
 
@@ -39,6 +41,7 @@ _Search = Search[DecodeKernel, DecodePlan]
 
 _COMMON_BYTES = 1800
 """The start-up code, and the routines that move bytes, take this much of every program."""
+_LEAST_LONE_WEIGHTS = 1 << 20
 
 
 class PlanDecode(ModulePass):
@@ -91,9 +94,21 @@ def _decode_steps(module: ModuleOp) -> list[_Step]:
         called = [functions[name] for name in dict.fromkeys(names) if name in functions]
         found = [kernel for function in called if (kernel := kernels[function])]
         projects = {isinstance(kernel, Projection) for kernel in found if kernel.misfit is None}
-        if projects == {True, False} and others.isdisjoint(called):
+        is_step = projects == {True, False} or (
+            projects == {True} and all(map(_needs_channels, found))
+        )
+        if is_step and others.isdisjoint(called):
             steps.append(_Step(called, found))
     return steps
+
+
+def _needs_channels(kernel: DecodeKernel) -> bool:
+    """A matmul's weights take one channel of each shim, which may carry less than DDR gives."""
+    target, timing = kernel.target, timing_of(kernel.target)
+    streams = target.columns * timing.stream_bytes_per_cycle * timing.clock_hz
+    is_projection = isinstance(kernel, Projection) and kernel.misfit is None
+    is_large = is_projection and kernel.size(tuple(kernel.usual_sizes)) >= _LEAST_LONE_WEIGHTS
+    return is_large and streams < timing.ddr_bytes_per_second
 
 
 def _suits(module: ModuleOp, search: _Search) -> bool:
