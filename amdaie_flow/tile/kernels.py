@@ -32,6 +32,7 @@ _COMPILE_OPTIONS = ("target", "precision", "artifacts", "peano")
 _RUN_OPTIONS = ("device", "seed", "hardware_floats", "trace", "machine", "launch_each")
 _LARGE_ELEMENTS = 1 << 21
 """A plan for small arrays would waste too much on ones of this many elements, and the reverse."""
+_LARGE_MACS = 1 << 32
 
 _keys = count()
 _by_key: WeakValueDictionary[int, "Kernel"] = WeakValueDictionary()
@@ -74,6 +75,8 @@ class Kernel:
             check_report_path(Path(report))
         arrays, settings = _arrays(arguments), _options(options, *_RUN_OPTIONS, "report")
         definition = self.definition(arguments, options)
+        if depth := _depth_worth_fixing(definition, arrays):
+            definition = self.definition(arguments, options, depth)
         is_large = sum(prod(each.shape) for each in arrays) >= _LARGE_ELEMENTS
         key = definition.text, replace(settings, artifacts=None), is_large
         if key not in self._programs or settings.artifacts is not None:
@@ -101,11 +104,13 @@ class Kernel:
         """Give a module that declares the kernel as an external function, and calls it."""
         return self._planned(arguments, control).content.decode()
 
-    def definition(self, arguments: Sequence[object], control: dict[str, Any]) -> Definition:
+    def definition(
+        self, arguments: Sequence[object], control: dict[str, Any], static_loops: Sequence[str] = ()
+    ) -> Definition:
         """Each call traces again, so a change to a global that the function reads takes effect."""
         _check_names(control, _CONTROLS)
         described = list(map(_described, arguments))
-        return define(self._function, described, replace(self._control, **control))
+        return define(self._function, described, replace(self._control, **control), static_loops)
 
     def _planned(self, arguments: Sequence[object], control: dict[str, Any]) -> Source:
         return _source(self.definition(arguments, control), _arrays(arguments))
@@ -133,6 +138,14 @@ def _options(options: dict[str, Any], *others: str) -> Options:
     settings = Options(**{name: options.pop(name) for name in _COMPILE_OPTIONS if name in options})
     check_distinct(settings, reads=[])
     return settings
+
+
+def _depth_worth_fixing(definition: Definition, arrays: Sequence[NDArray[Any]]) -> list[str]:
+    """With K compiled in, a large matmul can keep one operand's panel in the memory tiles."""
+    loops, sizes = definition.kernel.loops, definition.sizes([each.shape for each in arrays])
+    inner = [name for name, loop in loops.items() if not loop.op.is_grid]
+    is_large = sum(map(prod, definition.matmul_sizes(sizes))) >= _LARGE_MACS
+    return inner if is_large and (len(loops), len(inner)) == (3, 1) else []
 
 
 def _is_constant(argument: object) -> bool:

@@ -35,6 +35,7 @@ def trips(dimensions: Sequence[Dimension]) -> Iterator[Index | tuple[Index, ...]
     assert here is not None and here.f_back is not None
     frame, line = here.f_back, trace.line
     indices = tuple(map(Index, _names(trace, frame, len(dimensions)), dimensions))
+    trace.loop_sizes |= {each.name: each.dimension for each in indices}
     # The loops of the grid are one op, and inner ones are nested.
     levels = [indices] if len(trace.scopes) == 1 else [(each,) for each in indices]
     sizes = [[Size(each.dimension).as_tile().value for each in level] for level in levels]

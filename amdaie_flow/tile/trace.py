@@ -63,6 +63,7 @@ class Trace:
         self.arguments = Block()
         self.scopes = [Scope(Block())]
         self.loop_names: list[str] = []
+        self.loop_sizes: dict[str, Dimension] = {}
 
     @staticmethod
     def current() -> "Trace":

@@ -68,7 +68,10 @@ class Control:
 
 
 def define(
-    function: Callable[..., object], arguments: Sequence[object], control: Control
+    function: Callable[..., object],
+    arguments: Sequence[object],
+    control: Control,
+    static_loops: Sequence[str] = (),
 ) -> Definition:
     """An argument that is no `ArrayType` goes to the function as it is."""
     trace = Trace(function)
@@ -78,6 +81,8 @@ def define(
         if not inputs:
             raise Error("a kernel takes at least one array")
         outputs = _results(trace, function(*given))
+        for name in static_loops:
+            trace.loop_sizes[name].fixed()
         definition = _finished(trace, function.__name__, inputs, outputs)
         control.apply_to(definition.kernel)
     check_independent_of_tile_sizes(definition.text)

@@ -1,9 +1,9 @@
 """Each example gives what NumPy gives: as its reference, and on the cores."""
 
-import numpy as np
 import pytest
 
-from tests.language.examples import EXAMPLES
+import amdaie_flow.tile as tl
+from tests.language.examples import EXAMPLES, Example
 from tests.language.running import assert_close, compiled, run
 
 _QUICK = {"integer_matmul", "gated_projection", "layer_norm_and_its_mean", "column_statistics"}
@@ -34,5 +34,30 @@ def test_one_compile_serves_every_shape():
     example = EXAMPLES["integer_matmul"]
     program = compiled(example.kernel, example.draw(), "npu1")
     for m, k, n in [(1, 1, 1), (130, 3, 17), (16, 400, 64), (5, 0, 3)]:
-        inputs = example._replace(arguments=((np.dtype("i1"), m, k), (np.dtype("i1"), k, n))).draw()
+        inputs = example._replace(arguments=((tl.i8, m, k), (tl.i8, k, n))).draw()
+        assert_close(run(*program, inputs), example.expected(inputs))
+
+
+@tl.kernel
+def static_depth(a, w, bias):
+    (m, k), n = a.shape, w.shape[0]
+    out = tl.empty((m, n), tl.i32)
+    for i, j in tl.tiles(m, n):
+        acc = tl.zeros((i, j), tl.i32)
+        for s in tl.tiles(int(k)):
+            acc += a[i, s] @ w[j, s].T
+        out[i, j] = acc + bias[j]
+    return out
+
+
+@pytest.mark.parametrize("resident", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_resident_panel_serves_any_number_of_blocks(resident):
+    def of(m, n):
+        arguments = (tl.i8, m, 70), (tl.i8, n, 70), (tl.i32, n)
+        return Example(static_depth, lambda a, w, bias: a @ w.T + bias, arguments)
+
+    plan = f"kernel.resident={resident} kernel.run=2"
+    program = compiled(static_depth, of(96, 96).draw(), "npu1", plan=plan, tile_sizes=(16, 16, 16))
+    for example in (of(96, 96), of(130, 230), of(1, 1)):
+        inputs = example.draw()
         assert_close(run(*program, inputs), example.expected(inputs))

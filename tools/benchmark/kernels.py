@@ -5,7 +5,7 @@ import numpy as np
 import amdaie_flow.tile as tl
 from tools.benchmark import table
 from tools.benchmark.gemm import Gemm
-from tools.benchmark.running import Compiled, measure
+from tools.benchmark.running import Run, machine_timing, measure
 
 _CUBE = Gemm(2048, 2048, 2048, result="bf16")
 _ROWS = (2048, 2048)
@@ -34,17 +34,20 @@ def rms_norm(x, weight):
     return out
 
 
-def _compiled(kernel: tl.Kernel, inputs: list[np.ndarray], target: str) -> Compiled:
-    definition = kernel.definition(inputs, {}).planned_for([each.shape for each in inputs])
-    return Compiled(definition.text, target)
+def _run(kernel: tl.Kernel, inputs: list[np.ndarray], target: str) -> tuple[np.ndarray, Run]:
+    result = kernel.run(*inputs, target=target, device="emulator")
+    (row,) = result.report["dispatches"]
+    counts = (row[key] for key in ("macs", "cycles", "derated_cycles", "ddr_bytes"))
+    return result.outputs[0], Run(target, machine_timing(target, None), *counts)
 
 
 def of_matmul() -> None:
     columns = ("Ours, µs (ideal)", "In Python, µs (ideal)", "Ratio, at most 1.15")
     table.heading(f"A matmul in Python: {_CUBE}", "Target", *columns)
     for target in _TARGETS:
-        own, written = measure(_CUBE, target), _compiled(matmul, _CUBE.operands()[:2], target)
-        run = written.run(_CUBE)
+        own, inputs = measure(_CUBE, target), _CUBE.operands()[:2]
+        result, run = _run(matmul, inputs, target)
+        _CUBE.check([*inputs, result])
         ratio = f"{run.derated_cycles / own.derated_cycles:.2f}"
         table.row(target, own.microseconds, run.microseconds, ratio)
 
@@ -56,8 +59,7 @@ def of_rms_norm() -> None:
     x, weight = (random.standard_normal(shape).astype(tl.bf16) for shape in (_ROWS, _ROWS[1:]))
     expected = rms_norm.reference(x, weight).astype(np.float32)
     for target in _TARGETS:
-        result = np.zeros_like(x)
-        run = _compiled(rms_norm, [x, weight], target).execute([x, weight, result], macs=0)
+        result, run = _run(rms_norm, [x, weight], target)
         if not np.allclose(result.astype(np.float32), expected, rtol=2**-7, atol=0):
             raise AssertionError("the norm gave a wrong result")
         reading = (x.nbytes + weight.nbytes) / run.timing.ddr_bytes_per_second

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from math import prod
 
 import numpy as np
@@ -52,11 +52,18 @@ class Estimate:
         last = transfers.cycles(*self._results) / self._most_stores
         # The cores start after the first objects have come, and end after the last have.
         busiest = np.maximum(
-            first + wired.waves * self._core_cycles + last,
+            first * self._fetches + wired.waves * self._core_cycles + last,
             wired.waves * self._moving_cycles + self._core_cycles / wired.carriers[0].per_wave,
         )
         fixed = transfers.start_cycles(_PARAMETER_WORDS) + transfers.end_cycles
         return fixed + np.maximum(busiest, self._firmware_cycles)
+
+    @property
+    def _fetches(self) -> PerPlan:
+        """The cores also wait for the first object of each new panel."""
+        wired = self._transfers.wiring
+        repeats = reduce(np.maximum, (each.repeat_count for each in wired.carriers))
+        return np.where(repeats > 1, wired.waves / repeats, 1)
 
     @property
     def load_cycles(self) -> PerPlan:
@@ -131,7 +138,9 @@ class Estimate:
     @cached_property
     def _moving_cycles(self) -> PerPlan:
         transfers = self._transfers
-        inputs = *self._carriers, *transfers.extra_inputs
+        pairs = zip(self._carriers, transfers.wiring.carriers, strict=True)
+        fetched = (x._replace(channel_bytes=x.channel_bytes / s.repeat_count) for x, s in pairs)
+        inputs = *fetched, *transfers.extra_inputs
         streams = transfers.stream_cycles(*self._carriers) + sum(
             map(transfers.stream_cycles, transfers.extra_inputs)
         )

@@ -34,6 +34,7 @@ from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.epilogue_costs import Cost, epilogue_cost, epilogue_stack_bytes
 from amdaie_passes.target.matmul_costs import BRANCH_BYTES, MAIN_BYTES
 from amdaie_passes.tile import LANES, Kernel, Operand
+from amdaie_passes.tile.operand import static_loop_sizes
 
 _CHANNELS = 2
 _STACK_BYTES = 2048
@@ -146,6 +147,23 @@ class TileKernel(Kernel):
             if loop.name not in self.axes.batches
             and all(is_streamed(step, loop.name) for step in loop.steps)
         ]
+
+    @cached_property
+    def panels(self) -> Mapping[Load, str]:
+        """Each of these may stay in the memory tiles, while that loop of the grid moves on.
+
+        It stays with all the trips of the one inner loop, so their number has to be static.
+        """
+        if len(self.grid) != 2 or list(self.loops)[2:] != self.streaming_loops[:1]:
+            return {}
+        static = dict.fromkeys(self.usual_sizes, 0) | static_loop_sizes(self.operands)
+        return {
+            load: other
+            for load in self.carriers
+            for inner in self.around[load]
+            for other in self.grid
+            if self.op.size(self.loops[inner].size, static) and other not in load.shape
+        }
 
     @cached_property
     def multiples(self) -> Mapping[tl.Axis, int]:

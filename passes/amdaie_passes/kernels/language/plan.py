@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,8 @@ class KernelPlan(Plan):
     """A column's cores take consecutive tiles of one loop of the grid, and the columns of one."""
     run: int
     """An object in a memory tile serves this many trips of a streaming loop."""
+    resident: int
+    """This carrier's panel stays in the memory tiles. They count from 1, and 0 is neither."""
     depth: int
     """A core has this many buffers for each of its channels."""
     result_depth: int
@@ -78,6 +81,12 @@ def tile_fields(kernel: TileKernel) -> Mapping[str, str | int]:
     return sizes
 
 
+class Panel(NamedTuple):
+    load: Load
+    reused_along: str
+    repeats: int
+
+
 @dataclass(frozen=True)
 class Tiles:
     """These are the sizes that follow from a plan, or from many at once."""
@@ -103,9 +112,27 @@ class Tiles:
         return self.plan.run if axis in self.kernel.streaming_loops else 1
 
     def block(self, axis: tl.Axis | None) -> PerPlan:
-        """One wave, or one transfer of an inner loop, gets this far along the axis."""
+        """All the cores, or one transfer of an inner loop, get this far along the axis."""
         is_spread = isinstance(axis, str) and axis in self.kernel.grid
         return self.extent(axis) * (prod(self.cores(str(axis))) if is_spread else self.run(axis))
+
+    def repeats(self, load: Load) -> PerPlan:
+        """Count the blocks that one fetch of a panel serves. A lock has to hold the number."""
+        if load not in self.kernel.panels:
+            return 1
+        blocks = self.blocks(self.kernel.panels[load])
+        evenly = ceil_div(blocks, ceil_div(blocks, self.kernel.target.max_lock_value))
+        return 1 + (evenly - 1) * (self.plan.resident == 1 + self.kernel.carriers.index(load))
+
+    @cached_property
+    def panel(self) -> Panel | None:
+        panels = (Panel(*each, self.repeats(each[0])) for each in self.kernel.panels.items())
+        return next((each for each in panels if each.repeats > 1), None)
+
+    def wave(self, loop: str) -> int:
+        """A wave gets this far. It is one block, unless a panel serves several."""
+        repeats = self.panel.repeats if self.panel and self.panel.reused_along == loop else 1
+        return int(self.block(loop) * repeats)
 
     def blocks(self, loop: str) -> PerPlan:
         return ceil_div(self.kernel.usual_size(loop), self.block(loop))

@@ -21,7 +21,7 @@ _Search = Search[TileKernel, KernelPlan]
 _POWERS = tuple(2**power for power in range(14))
 _BETWEEN = (48, 80, 96, 112, 160, 192, 384, 768)
 _MOST_TILES = 20_000
-_RUNS = (1, 2, 3, 4, 6, 8)
+_RUNS = (1, 2, 3, 4, 6, 8, 12, 16)
 _BATCH = 512
 
 
@@ -29,8 +29,11 @@ def plans(search: _Search, kernels: Sequence[TileKernel]) -> Batches[KernelPlan]
     """An outline has tiles and a grid. Only the promising ones get their memory tiles' objects."""
     kernel = kernels[0]
     outlines = search.varied(_tiles(search, kernels), _grids(search, kernel))
-    outlines = outlines.where(_can_combine(kernel, outlines))
     outlines = outlines.where(_is_snug(search, kernels, outlines))
+    # A panel puts its kernel's sizes into the configuration, which no other then shares.
+    panels = [1 + kernel.carriers.index(each) for each in kernel.panels if len(kernels) == 1]
+    outlines = search.varied(outlines, [{"resident": each} for each in (0, *panels)])
+    outlines = outlines.where(_can_combine(kernel, outlines))
     timing = replace(search.timing, ddr_run_overhead_bytes=0, ddr_ragged_overhead_bytes=0)
     ideal, doubled = (
         replace(search, timing=timing, other_timings=()),
@@ -112,7 +115,10 @@ def _grids(search: _Search, kernel: TileKernel) -> Iterator[dict[str, int]]:
 
 
 def _can_combine(kernel: TileKernel, plans: KernelPlan) -> PerPlan:
-    """The tiles of an extra input that share one broadcast must lie along one axis."""
+    """The tiles of an extra input that share one broadcast must lie along one axis.
+
+    A resident panel's connection carries nothing else.
+    """
     is_possible = np.ones(plans.count, bool)
     for extra in kernel.loads[len(kernel.carriers) :]:
         spreads = [
@@ -121,6 +127,7 @@ def _can_combine(kernel: TileKernel, plans: KernelPlan) -> PerPlan:
                 for loop in kernel.grid
                 if loop in extra.shape and loop not in carrier.shape
             )
+            + 2 * (Tiles(kernel, plans).repeats(carrier) > 1)
             for carrier in kernel.carriers
         ]
         is_possible &= np.minimum(spreads[0], spreads[1]) <= 1

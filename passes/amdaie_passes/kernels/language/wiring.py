@@ -2,6 +2,8 @@
 
 from math import prod
 
+import numpy as np
+
 from amdaie_passes.kernels.language.kernel import TileKernel
 from amdaie_passes.kernels.language.plan import KernelPlan, Tiles
 from amdaie_passes.kernels.language.steps import Load, Store
@@ -42,11 +44,14 @@ def buffer_name(kernel: TileKernel, slot: Slot) -> str:
 def _stream(tiles: Tiles, grid: Grid, load: Load) -> Stream:
     kernel, (rows, columns) = tiles.kernel, (span.axis for span in load.frame)
     depth = tiles.plan.depth if load in kernel.carriers else 1
+    objects, repeats = prod(map(tiles.blocks, kernel.around[load])), tiles.repeats(load)
     return Stream(
         tiles.buffer(load.target, stream_name(kernel, load), depth),
         part=(tiles.extent(rows) * tiles.run(rows), tiles.columns(load) * tiles.run(columns)),
         split=tuple(axis for axis in grid.axes if axis.rpartition("_")[0] in load.shape),
-        per_wave=prod(map(tiles.blocks, kernel.around[load])),
+        per_wave=objects,
+        depth=np.where(repeats > 1, objects, 2),
+        repeat_count=repeats,
     )
 
 
