@@ -190,6 +190,9 @@ def test_a_model_gives_the_emulator_s_bytes(npu):
         assert result.device == "npu"
         assert runs == result.report["submissions"] == expected.report["submissions"]
         assert result.report["host_copied_bytes"] == expected.report["host_copied_bytes"]
+    # The second call syncs its input and its result, and neither a weight nor a stream.
+    assert (runs, len(result.report["dispatches"])) == (1, 2)
+    assert synced == result.report["host_copied_bytes"] == 2 * inputs[0].nbytes
     assert not {"amdaie_flow.emulator", "llvmlite"} & npu.client("loaded_modules")
 
 
@@ -207,4 +210,5 @@ def test_the_doctor_climbs_its_whole_ladder(target):
     assert [each["dispatches"][0]["cores"] for each in reports[:5]] == [0, 1, whole, 2, 2]
     assert reports[3]["dispatches"][0]["connections"] == "packet"
     assert [each["configuration_changes"] for each in reports[5:]] == [0, 1]
+    assert [each["submissions"] for each in reports[5:]] == [1, 2 if target == "npu1" else 1]
     assert machine.driver.npu.runs == 5 * sum(each["submissions"] for each in reports)
