@@ -44,7 +44,7 @@ def _in_place(operation: Callable[[Any, Any], Any]) -> Callable[["Tile", object]
 class Arithmetic:
     """Whatever has these operators can be turned into a tile."""
 
-    __array_ufunc__ = None
+    __array_ufunc__: Any = None
 
     __add__, __radd__ = _forward("add"), _reflected("add")
     __sub__, __rsub__ = _forward("subtract"), _reflected("subtract")
@@ -224,6 +224,9 @@ class Size(Arithmetic):
             self.dimension.merge(other.dimension)
             return True
         return _specialising(operator.eq)(self, other)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: object) -> Any:
+        return _specialising(getattr(ufunc, method))(*operands)
 
     __index__ = __int__ = __hash__ = _specialising(int)
     __float__, __bool__ = _specialising(float), _specialising(bool)

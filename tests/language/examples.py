@@ -226,6 +226,14 @@ def mean_square(x):
     return out
 
 
+@example(lambda x: x.max((1, 2)) / np.sqrt(20), (bf16, 5, 3, 20))
+def a_number_for_each_batch(x):
+    out = tl.empty((x.shape[0],), bf16)
+    for b in tl.tiles(x.shape[0]):
+        out[b] = tl.max(tl.max(x[b, :, :], 2), 1) / np.sqrt(x.shape[2])
+    return out
+
+
 @example(lambda x, y: ((x[:, None] - y) ** 2).sum(2), (f32, 5, 20), (f32, 37, 20))
 def distances(x, y):
     out = tl.empty((x.shape[0], y.shape[0]), f32)

@@ -12,11 +12,11 @@ _TOLERANCES = {"bfloat16": 2**-7, "float32": 2e-5}
 """They are shares of the largest result. Integers must be equal."""
 
 
-def compiled(kernel, inputs, target, array=(2, 2), plan=None, **control):
+def compiled(kernel, inputs, target, cores=(2, 2), plan=None, **control):
     definition = kernel.definition(inputs, control).planned_for([each.shape for each in inputs])
     module = text.parse(definition.text)
     overrides = {} if plan is None else {"plan": plan}
-    settings = executable_target(target, num_rows=array[0], num_cols=array[1], **overrides)
+    settings = executable_target(target, num_rows=cores[0], num_cols=cores[1], **overrides)
     module.attributes[ExecutableTargetAttr.name] = settings
     pipeline.run(module)
     return definition, backend.build(module)

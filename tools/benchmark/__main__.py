@@ -9,7 +9,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from tools.benchmark import attention, calibration, host, paged, planner, products, weights
+from tools.benchmark import attention, calibration, host, kernels, paged, planner, products, weights
 from tools.benchmark.roofline import Point, draw
 
 _Section = Callable[[], Iterable[Point] | None]
@@ -33,6 +33,7 @@ def _sections(amd: Path | None) -> dict[str, _Section]:
         "planner": planner.report,
         "attention": attention.report,
         "paged": paged.report,
+        "kernels": kernels.report,
         "decode": partial(_with_torch, "models", "of_decode"),
         "quantised-decode": partial(_with_torch, "models", "of_quantised_decode"),
         "prefill": partial(_with_torch, "models", "of_prefill"),

@@ -152,9 +152,6 @@ class Lowering:
         ]
         total = self._in_place(result, products) or self.writer.new(tl.element_of(result), frame)
         for product in products:
-            if not self.products.can_add(product, total.slot):
-                addend, total = (addend or total), self.writer.new(total.element, frame)
-                self.products.can_add(product, total.slot)
             if addend is not None:
                 self.writer.write(addend, total.slot, frame)
             self.products.add(product, total.slot, from_zero=addend is None)

@@ -71,6 +71,7 @@ class Products:
             self._target.mac_shapes[product.kind],
             kernel_cycles(self._target, product.kind),
         )
+        target.width = mac.n
         for number, (lhs, rhs) in enumerate(product.pairs):
             k_contiguous = lhs.places[1] == _COLUMNS, rhs.places[1] == _ROWS
             form = MicroKernel(mac, k_contiguous, uses_block_float=product.kind == "bfp16")
