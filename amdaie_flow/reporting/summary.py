@@ -77,9 +77,10 @@ def printable(words: str) -> str:
 def _notes(row: Row) -> str:
     if row["placement"] == "cpu":
         return row["reason"] or ""
+    cost = f"; {row['reason']}" if row["reason"] else ""
     third_operand = f", third operand by {row['connections']}" if row["connections"] else ""
     apart = f", apart from the rest of decode: {row['apart']}" if row.get("apart") else ""
-    return f"configuration {row['configuration'][:8]}{third_operand}{apart}"
+    return f"configuration {row['configuration'][:8]}{third_operand}{apart}{cost}"
 
 
 def npu_share(rows: Sequence[Row]) -> str:

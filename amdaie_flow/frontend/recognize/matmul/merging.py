@@ -12,12 +12,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cmp_to_key
 from itertools import accumulate, islice
 
 from iree.compiler import ir
 
 from amdaie_flow.frontend.partition import building, functions
+from amdaie_flow.frontend.partition.hoisting import hoisted
 from amdaie_flow.frontend.partition.kernel import Refusal
 from amdaie_flow.frontend.partition.placement import Placement
 from amdaie_flow.frontend.reading.constants import is_constant
@@ -36,15 +36,13 @@ from amdaie_flow.frontend.reading.structured import (
     Structured,
     element_type,
     followers,
-    inputs_of,
     ops_in,
-    producer,
-    reachable,
     shape_of,
 )
 from amdaie_flow.frontend.reading.trace import Tracer, view_of
 from amdaie_flow.frontend.reading.view import Run, View
 from amdaie_flow.frontend.recognize.matmul.normal_form import ROUNDED, is_matmul, normalize
+from amdaie_flow.frontend.recognize.quantized.weights import Matrix, format_of
 
 _MAX_EPILOGUE_OPS = 16
 _ALIGNMENT = 4
@@ -109,7 +107,9 @@ class _Projection:
         op = self.op
         rows = _operand_view(op, 0).select([*self.row_loops, *op.reduction_loops])
         body = tuple(each.name for each in ops_in(op.body)), ROUNDED in op.op.attributes
-        return op.op.block, rows, self.is_transposed, element_type(self.weights), body
+        strides = (self.terms, 1) if self.is_transposed else (1, self.columns)
+        packing = format_of(Matrix(self.weights, (self.columns, self.terms), strides))
+        return op.op.block, rows, self.is_transposed, element_type(self.weights), packing, body
 
     def stops(self) -> list[_Stop]:
         """Follows the epilogue while it keeps the order, and reads only constants by column."""
@@ -157,6 +157,9 @@ def merge_matmuls(placement: Placement) -> None:
     for op in filter(None, map(Structured.of, filter(is_matmul, placement.ops()))):
         if (projection := _Projection.of(op)) is not None:
             stops = projection.stops()
+            # Each has its own zero points and scales to apply, which its epilogue does best.
+            if element_type(last := stops[-1].value) == "i32" and any(followers(last)):
+                continue
             groups[projection.shared, _least(stops).ops].append((projection, stops))
     for group in groups.values():
         if len(group) > 1:
@@ -227,7 +230,7 @@ def _matmul(projections: Sequence[_Projection], sizes: Sequence[Extent]) -> ir.V
     for each in projections:
         columns = constant(each.columns)
         shape = [columns, *terms] if first.is_transposed else [*terms, columns]
-        matrices.append(building.reshaped(_hoisted(each.weights), shape))
+        matrices.append(building.reshaped(hoisted(each.weights), shape))
     weights = _concatenated(matrices, 0 if first.is_transposed else len(terms))
     renumbered = dict(zip([*first.row_loops, *summed], [*range(column), *inner], strict=True))
     loops = [
@@ -252,7 +255,7 @@ def _matmul(projections: Sequence[_Projection], sizes: Sequence[Extent]) -> ir.V
 def _epilogue(accumulator: ir.Value, stops: Sequence[_Stop]) -> ir.Value:
     steps, rank = stops[0].formula.steps, accumulator.type.rank
     vectors = [
-        _concatenated([building.flattened(_hoisted(read.view.root)) for read in reads], 0)
+        _concatenated([building.flattened(hoisted(read.view.root)) for read in reads], 0)
         for reads in zip(*(stop.formula.reads for stop in stops), strict=True)
     ]
     each, by_column = ir.AffineMap.get_identity(rank), building.indexing_map(rank, (rank - 1,))
@@ -261,26 +264,6 @@ def _epilogue(accumulator: ir.Value, stops: Sequence[_Stop]) -> ir.Value:
         [each, *[by_column] * len(vectors), each],
         lambda total, *elements: functions.scalars(steps, total, elements)[-1],
     )
-
-
-def _hoisted(tensor: ir.Value) -> ir.Value:
-    """Moves the ops of a constant up to the insertion point, if they come later."""
-    anchor = ir.InsertionPoint.current.ref_operation.operation
-
-    def is_later(op: ir.Operation | None) -> bool:
-        return op is not None and op.block == anchor.block and anchor.is_before_in_block(op)
-
-    def sources(op: ir.Operation) -> list[ir.Operation]:
-        return [each for each in map(producer, inputs_of(op)) if each and is_later(each)]
-
-    later = reachable([each for each in [producer(tensor)] if each and is_later(each)], sources)
-
-    def order(first: ir.Operation, second: ir.Operation) -> int:
-        return -1 if first.is_before_in_block(second) else 1
-
-    for op in sorted(later, key=cmp_to_key(order)):
-        op.move_before(anchor)
-    return tensor
 
 
 def _concatenated(tensors: Sequence[ir.Value], axis: int) -> ir.Value:
