@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from amdaie_flow.frontend.error_functions import expand_erfc
 from amdaie_flow.frontend.partition.placement import Placement
-from amdaie_flow.frontend.recognize import cache, paged, preparation, tile_kernels
+from amdaie_flow.frontend.recognize import paged, preparation, tile_kernels
 from amdaie_flow.frontend.recognize.attention import recognizer as attention
+from amdaie_flow.frontend.recognize.cache import recognizer as cache
 from amdaie_flow.frontend.recognize.matmul import recognizer as matmul
 from amdaie_flow.frontend.recognize.matmul.merging import merge_matmuls
 from amdaie_flow.frontend.recognize.quantized import recognizer as quantized

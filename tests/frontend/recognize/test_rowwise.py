@@ -17,12 +17,14 @@ ONE_KERNEL = [
     ("outer transpose",),
     ("update",),
 ]
+THREE_NORMS = ("RMSNorm", "LayerNorm", "LayerNorm")
 OTHERS = [(name,) for name in UNUSUAL if (name,) not in ONE_KERNEL]
 
 
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
-    return Compiled(list(map(Between, ONE_KERNEL + OTHERS)), tmp_path_factory.mktemp("rowwise"))
+    cases = [*ONE_KERNEL, *OTHERS, THREE_NORMS]
+    return Compiled(list(map(Between, cases)), tmp_path_factory.mktemp("rowwise"))
 
 
 def letters(rows):
@@ -43,6 +45,10 @@ def test_a_near_miss_keeps_its_values(compiled, steps):
 @pytest.mark.parametrize("name", ["rotation by five", "heads swapped", "rows rolled"])
 def test_a_concatenation_becomes_transfers(compiled, name):
     assert "c" not in letters(compiled.check(Between((name,))))
+
+
+def test_too_many_reductions_are_cut_between_norms(compiled):
+    assert letters(compiled.check(Between(THREE_NORMS))) == "MRRM"
 
 
 def test_what_the_cores_cannot_do_has_its_reason(compiled):

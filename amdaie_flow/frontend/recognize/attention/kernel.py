@@ -26,6 +26,7 @@ from amdaie_flow.frontend.reading.view import Run, View
 from amdaie_flow.frontend.recognize.attention.band import split_band
 from amdaie_flow.frontend.recognize.attention.destination import Destination, destinations
 from amdaie_flow.frontend.recognize.attention.function import build_attention
+from amdaie_flow.frontend.recognize.attention.known_masks import with_known_masks
 from amdaie_flow.frontend.recognize.attention.limit import split_limit
 from amdaie_flow.frontend.recognize.attention.loops import Loops
 from amdaie_flow.frontend.recognize.attention.recognition import Attention
@@ -48,7 +49,7 @@ def attention_kernel(attention: Attention, options: Options) -> Kernel:
     _check_privacy(attention)
     macs = _macs(loops)
     check_macs(macs, options)
-    limit, band, scores = None, None, fold(loops.scores)
+    limit, band, scores = None, None, fold(with_known_masks(loops.scores))
     if len(loops.keys) == 1:
         band, scores = split_band(scores, attention.scale, loops.sizes, loops.rows, loops.keys[0])
         if band is None:

@@ -16,7 +16,7 @@ from amdaie_flow.frontend.reading.structured import producer
 from amdaie_flow.frontend.recognize.attention.band import Band, kept_run
 from amdaie_flow.frontend.recognize.attention.diagonals import diagonal_steps
 from amdaie_flow.frontend.recognize.attention.loops import Loops
-from amdaie_flow.frontend.recognize.cache import written_block
+from amdaie_flow.frontend.recognize.cache.scatters import written_blocks
 
 
 @dataclass(frozen=True)
@@ -77,5 +77,6 @@ def _is_checked(
         return False
     return any(
         (span.position, span.size, span.room) == (position, queries, keys) and span.offset >= offset
-        for span in written_block(op) or ()
+        for spans in written_blocks(op)
+        for span in spans
     )

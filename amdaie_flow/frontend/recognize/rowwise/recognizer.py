@@ -26,7 +26,6 @@ from amdaie_flow.frontend.recognize.rowwise.region import (
     joins_rows,
     reduces,
     refusal,
-    whole_prefixes,
 )
 
 _LONE = "a row-wise op with no NPU neighbour is quicker on the CPU than a launch would be"
@@ -81,10 +80,10 @@ def _regions(
     target = producer(view_of(root.operands[1]).root) if root.name == UPDATE else None
     is_state = target is not None and target.name == "util.global.load"
     if root.name not in (CONCAT, UPDATE) or (joins_rows(root) and not is_state):
-        regions = whole_prefixes(graph.region(root, in_place=False))
+        regions = graph.regions(root, in_place=False)
         yield from ((False, x) for x in takewhile(partial(_pays, graph, readers), regions))
     if root.name == UPDATE and (is_state or root in graph.after_kernel):
-        regions = whole_prefixes(graph.region(root, in_place=True))
+        regions = graph.regions(root, in_place=True)
         yield from ((True, region) for region in regions if not _makes_integers(region))
 
 

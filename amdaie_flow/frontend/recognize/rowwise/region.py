@@ -39,18 +39,24 @@ class Graph:
         self.unused: set[ir.Operation] = set()
         self.after_kernel: set[ir.Operation] = set()
         """These depend on a kernel's result, with only row-wise ops between."""
+        self._statistics: set[ir.Operation] = set()
+        """These are reductions, or depend on nothing else."""
         for op in self.positions:
             self.add(op, self.positions[op])
 
     def add(self, op: ir.Operation, position: int) -> None:
         self.positions[op] = position
-        if any(map(self.follows_kernel, _inputs(op))):
+        inputs = list(filter(is_tensor, _inputs(op)))
+        if any(map(self.follows_kernel, inputs)):
             self.after_kernel.add(op)
+        if reduces(op) or (inputs and self._statistics.issuperset(map(producer, inputs))):
+            self._statistics.add(op)
 
     def remove(self, op: ir.Operation) -> None:
         """An erased op must go, since a new one may get its address."""
         del self.positions[op]
         self.after_kernel.discard(op)
+        self._statistics.discard(op)
 
     def follows_kernel(self, value: ir.Value) -> bool:
         op = producer(value)
@@ -60,7 +66,7 @@ class Graph:
         found = (user for result in op.results for user in users(result))
         return [user for user in found if user.name != "tensor.dim" and user not in self.unused]
 
-    def region(self, root: ir.Operation, *, in_place: bool) -> list[ir.Operation]:
+    def _region(self, root: ir.Operation, in_place: bool) -> list[ir.Operation]:
         """Lists the root, and then the ops before it that nothing else needs, last first.
 
         Moves and widening casts join even if something else does, since they cost nothing twice.
@@ -68,14 +74,12 @@ class Graph:
         """
         region, private = list[ir.Operation](), set[ir.Operation]()
         pending, seen = [-self.positions[root]], {-self.positions[root]: root}
-        reductions = 0
         while pending and len(region) < _MAX_OPS:
             op = seen[heapq.heappop(pending)]
             is_private = op is root or private.issuperset(self.readers(op))
-            if op is not root and not self._joins(op, is_private, reductions):
+            if op is not root and not self._joins(op, is_private):
                 continue
             region.append(op)
-            reductions += reduces(op)
             private.update([op] if is_private else [])
             for source in map(producer, _inputs(op)[: 1 if in_place and op is root else None]):
                 is_new = source in self.positions and -self.positions[source] not in seen
@@ -84,27 +88,23 @@ class Graph:
                     heapq.heappush(pending, -self.positions[source])
         return region
 
-    def _joins(self, op: ir.Operation, is_private: bool, reductions: int) -> bool:
+    def regions(self, root: ir.Operation, *, in_place: bool) -> Iterator[Sequence[ir.Operation]]:
+        """Gives the root's region and ever shorter starts of it. None parts a row from its sum."""
+        region = self._region(root, in_place)
+        for length in range(len(region), 0, -1):
+            kept = region[:length]
+            sources = {producer(each) for op in kept for each in _inputs(op)}.difference(kept)
+            left = sources & self._statistics
+            is_parted = any(op in self.after_kernel or op in region for op in left)
+            if not is_parted and sum(map(reduces, kept)) <= _MAX_REDUCTIONS:
+                yield kept
+
+    def _joins(self, op: ir.Operation, is_private: bool) -> bool:
         if op.name in (CONCAT, UPDATE):
             return is_private and joins_rows(op)
         if not reduces(op) and only_moves_or_widens(op):
             return True
-        if reduces(op) and reductions == _MAX_REDUCTIONS:
-            return False
         return is_private and (op in self.after_kernel or not is_constant(op.results[0]))
-
-
-def whole_prefixes(region: Sequence[ir.Operation]) -> Iterator[Sequence[ir.Operation]]:
-    """Gives the region and ever shorter starts of it, but none that parts a row from its sum."""
-    statistics: set[ir.Operation] = set()
-    for op in reversed(region):
-        sources = [producer(each) for each in _inputs(op) if is_tensor(each)]
-        if reduces(op) or (sources and statistics.issuperset(sources)):
-            statistics.add(op)
-    for length in range(len(region), 0, -1):
-        kept, left = region[:length], statistics.intersection(region[length:])
-        if not any(producer(each) in left for op in kept for each in _inputs(op)):
-            yield kept
 
 
 def reduces(op: ir.Operation) -> bool:
