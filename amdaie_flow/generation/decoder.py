@@ -55,7 +55,7 @@ class Decoder(PreTrainedModel, GenerationMixin):  # type: ignore[misc]
     def _run(self, function: str, tokens: Any, position: int, tally: Tally, count: int) -> Result:
         start = perf_counter()
         result = self._program.run(function, [tokens, position], device=self._device_name)
-        cycles, self.ran_on = result.report.get("total_derated_cycles"), result.device
+        cycles, self.ran_on = result.report["total_derated_cycles"], result.device
         tally.tokens += count
         tally.seconds += (
             perf_counter() - start if cycles is None else cycles / result.report["clock_hz"]

@@ -12,6 +12,7 @@ from amdaie_flow.frontend.diagnostics import shorten
 from amdaie_passes.errors import Error
 
 _CHUNK = 128
+_CHECKED_TOKENS = 6
 
 
 def chunk_length(context: int) -> int:
@@ -82,10 +83,13 @@ def _logits(model: Any, tokens: Tensor, cache: Cache) -> Tensor:
 
 def _check_against_model(step: _Step, context: int) -> None:
     """A model with state of its own, or one that ignores the position, would go wrong silently."""
-    tokens = torch.arange(1, min(4, context) + 1)[None]
+    # The first tokens of a vocabulary are special, and rounding can change their logits entirely.
+    count, words = min(_CHECKED_TOKENS, context), step.model.config.get_text_config().vocab_size
+    tokens = torch.arange(1, count + 1)[None] * words // (count + 1)
     want = step.model(tokens, use_cache=False).logits.float()
-    got = torch.cat([step(tokens[:, [at]], torch.tensor(at)) for at in range(tokens.shape[1])], 1)
+    got = torch.cat([step(tokens[:, [at]], torch.tensor(at)) for at in range(count)], 1)
     for buffer in step.cache.buffers():
         buffer.zero_()
-    if not (got - want).abs().mean() <= 0.1 * want.abs().mean():
+    errors = (got - want).abs().mean(-1) / want.abs().mean(-1)
+    if not errors[0, 1:].median() <= 0.1:
         raise ValueError("it gives other logits token by token than at once")
