@@ -1,25 +1,31 @@
-"""Slow tests run only under `--slow`, which keeps the default suite short."""
+"""Keeps the default suite short. `--slow` runs the rest too."""
 
 import gc
+from collections import Counter
 
-import pytest
+_SAMPLE = 3
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
+    parser.addoption("--slow", action="store_true", help="also run the slow tests and cases")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only under --slow")
+    config.addinivalue_line("markers", "sampled: two of every three cases run only under --slow")
     # IR is many small objects, and PyTorch brings more. The commands set the same threshold.
     gc.set_threshold(200_000)
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[each for each in items if _is_slow(each)])
-        items[:] = [each for each in items if not _is_slow(each)]
-
-
-def _is_slow(item: pytest.Item):
-    return item.get_closest_marker("slow") is not None
+    if config.getoption("--slow"):
+        return
+    kept, slow, cases = [], [], Counter()
+    for item in items:
+        is_slow = item.get_closest_marker("slow") is not None
+        if item.get_closest_marker("sampled") and not is_slow:
+            is_slow = cases[item.function] % _SAMPLE != 0
+            cases[item.function] += 1
+        (slow if is_slow else kept).append(item)
+    config.hook.pytest_deselected(items=slow)
+    items[:] = kept

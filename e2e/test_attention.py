@@ -29,12 +29,14 @@ KINDS = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", KINDS)
 def test_kind(bench, kind):
     target, attention = KINDS[kind]
     run(bench, attention, target, (2, 2))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "plan",
     [

@@ -1,9 +1,12 @@
 """The packet-switched design, from an exported model."""
 
+import pytest
+
 from e2e.harness import CORPUS, npu_rows
 from e2e.test_corpus import CASES, check
 
 
+@pytest.mark.sampled
 def test_packet_switched_design(bench, target):
     name = "sdpa_2x512x64_bf16"
     program = bench.compile(CORPUS / CASES[name]["file"], target, connections="packet")

@@ -1,10 +1,13 @@
 """What the planner makes of the whole array, in modelled cycles and counted bytes."""
 
+import pytest
+
 from amdaie_passes.target import target_named
 from amdaie_passes.target.timing import timing_of
 from e2e.attentions import Attention, design, run
 
 
+@pytest.mark.slow
 def test_causal_attention_over_one_head_skips_and_balances(bench):
     def cycles(attention):
         program = bench.compile(design([attention.kernel()], "npu1"))

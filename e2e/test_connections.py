@@ -42,6 +42,7 @@ BIAS_SILU = matmul(192, 128, 128, "bf16", Step("add", "n", "bf16"), Step("silu")
 BIAS_RELU = matmul(192, 256, 128, "i8", Step("add", "n"), Step("relu"), spec="mk,nk->mn")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("product", "model", "target"),
     [
@@ -71,6 +72,7 @@ FOUR_EXTRAS = (
 )
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("strategy", STRATEGIES[1:])
 @pytest.mark.parametrize(
     ("product", "target", "array", "plan"),
@@ -163,6 +165,7 @@ def layers(*depths):
     )
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("strategy", "depths", "configurations"),
     [

@@ -16,6 +16,7 @@ def run(bench, product, target="npu1", **options):
     return row
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("element", ["bf16", "i8"])
 def test_aligned_product_uses_the_whole_array_in_place(bench, target, element):
     row = run(bench, matmul(512, 512, 512, element), target)
@@ -30,6 +31,7 @@ def test_full_addend_needs_no_staging(bench):
     assert (row["connections"], row["staged_bytes"]) == ("combine", 0)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("array", ["1x1", "3x2", "2x3"])
 def test_four_extra_operands_on_any_array(bench, array):
     tail = [Step("add", "n", "i32"), Step("scale", "m", "i8"), Step("add", "mn", "i16")]
@@ -37,6 +39,7 @@ def test_four_extra_operands_on_any_array(bench, array):
     assert run(bench, product, array=array, connections="combine")["connections"] == "combine"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("spec", ["km,kn->mn", "km,nk->mn", "mk,nk->nm"])
 def test_transposes_are_folded_into_the_kernel(bench, spec):
     assert run(bench, matmul(64, 64, 128, spec=spec), array="2x2")["staged_bytes"] == 0
@@ -47,6 +50,7 @@ def test_several_dimensions_on_each_side(bench):
     run(bench, Product("ajck,hkjd->ahcd", sizes, "i16", (Step("add", "ha"),)), array="2x2")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shape", [(1, 2, 1), (131, 67, 13), (1, 16384, 32), (2, 8, 128256)])
 def test_primes_and_sizes_past_the_descriptors_fields(bench, shape):
     run(bench, matmul(*shape, "i8"))
@@ -73,6 +77,7 @@ def test_rows_too_far_apart_for_a_descriptors_stride(bench):
     assert npu_rows(result.report)[0]["staged_bytes"] == 0
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "product",
     [
@@ -86,6 +91,7 @@ def test_thin_products_spread_over_the_array(bench, product):
     assert bench.counted(run(bench, product), "cores") == 16
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("spec", ["bmk,bnk->bmn", "bkm,bkn->bmn"])
 def test_columns_that_split_k_add_up_their_sums(bench, target, spec):
     tail = (Step("add", "n"), Step("add", "mn", "i16"))

@@ -31,6 +31,7 @@ def prefill(bench):
     return lambda *args, **named: ops.paged_prefill(*args, **named, device=bench.device)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", [n for n, c in CASES.items() if c["kind"] == "paged-attention"])
 def test_the_op_is_what_the_torch_programs_spell_out(prefill, name):
     case = CASES[name]
@@ -52,6 +53,7 @@ def test_the_cache_travels_packed_and_once(bench, prefill):
     assert traffic(128) - traffic(0) == 128 * 2 * (codes + scales_of_both_heads)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("target", "array", "case"),
     [
@@ -81,6 +83,7 @@ def test_one_compile_serves_every_length_and_table(prefill, monkeypatch):
         check(prefill(**arguments), want)
 
 
+@pytest.mark.slow
 def test_a_long_chunk_reads_the_cache_once_too(bench, prefill):
     def traffic(prefix):
         arguments, want = replace(SMALL, chunks=(300,), prefixes=(prefix,)).draw()

@@ -20,6 +20,7 @@ def assert_same_special_values(got, want, tolerance):
     assert relative_error(got[finite], want[finite]) <= tolerance
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("plan", [None, "columns_along=2 columns=2"], ids=["whole K", "split K"])
 def test_products_and_tails_keep_nan_and_infinity_in_their_rows_and_columns(bench, target, plan):
     tails = [(), (Step("add", "n"), Step("relu")), (Step("scale", "m"), Step("tanh"))]
@@ -63,6 +64,7 @@ def test_operands_rounded_to_bf16_are_not_rounded_again_to_block_floats(bench):
     assert relative_error(once, want) < 1e-5 < relative_error(in_blocks, want) < 2e-2
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("element", ["i8", "i16", "i32"])
 def test_integer_sums_wrap(bench, target, element):
     depth = 140_001 if element == "i8" else 67

@@ -81,6 +81,7 @@ def test_requantisation(target, hardware_floats):
     assert_same(outcome.results[0], np.clip(np.rint(scaled) - 5, -128, 127))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("type", ["f32", "bf16"])
 def test_every_step_to_an_integer_is_rounded(target, type):
     rng = np.random.default_rng(3)
@@ -124,6 +125,7 @@ BINARY = {
 UNARY = {"math.roundeven": np.rint, "math.floor": np.floor, "arith.negf": np.negative}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("seed", range(6))
 def test_random_chains(target, seed):
     """What is known of a value lets later ops skip work, which must not change a result."""

@@ -10,6 +10,7 @@ from tests.edits.slips import edits
 from tests.seeded import outcomes
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("name", "stage"), DESIGNS)
 def test_a_design_compiles_and_some_edits_of_it_are_refused(name, stage):
     text = text_of(name, stage)

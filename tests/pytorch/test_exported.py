@@ -51,7 +51,8 @@ def test_a_module_keeps_its_structure_state_and_sizes(tmp_path):
     exported = torch.export.export(model, arguments(8), {"relu": True}, dynamic_shapes=shapes)
     amdaie_flow.compile(exported, **SMALL).save(tmp_path / "model.vmfb")
     program = amdaie_flow.load(tmp_path / "model.vmfb")
-    assert [row["placement"] for row in program.report["dispatches"]].count("npu") == 2
+    matmuls = [row for row in program.report["dispatches"] if row["kind"] == "matmul"]
+    assert [row["placement"] for row in matmuls] == ["npu", "npu"]
     for inputs in (arguments(8), arguments(14)):
         got, want = program(*inputs, relu=True), model(*inputs, relu=True)
         assert_close(got["y"], want["y"])
