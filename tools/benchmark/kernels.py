@@ -42,7 +42,7 @@ def _run(kernel: tl.Kernel, inputs: list[np.ndarray], target: str) -> tuple[np.n
 
 
 def of_matmul() -> None:
-    columns = ("Ours, µs (ideal)", "In Python, µs (ideal)", "Ratio, at most 1.15")
+    columns = ("Ours, µs (ideal)", "In Python, µs (ideal)", "Ratio")
     table.heading(f"A matmul in Python: {_CUBE}", "Target", *columns)
     for target in _TARGETS:
         own, inputs = measure(_CUBE, target), _CUBE.operands()[:2]
@@ -54,7 +54,7 @@ def of_matmul() -> None:
 
 def of_rms_norm() -> None:
     title = "RMS norm in Python: {}x{} bf16".format(*_ROWS)
-    table.heading(title, "Target", "µs (ideal)", "Share of the DDR bound, at least 0.7")
+    table.heading(title, "Target", "µs (ideal)", "Share of the DDR bound")
     random = np.random.default_rng(0)
     x, weight = (random.standard_normal(shape).astype(tl.bf16) for shape in (_ROWS, _ROWS[1:]))
     expected = rms_norm.reference(x, weight).astype(np.float32)
