@@ -19,6 +19,7 @@ from amdaie_flow.codegen.lowering import (
     memory,
     structured,
     weights,
+    window,
 )
 from amdaie_flow.codegen.lowering.calls import Calls, parameter_types, routine_name
 from amdaie_flow.codegen.lowering.scope import Lowered, Scope, UnsupportedError
@@ -32,7 +33,17 @@ from amdaie_passes.target.program_costs import planned_program_bytes
 
 _LOWERINGS = {
     kind: lowering
-    for family in (arithmetic, array, attention, control_flow, gemv, memory, structured, weights)
+    for family in (
+        arithmetic,
+        array,
+        attention,
+        control_flow,
+        gemv,
+        memory,
+        structured,
+        weights,
+        window,
+    )
     for kind, lowering in family.LOWERINGS.items()
 }
 _FRAME_BYTES = 1024

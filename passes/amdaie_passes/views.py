@@ -14,6 +14,8 @@ from amdaie_passes.patterns.strided import row_major_strides
 
 def reshaped(writer: Writer, whole: SSAValue, shape: Sequence[int]) -> SSAValue:
     flat = type_of(whole)
+    if flat.get_shape() == tuple(shape) and isinstance(flat.layout, StridedLayoutAttr):
+        return whole
     view = MemRefType(flat.element_type, shape, memory_space=flat.memory_space)
     cast = memref.ReinterpretCastOp.from_dynamic(whole, [0], shape, row_major_strides(shape), view)
     return writer.value(cast, whole.name_hint)

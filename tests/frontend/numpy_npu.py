@@ -19,6 +19,7 @@ from amdaie_flow.runtime.container import Container
 from amdaie_flow.runtime.host import Host
 from amdaie_flow.runtime.signature import DTYPES
 from amdaie_passes.dialects.amdaie.attention import AttentionOp, LoopRole
+from amdaie_passes.dialects.amdaie.convolution import ConvolutionOp
 from amdaie_passes.dialects.amdaie.rowwise import RowwiseOp
 from amdaie_passes.dialects.amdaie.weights import DequantizeOp
 from tests.frontend.plain_runner import PlainRunner
@@ -110,6 +111,9 @@ def _run_kernel(kernel: func.FuncOp, operands):
         _run_attention(first, [arrays[operand] for operand in first.operands])
     elif isinstance(first, RowwiseOp):
         _run_rowwise(first, [arrays[operand] for operand in first.operands])
+    elif convolutions := [op for op in kernel.walk() if isinstance(op, ConvolutionOp)]:
+        _run_convolution(*convolutions, arrays, arrays[kernel.args[-1]].shape)
+        _run_epilogue(convolutions[0].next_op, arrays)
     else:
         if isinstance(first, DequantizeOp):
             arrays[first.result] = _dequantized(first, *(arrays[x] for x in first.operands))
@@ -131,6 +135,28 @@ def _dequantized(op, codes, *parameters):
     if offsets and op.offset.data == "zero_point":
         return (codes - offsets[0]) * scales
     return codes * scales + sum(offsets)
+
+
+def _run_convolution(op, arrays, shape):
+    def widened(array, is_unsigned):
+        return (array if is_unsigned is None else array.view(np.uint8)).astype(float)
+
+    image = widened(arrays[op.image], op.unsigned_image)
+    fill = widened(np.asarray(op.fill.value.data).astype(arrays[op.image].dtype), op.unsigned_image)
+    lists = (each.get_values() for each in (op.window, op.strides, op.dilations, op.padding))
+    for axis, (window, stride, dilation, padding) in zip(
+        (1, 3), zip(*lists, strict=True), strict=True
+    ):
+        at = np.add.outer(np.arange(shape[axis // 2 + 1]) * stride, np.arange(window) * dilation)
+        outside = (at < padding) | (at >= padding + image.shape[axis])
+        image = image.take(at - padding, axis, mode="clip")
+        image[(*[slice(None)] * axis, outside)] = fill
+    if op.filter is None:
+        sums = (np.sum if op.maximum is None else np.max)(image, (2, 4))
+    else:
+        filters = widened(arrays[op.filter], op.unsigned_filter)
+        sums = np.einsum("nyixjgc,gfijc->nyxgf", image, filters, optimize=True)
+    arrays[op.sums] = sums.astype(_dtype(op.sums.type.element_type))
 
 
 def _run_rowwise(op, arrays):
@@ -203,11 +229,14 @@ def _run_matmul(kernel, arrays):
     arrays[product.outputs[0]] = np.asarray(sums).astype(
         _dtype(product.outputs[0].type.element_type)
     )
+    _run_epilogue(tail, arrays)
 
+
+def _run_epilogue(tail, arrays):
     elements = []
     for place, value in enumerate(tail.inputs):
         loops = _loops(tail, place)
-        missing = tuple(loop for loop in range(sums.ndim) if loop not in loops)
+        missing = tuple(loop for loop in range(len(tail.iterator_types)) if loop not in loops)
         ordered = arrays[value].transpose(np.argsort(loops))
         elements.append(np.expand_dims(ordered, missing))
     for output, value in zip(tail.outputs, _run_body(tail.body.block, elements), strict=True):

@@ -67,7 +67,7 @@ CASES = [
     ("jax", "unsigned", (), np.dot, "N"),
     ("jax", "mixed_widths", (), np.dot, "cN"),
     ("jax", "zero_point", (), lambda a, b: (a - 7) @ b, "ccN"),
-    ("jax", "widened", (), lambda a, b: a @ b.T, "cN"),
+    ("jax", "widened", (), lambda a, b: a @ b.T, "N"),
     ("jax", "masked", (), lambda a, b, keep, x: (np.where(keep, a @ b, x), a @ b > x), "N"),
     ("jax", "sine", (), lambda a, b, c: np.arctan2(a @ b + c, c), "Nc"),
     ("jax", "five_addends", (), lambda a, b, *rest: a @ b + sum(rest), "NN"),
@@ -78,7 +78,7 @@ CASES = [
     ("jax", "gram", (), lambda a: a @ a.T, "N"),
     ("jax", "grouped", (), lambda a, b: a @ b.repeat(3, axis=0), "N"),
     ("jax", "clashing_reshapes", (), lambda a, b: flat(a) @ flat(b).T, "cN"),
-    ("jax", "convolution", (), convolve, "c"),
+    ("jax", "convolution", (), convolve, "N"),
     ("jax", "long_sum", (), lambda a: a.sum(axis=1), "c"),
     ("linalg", "accumulate", (3, 5, 5, 7, 3, 7), lambda a, b, c: a @ b + c, "N"),
     ("linalg", "accumulate", (3, 0, 0, 7, 3, 7), lambda a, b, c: c, "N"),
@@ -87,7 +87,7 @@ CASES = [
     ("linalg", "no_terms", (), lambda a, b, c: c, ""),
     ("linalg", "no_rows", (), lambda a, b, c: c, ""),
     ("linalg", "one_term", (), lambda a, b, c: a @ b + c, "N"),
-    ("linalg", "quantized", (), lambda a, b, za, zb: (a - za) @ (b - zb), "Ncc"),
+    ("linalg", "quantized", (), lambda a, b, za, zb: (a - za) @ (b - zb), "NNN"),
     ("linalg", "zero_points_inside", (), lambda a, b, z: (a % 256 - 128) @ (b - z) + 5, "ccN"),
     ("linalg", "wrapping_products", (), lambda a, b: (a[..., None] * b).astype("i1").sum(1), "c"),
     ("linalg", "twice_extended", (), lambda a, b: a % 65536 @ b, "ccN"),
@@ -110,7 +110,7 @@ CASES = [
     ("torch", "tanh_gelu", (), lambda a, b: gelu(a @ b), "N"),
     ("torch", "integers", (), np.dot, "N"),
     ("torch", "dequantize", (), lambda a, b, rows, columns: a @ b * rows * columns, "N"),
-    ("onnx", "integer", (), lambda a, b, za, zb: (a - za) @ (b - zb), "cccN"),
+    ("onnx", "integer", (), lambda a, b, za, zb: (a - za) @ (b - zb), "NNN"),
     ("onnx", "dynamic", (2, 3), lambda x, w, b: relu(x @ w + b), "N"),
     ("onnx", "gemm", (3,), lambda x, w, b: 1 / (1 + np.exp(-x @ w.T / 2 - 2 * b)), "N"),
 ]
@@ -150,7 +150,6 @@ def test_kernels_have_the_narrowest_types_and_fewest_loops(program, file, functi
         ("linalg", "single", (3, 3), 3 * 16 * 4, "f32 operands; allow that with --precision fast"),
         ("linalg", "wide_sums", (), 8 * 16 * 4, "use an i32 result"),
         ("linalg", "wrapping_products", (), 8 * 16 * 4, "widen the operands"),
-        ("jax", "convolution", (), 7 * 3 * 512 * 2, "write it as a matmul"),
     ],
 )
 def test_a_product_on_the_cpu_has_a_reason(program, file, function, sizes, macs, advice):

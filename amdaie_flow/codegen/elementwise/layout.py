@@ -253,7 +253,10 @@ def _read_strips(
     """Return None unless the operand is a full tile, a row or a column."""
     bits, shape = type.element_type.bitwidth, type.get_shape()
     own = shape[-1] if shape else 0
-    if not _is_width(own) or count * width % own or not _is_contiguous(type):
+    strides = type.get_strides() or ()
+    # The strips of a whole tile may lie apart, as they do in some rows of a taller one.
+    is_spaced = len(shape) == 3 and shape[1] == rows and tuple(strides[1:]) == (own, 1)
+    if not _is_width(own) or count * width % own or not (is_spaced or _is_contiguous(type)):
         return None
     strip, row, column = (AffineExpr.dimension(axis) for axis in range(3))
     across, repeats = strip * width + column, _GROUP // own
@@ -261,7 +264,7 @@ def _read_strips(
         (
             (count * width // own, rows, own),
             (across // own, row, across % own),
-            Strips(bits, own, rows * own, own),
+            Strips(bits, own, (is_spaced and strides[0]) or rows * own, own),
         ),
         (
             (count * width // own, repeats, own),

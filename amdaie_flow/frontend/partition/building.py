@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 from iree.compiler import ir
 from iree.compiler.dialects import arith, linalg
@@ -46,6 +47,14 @@ def add_symbols(module: ir.Operation, text: str) -> None:
 def number(value: int, type_name: str = "index") -> ir.Value:
     literal = value if type_name.startswith("i") else float(value)
     return make("arith.constant", type_name, value=ir.Attribute.parse(f"{literal} : {type_name}"))
+
+
+def literal(value: float, type_name: str) -> ir.Attribute:
+    """An integer may be given with or without its sign."""
+    if width := integer_width(type_name):
+        half = 1 << width - 1
+        return ir.IntegerAttr.get(ir.Type.parse(type_name), (int(value) + half) % (2 * half) - half)
+    return ir.FloatAttr.get(ir.Type.parse(type_name), float(value))
 
 
 def integer(value: int) -> ir.Attribute:
@@ -174,6 +183,41 @@ def _slice(
         static_strides=ir.DenseI64ArrayAttr.get([1] * part.rank),
         operandSegmentSizes=ir.DenseI32ArrayAttr.get(segments),
     )
+
+
+def expanded(tensor: ir.Value, sizes: Sequence[Sequence[Extent]]) -> ir.Value:
+    """Splits each dimension into several of the given sizes."""
+    flat = [size for group in sizes for size in group]
+    places = map(integer, range(len(flat)))
+    result = tensor_type(shape := [size.static for size in flat], element_type(tensor))
+    groups = [ir.ArrayAttr.get([*islice(places, len(group))]) for group in sizes]
+    return make(
+        "tensor.expand_shape",
+        result,
+        tensor,
+        *dynamic_sizes(shape, flat),
+        reassociation=ir.ArrayAttr.get(groups),
+        static_output_shape=ir.DenseI64ArrayAttr.get(result.shape),
+    )
+
+
+def padded(tensor: ir.Value, widths: Mapping[int, tuple[int, int]], fill: float) -> ir.Value:
+    """`widths` has the padding before and after some static dimensions."""
+    shape, type_name = shape_of(tensor), element_type(tensor)
+    pairs = [widths.get(dimension, (0, 0)) for dimension in range(len(shape))]
+    sizes = [size and size + sum(pair) for size, pair in zip(shape, pairs, strict=True)]
+    attributes = {
+        "static_low": ir.DenseI64ArrayAttr.get([before for before, _ in pairs]),
+        "static_high": ir.DenseI64ArrayAttr.get([after for _, after in pairs]),
+        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 0, 0]),
+    }
+    scalar = make("arith.constant", type_name, value=literal(fill, type_name))
+    op = ir.Operation.create(
+        "tensor.pad", [tensor_type(sizes, type_name)], [tensor], attributes, regions=1
+    )
+    with ir.InsertionPoint(op.regions[0].blocks.append(*[ir.IndexType.get()] * len(shape))):
+        ir.Operation.create("tensor.yield", [], [scalar])
+    return op.result
 
 
 def indexing_map(loop_count: int, loops: Loops) -> ir.AffineMap:

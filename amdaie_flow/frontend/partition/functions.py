@@ -48,6 +48,18 @@ def indexing_maps(loop_count: int, memrefs: Iterable[Memref]) -> list[ir.AffineM
     return [building.indexing_map(loop_count, each.loops) for each in memrefs]
 
 
+def accumulator(memref: Memref, like: ir.Value) -> ir.Value:
+    """Allocates it, with the dynamic sizes of a result."""
+    sizes = [
+        building.make("memref.dim", "index", like, building.number(loop))
+        for loop, size in enumerate(memref.shape)
+        if size is None
+    ]
+    segments = ir.DenseI32ArrayAttr.get([len(sizes), 0])
+    with ir.Location.name("accumulator"):
+        return building.make("memref.alloc", memref.type, *sizes, operandSegmentSizes=segments)
+
+
 def fill_region(
     region: ir.Region, types: Sequence[str], end: str, body: Callable[..., Sequence[ir.Value]]
 ) -> None:

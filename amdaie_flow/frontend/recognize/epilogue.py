@@ -64,7 +64,11 @@ class Epilogue:
 
 
 def epilogues(
-    op: ir.Operation, computed: Computed, is_kernel: IsKernel, options: Options
+    op: ir.Operation,
+    computed: Computed,
+    is_kernel: IsKernel,
+    options: Options,
+    max_operands: int = MAX_OPERANDS,
 ) -> Iterator[Epilogue]:
     """Gives the epilogues that the cores can run after `op`, best first. The last is only `op`.
 
@@ -80,7 +84,8 @@ def epilogues(
             if length <= len(ops):
                 epilogue = _epilogue_of(ops[:length], tracer)
                 if length == 1 or (
-                    _is_worthwhile(epilogue, is_kernel) and _is_possible(epilogue, options)
+                    _is_worthwhile(epilogue, is_kernel)
+                    and _is_possible(epilogue, options, max_operands)
                 ):
                     yield epilogue
 
@@ -89,7 +94,9 @@ def _is_cheap(op: Structured) -> bool:
     names = [scalar.name for scalar in ops_in(op.body)]
     is_cast = len(names) == 2 and names[0] in WIDENING
     is_private = sum(len(users(result)) for result in op.op.results) == 1
-    return is_cast or (is_private and all(name in _CHEAP_OPS for name in names))
+    is_cheap = is_private and all(name in _CHEAP_OPS for name in names)
+    # What follows from weights alone is worked out once.
+    return is_cast or (is_cheap and not is_constant(op.op.results[0]))
 
 
 def _grow(
@@ -191,11 +198,11 @@ def only_moves_or_widens(op: ir.Operation) -> bool:
     return all(name in WIDENING for name in names)
 
 
-def _is_possible(epilogue: Epilogue, options: Options) -> bool:
+def _is_possible(epilogue: Epilogue, options: Options, max_operands: int) -> bool:
     scalars = sum(not moves_along(x.view, range(len(x.view.sizes))) for x in epilogue.reads)
     if (
         len(epilogue.computed) > 1
-        or len(epilogue.reads) - min(scalars, MAX_SCALARS) > MAX_OPERANDS
+        or len(epilogue.reads) - min(scalars, MAX_SCALARS) > max_operands
         or len(epilogue.results) > MAX_RESULTS
     ):
         return False

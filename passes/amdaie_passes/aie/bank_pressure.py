@@ -41,12 +41,11 @@ def bank_pressure(core: CoreOp, buffers: Sequence[BufferOp]) -> dict[tuple[int, 
 
 
 def _reduces(op: Operation) -> bool:
-    work = SymbolTable.lookup_symbol(op, op.callee) if isinstance(op, func.CallOp) else op
-    return work is not None and any(
-        kind.data is IteratorType.REDUCTION
-        for each in work.walk()
-        if isinstance(each, LinalgStructuredOperation)
-        for kind in each.get_iterator_types()
+    if isinstance(op, func.CallOp):
+        callee = SymbolTable.lookup_symbol(op, op.callee)
+        return callee is not None and any(map(_reduces, callee.walk()))
+    return isinstance(op, LinalgStructuredOperation) and any(
+        kind.data is IteratorType.REDUCTION for kind in op.get_iterator_types()
     )
 
 

@@ -120,11 +120,14 @@ class _Lowering:
             self._add(aie.CascadeFlowOp.build(operands=[source, target]), cascade)
         for tile in sorted(self._tasks):
             self._add(aie.DmaProgramOp.of(self._tiles[tile], self._tasks[tile]), workgroup)
-        calls = ops_in(workgroup, func.CallOp)
-        for name, call in {call.callee.string_value(): call for call in calls}.items():
-            if name not in self._functions:
+        calls, copied = list(ops_in(workgroup, func.CallOp)), set()
+        for call in calls:
+            if (name := call.callee.string_value()) not in self._functions:
                 raise OpError(call, f"there is no function @{name}")
-            self._add(self._functions[name].clone(), self._functions[name])
+            if name not in copied:
+                copied.add(name)
+                calls += ops_in(function := self._functions[name], func.CallOp)
+                self._add(function.clone(), function)
         for core in workgroup.cores:
             self._core(core)
         for code in workgroup.control_codes:

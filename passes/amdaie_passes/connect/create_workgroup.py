@@ -194,8 +194,8 @@ class _Sorter:
             importer.known[old], new.name_hint = new, old.name_hint
         for walk in self._walks:
             writer.add(amdaie.NpuCircularDmaCopyOp(*walk))
-        for stage in ops_in(kernel, amdaie.StageOp):
-            importer.value(stage.result, stage)
+        for stage in (*ops_in(kernel, amdaie.StageOp), *ops_in(kernel, amdaie.EncodeOp)):
+            importer.value(stage.results[0], stage)
 
         def fetch(index: int | SSAValue) -> SSAValue:
             return writer.index(index) if isinstance(index, int) else importer.value(index, kernel)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise, product
 from operator import mul
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.dialects import arith, func, memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, i8, i32
@@ -57,8 +57,12 @@ class _End(NamedTuple):
 class Builder(Writer):
     """Tiles and fifos go before the loop over the waves, whenever they are first wanted."""
 
-    def __init__(self, function: func.FuncOp, wiring: Wiring, library: Library) -> None:
+    def __init__(
+        self, function: func.FuncOp, wiring: Wiring, library: Library, peers: tuple[Any, ...] = ()
+    ) -> None:
         super().__init__(function.body.block)
+        self.peers = peers
+        """These kernels of its kind share its plan and its cores. It is one of them."""
         self.wiring, self._function, self._library = wiring, function, library
         self._corner = Tile(columns_of(function).start, target_of(function).first_core_row)
         self._declarations = InsertPoint.at_end(function.body.block)

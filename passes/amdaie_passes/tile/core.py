@@ -1,9 +1,11 @@
 """Write one core's program for one wave: take tiles, compute on them, and send them on."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import copy
 
 from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
+from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.rewriter import InsertPoint
@@ -92,6 +94,9 @@ class Core(Writer):
         routine = clearing.clear_columns if along_rows else clearing.clear_rows
         self.call("clear", routine, tile, self.index(first))
 
+    def fill_with(self, tile: SSAValue, scalar: SSAValue) -> None:
+        self.add(FillOp([scalar], [tile], []))
+
     def copy(self, source: SSAValue, target: SSAValue) -> None:
         self.call("copy", routines.copy, source, target)
 
@@ -146,5 +151,12 @@ class Core(Writer):
         self, name: str, routine: Callable[..., None], *arguments: SSAValue, **options: Hashable
     ) -> None:
         """Call the function whose body `routine(writer, *arguments, **options)` writes."""
-        function = self._library.function(name, routine, arguments, options, self._kernel)
+        function = self._library.function(name, routine, arguments, options, self._kernel, self._in)
         self.add(func.CallOp(function.sym_name.data, arguments, []))
+
+    def _in(self, body: Block) -> "Core":
+        """Return a writer for a function, which may call others but reaches no fifo."""
+        core = copy(self)
+        Writer.__init__(core, body)
+        core._fifos = {}
+        return core

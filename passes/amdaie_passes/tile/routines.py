@@ -50,13 +50,14 @@ class Library:
         arguments: Sequence[SSAValue],
         options: Mapping[str, Hashable],
         before: Operation,
+        writer_of: Callable[[Block], Writer],
     ) -> func.FuncOp:
         request = routine, tuple(each.type for each in arguments), tuple(options.items())
         if request not in self._by_request:
             body = Block(arg_types=[each.type for each in arguments])
             for parameter, argument in zip(body.args, arguments, strict=True):
                 parameter.name_hint = argument.name_hint
-            routine(Writer(body), *body.args, **options)
+            routine(writer_of(body), *body.args, **options)
             body.add_op(func.ReturnOp())
             self._by_request[request] = self._with_body(stem, Region(body), before)
         return self._by_request[request]
@@ -119,18 +120,18 @@ def _multiply_add(element: Attribute, wide: Attribute, is_unsigned: Sequence[boo
     block = Block(arg_types=[element, element, wide])
     writer, is_float = Writer(block), isa(wide, AnyFloat)
 
-    def widened(value: SSAValue, is_unsigned: bool) -> SSAValue:
-        op = arith.ExtFOp if is_float else arith.ExtUIOp if is_unsigned else arith.ExtSIOp
-        return (
-            value
-            if element == wide
-            else writer.value(op.build(operands=[value], result_types=[wide]))
-        )
-
-    left, right = map(widened, block.args, is_unsigned)
+    left, right = (
+        widened(writer, *pair, wide) for pair in zip(block.args, is_unsigned, strict=False)
+    )
     term = writer.value((arith.MulfOp if is_float else arith.MuliOp)(left, right))
     writer.add(YieldOp(writer.value(_add(block.args[2], term))))
     return block
+
+
+def widened(writer: Writer, value: SSAValue, is_unsigned: bool, wide: Attribute) -> SSAValue:
+    op = arith.ExtFOp if isa(wide, AnyFloat) else arith.ExtUIOp if is_unsigned else arith.ExtSIOp
+    is_wide = value.type == wide
+    return value if is_wide else writer.value(op.build(operands=[value], result_types=[wide]))
 
 
 def elementwise(writer: Writer, *tiles: SSAValue, scalar: Block, roles: Sequence[int]) -> None:

@@ -99,16 +99,7 @@ def _build(
 ) -> None:
     count, rank = len(epilogue.results), len(accumulator.loops)
     inputs, results = arguments[2:-count], arguments[-count:]
-    sizes = [
-        building.make("memref.dim", "index", results[0], building.number(loop))
-        for loop, size in enumerate(accumulator.shape)
-        if size is None
-    ]
-    segments = ir.DenseI32ArrayAttr.get([len(sizes), 0])
-    with ir.Location.name("accumulator"):
-        buffer = building.make(
-            "memref.alloc", accumulator.type, *sizes, operandSegmentSizes=segments
-        )
+    buffer = functions.accumulator(accumulator, like=results[0])
     building.fill(buffer, building.number(0, accumulator.element_type))
     building.structured(
         arguments[:2],

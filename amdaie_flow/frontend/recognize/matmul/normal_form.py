@@ -65,35 +65,33 @@ def normalize(total: Sum, options: Options) -> None:
         is_rounded = False
         if multiplication.name == "arith.mulf":
             is_rounded = not all(fits_bf16(operand.tensor) for operand in operands)
-            _check_floats(op, operands, options)
+            check_floats(op, [operand.tensor for operand in operands], options)
             operand_type, sum_type, signs = "bf16", "f32", [True, True]
         else:
             ranges = [range_of(operand.tensor) for operand in operands]
-            _check_integers(total, multiplication, ranges)
-            width = next((bits for bits in (8, 16) if _all_fit(ranges, bits)), 32)
-            operand_type, sum_type = f"i{width}", "i32"
-            signs = [each.fits(width) or width == 32 for each in ranges]
+            check_integers(total, multiplication, ranges)
+            (operand_type, signs), sum_type = integer_operands(ranges), "i32"
 
         def body(left: ir.Value, right: ir.Value, partial: ir.Value) -> ir.Value:
             left = building.cast(left, sum_type, signed=signs[0])
             right = building.cast(right, sum_type, signed=signs[1])
             return building.add(partial, building.make(multiplication.name, sum_type, left, right))
 
-        inputs = [_converted(operand.tensor, operand_type) for operand in operands]
+        inputs = [converted(operand.tensor, operand_type) for operand in operands]
         maps = [building.indexing_map(op.loop_count, operand.loops) for operand in operands]
         zeros = building.zeros_like(op.operands[-1], sum_type)
         result = building.generic([*inputs, zeros], [*maps, op.maps[-1]], body, op.reduction_loops)
         result.owner.attributes[_MARK] = ir.UnitAttr.get()
         if is_rounded:
             result.owner.attributes[ROUNDED] = ir.UnitAttr.get()
-        _replace(total, result)
+        replace_sum(total, result)
 
 
 def macs_of(op: Structured) -> Extent:
     return product(loop_sizes(op))
 
 
-def _replace(original: Sum, accumulator: ir.Value) -> None:
+def replace_sum(original: Sum, accumulator: ir.Value) -> None:
     """Lets an accumulator that started from zero, perhaps in another type, stand for the op."""
     op = original.op
     start, type_name = op.operands[-1], element_type(op.op.result)
@@ -114,10 +112,7 @@ def _replace(original: Sum, accumulator: ir.Value) -> None:
 
 def _check_loops(op: Structured, options: Options) -> None:
     if not op.is_projected:
-        raise Refusal(
-            "convolutions and other windowed sums are not mapped to the NPU; "
-            "write it as a matmul (unfold the input, or use a linear layer for a 1x1 filter)"
-        )
+        raise Refusal("it reads an operand through windows, as a convolution does")
     if any(scalar.name == "linalg.index" for scalar in ops_in(op.body)):
         raise Refusal("its body uses the loops' indices; compute those values in a separate op")
     check_macs(macs_of(op), options)
@@ -133,19 +128,19 @@ def _check_operands(op: Structured, operands: list[_Operand]) -> None:
         )
 
 
-def _check_floats(op: Structured, operands: list[_Operand], options: Options) -> None:
+def check_floats(op: Structured, operands: list[ir.Value], options: Options) -> None:
     if element_type(op.op.result) not in ("bf16", "f16", "f32"):
         raise Refusal(f"it sums in {element_type(op.op.result)}; the NPU sums in f32, so use that")
-    if (narrow := element_type(operands[0].tensor)).startswith(TINY_FLOATS):
+    if (narrow := element_type(operands[0])).startswith(TINY_FLOATS):
         raise Refusal(f"each product is rounded to {narrow}; widen the operands before multiplying")
-    inexact = [operand.tensor for operand in operands if not fits_bf16(operand.tensor)]
+    inexact = [operand for operand in operands if not fits_bf16(operand)]
     if inexact and options.precision != "fast":
         steps = Tracer(_is_cast).trace(inexact[0]).steps
         source = next(step.type for step in steps if integer_width(step.type) is None)
         raise rounding_refusal(source)
 
 
-def _check_integers(total: Sum, multiplication: ir.Operation, ranges: list[Range]) -> None:
+def check_integers(total: Sum, multiplication: ir.Operation, ranges: list[Range]) -> None:
     """Sums in i32 are right in their low 32 bits, whatever overflows."""
     op = total.op
     width, product_width = (
@@ -167,6 +162,12 @@ def _check_integers(total: Sum, multiplication: ir.Operation, ranges: list[Range
         terms = product(loop_sizes(op)[loop] for loop in op.reduction_loops).static
         if terms is None or not Range(0, largest * terms).fits(32):
             raise Refusal(f"its i{width} sums may not fit the NPU's 32 bits; use an i32 result")
+
+
+def integer_operands(ranges: list[Range]) -> tuple[str, list[bool]]:
+    """Gives the narrowest type that holds both operands, and whether each is signed in it."""
+    width = next((bits for bits in (8, 16) if _all_fit(ranges, bits)), 32)
+    return f"i{width}", [each.fits(width) or width == 32 for each in ranges]
 
 
 def _all_fit(ranges: list[Range], width: int) -> bool:
@@ -222,7 +223,7 @@ def _is_cast(op: Structured) -> bool:
     return is_chain and cast.name in _SIGNED_CASTS + _UNSIGNED_CASTS and op.yielded == [cast.result]
 
 
-def _converted(tensor: ir.Value, type_name: str) -> ir.Value:
+def converted(tensor: ir.Value, type_name: str) -> ir.Value:
     """Gives `tensor` in another type. The cast goes before any rearranging, which is free."""
     passed: list[ir.Operation] = []
     signed = True

@@ -6,7 +6,6 @@ from amdaie_flow.frontend.partition.placement import Placement
 from amdaie_flow.frontend.reading.contraction import Sum
 from amdaie_flow.frontend.recognize.matmul.kernel import matmul_kernel
 from amdaie_flow.frontend.recognize.matmul.normal_form import is_matmul, macs_of, normalize
-from amdaie_flow.runtime.dispatch import Kind
 
 
 def normalize_all(placement: Placement) -> None:
@@ -17,8 +16,7 @@ def normalize_all(placement: Placement) -> None:
         try:
             normalize(total, placement.options)
         except Refusal as refusal:
-            kind: Kind = "matmul" if total.op.is_projected else "other"
-            placement.keep_on_cpu([op], kind, str(refusal), [macs_of(total.op)])
+            placement.keep_on_cpu([op], "matmul", str(refusal), [macs_of(total.op)])
     placement.run_passes("util.func(cse)")
 
 

@@ -31,6 +31,7 @@ from amdaie_passes.dialects.amdaie.control import (
     TransferOp,
     WaveCyclesOp,
 )
+from amdaie_passes.dialects.amdaie.convolution import ConvolutionOp, WindowOp
 from amdaie_passes.dialects.amdaie.dma import (
     CircularDmaCopyOp,
     ConnectionOp,
@@ -111,6 +112,7 @@ __all__ = [
     "ConnectionType",
     "ConnectionTypeAttr",
     "ControlCodeOp",
+    "ConvolutionOp",
     "CopyOp",
     "CoreOp",
     "DequantizeOp",
@@ -163,6 +165,7 @@ __all__ = [
     "UnpackOp",
     "UseLockOp",
     "WaveCyclesOp",
+    "WindowOp",
     "WorkgroupOp",
     "YieldOp",
     "YieldScoreOp",
@@ -211,6 +214,8 @@ AMDAIE = Dialect(
         PacketOp,
         ParameterOp,
         WaveCyclesOp,
+        ConvolutionOp,
+        WindowOp,
         PlaceholderOp,
         ReadParameterOp,
         ReleaseOp,

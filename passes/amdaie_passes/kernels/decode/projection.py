@@ -24,7 +24,6 @@ from amdaie_passes.kernels.decode.cascade import BURST_BYTES, VECTOR_BYTES, Link
 from amdaie_passes.kernels.decode.kernel import DecodeKernel
 from amdaie_passes.kernels.decode.vector import PIECE, Piece, Port, VectorProgram
 from amdaie_passes.kernels.decode.wiring import DEPTH, DecodePlan
-from amdaie_passes.kernels.matmul.emit import epilogue_for
 from amdaie_passes.kernels.matmul.kernel import Matmul, MatmulOperand
 from amdaie_passes.kernels.rowwise.body import Stage, Step
 from amdaie_passes.patterns.polynomial import Index, Polynomial
@@ -144,9 +143,7 @@ class Projection(DecodeKernel):
         accumulator, *slots = inputs = matmul.epilogue.body.block.args[
             : len(matmul.epilogue.inputs)
         ]
-        steps = [
-            Step(epilogue_for(matmul.epilogue, n), inputs, n) for n in range(len(matmul.results))
-        ]
+        steps = [Step(body, inputs, n) for n, body in enumerate(matmul.epilogue_bodies)]
         return VectorProgram(
             self.target,
             [Stage(steps=steps)],

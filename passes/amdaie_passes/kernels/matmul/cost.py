@@ -19,7 +19,7 @@ from amdaie_passes.tile import LANES, PerPlan, Search, Traffic, Transfers, Wirin
 
 _LOCK_CYCLES = 35
 """A core spends this between two calls of the microkernel."""
-_OBJECT_CYCLES = 70
+OBJECT_CYCLES = 70
 """Each object of a result takes locks, a call, and the filling and draining of the pipeline."""
 _CASCADE_CYCLES = 8
 """A vector is sent down the cascade, received and added in this time."""
@@ -115,8 +115,8 @@ class Estimate:
         matmul, elements = self.matmul, self.plan.m * self.plan.n
         tile_bytes = elements * sum(result.element_bytes for result in matmul.results)
         objects = tile_bytes / self._wiring.output.tile.bytes
-        computing = elements / LANES * matmul.epilogue_cost.cycles + objects * _OBJECT_CYCLES
-        link = elements / LANES * _CASCADE_CYCLES + 3 * _OBJECT_CYCLES
+        computing = elements / LANES * matmul.epilogue_cost.cycles + objects * OBJECT_CYCLES
+        link = elements / LANES * _CASCADE_CYCLES + 3 * OBJECT_CYCLES
         leaving = np.maximum(computing, tile_bytes / self.timing.stream_bytes_per_cycle)
         return (self._wiring.grid.chain_length - 1) * link + leaving
 

@@ -1,19 +1,18 @@
 """A matmul's program: each core sums a tile along K, and sends its epilogue out strip by strip."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from math import ceil
 
 from xdsl.dialects import arith
-from xdsl.dialects.linalg.ops import GenericOp, YieldOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from amdaie_passes.building import Number, type_of
 from amdaie_passes.dialects.amdaie import Bfp16MatmulOp, CodesUnpackOp
 from amdaie_passes.kernels.matmul.cost import Estimate
 from amdaie_passes.kernels.matmul.kernel import Matmul
 from amdaie_passes.kernels.matmul.padding import RaggedK, masked_dimensions
-from amdaie_passes.kernels.matmul.plan import MatmulPlan, Resident
+from amdaie_passes.kernels.matmul.plan import MatmulPlan, Resident, ResultTiling
 from amdaie_passes.kernels.matmul.wiring import repeat_count, tilings
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.target.timing import timing_of
@@ -39,7 +38,6 @@ def emit(array: Builder, matmul: Matmul, plan: MatmulPlan) -> None:
     order = (0, 2, 1) if plan.resident == Resident.RHS else (0, 1, 2)
     estimate = Estimate(matmul, plan, timing_of(matmul.target))
     cycles = runs * ceil(estimate.cycles / estimate.waves / estimate.k_runs)
-    scalars = [epilogue_for(matmul.epilogue, number) for number in range(len(results))]
 
     with array.waves([counts[axis] for axis in order], cycles) as wave:
         batch, row, column = (
@@ -85,7 +83,7 @@ def emit(array: Builder, matmul: Matmul, plan: MatmulPlan) -> None:
                 _multiply(core, matmul, *tiles, is_first)
             core.sum_along_cascade(accumulator, "received")
             if core.is_last:
-                _epilogue(core, matmul, plan, [accumulator, *map(core.read, operands)], scalars)
+                _epilogue(core, matmul, plan, [accumulator, *map(core.read, operands)])
 
         for result, host in zip(matmul.results, results, strict=True):
             objects = result.element_bytes // plan.result_bytes
@@ -112,38 +110,36 @@ def _multiply(
     core.matmul("matmul", matmul.microkernel, lhs, rhs, accumulator, from_zero=is_first)
 
 
-def _epilogue(
-    core: Core, matmul: Matmul, plan: MatmulPlan, inputs: list[SSAValue], scalars: list[Block]
+def _epilogue(core: Core, matmul: Matmul, plan: MatmulPlan, inputs: list[SSAValue]) -> None:
+    for position, result in enumerate(matmul.results):
+        objects = plan.n * result.element_bytes // (plan.result_strips * matmul.mac.n)
+        with core.loop(0, objects // plan.result_bytes) as number:
+            result_object(core, matmul, plan, position, inputs, number)
+
+
+def result_object(
+    core: Core,
+    matmul: Matmul,
+    plan: ResultTiling,
+    position: int,
+    inputs: Sequence[SSAValue],
+    number: Number,
+    memory: SSAValue | None = None,
 ) -> None:
-    """An object's strips are as many bytes wide for every element type."""
-    for result, scalar in zip(matmul.results, scalars, strict=True):
-        width = matmul.mac.n * plan.result_bytes // result.element_bytes
-        columns = plan.result_strips * width
-        leaving = strips("result", result.type.element_type, plan.m, columns, width)
-        with core.loop(0, plan.n // columns) as number:
-            parts = [_columns_of(core, tile, columns, number) for tile in inputs]
-            core.map("epilogue", scalar, parts, core.write("result", leaving.type))
+    """Fill one object of a result: `memory`, or else the stream's next.
+
+    An object's strips are as many bytes wide for every element type.
+    """
+    result = matmul.results[position]
+    width = matmul.mac.n * plan.result_bytes // result.element_bytes
+    columns = plan.result_strips * width
+    kind = strips("result", result.type.element_type, plan.m, columns, width).type
+    parts = [_columns_of(core, tile, columns, number) for tile in inputs]
+    leaving = core.write("result", kind) if memory is None else core.view(memory, kind)
+    core.map("epilogue", matmul.epilogue_bodies[position], parts, leaving)
 
 
-def _columns_of(core: Core, tile: SSAValue, columns: int, number: SSAValue) -> SSAValue:
+def _columns_of(core: Core, tile: SSAValue, columns: int, number: Number) -> SSAValue:
     """An operand that is one column has a single strip, which goes with all of the result's."""
     *count, rows, width = type_of(tile).get_shape()
     return core.part(tile, (columns // width, rows, width), number) if count else tile
-
-
-def epilogue_for(epilogue: GenericOp, position: int) -> Block:
-    """Copy the epilogue's body, less whatever only its other results need."""
-    source, inputs = epilogue.body.block, len(epilogue.inputs)
-    *ops, end = source.ops
-    needed: list[Operation] = []
-    wanted = {end.operands[position]}
-    for op in reversed(ops):
-        if wanted.intersection(op.results):
-            needed.append(op)
-            wanted.update(op.operands)
-
-    block = Block(arg_types=[*source.arg_types[:inputs], source.arg_types[inputs + position]])
-    copies: dict[SSAValue, SSAValue] = dict(zip(source.args[:inputs], block.args, strict=False))
-    block.add_ops(op.clone(copies) for op in reversed(needed))
-    block.add_op(YieldOp(copies[end.operands[position]]))
-    return block

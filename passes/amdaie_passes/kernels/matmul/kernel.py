@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import TypeVar
 
 from xdsl.dialects.builtin import AnyFloat, IntegerType, bf16
-from xdsl.dialects.linalg.ops import GenericOp
-from xdsl.ir import Attribute
+from xdsl.dialects.linalg.ops import GenericOp, YieldOp
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from amdaie_passes.building import type_of
@@ -92,7 +92,7 @@ class Matmul(Kernel):
         """Codes stay packed, and bf16 weights are packed where they will be rounded anyway."""
         rhs = self.rhs
         may_round = (
-            self._mac_kind == "bfp16"
+            self.mac_kind == "bfp16"
             and rhs.operand.is_constant
             and rhs.operand.type.has_static_shape()
             and self.lhs.k_contiguous
@@ -110,7 +110,7 @@ class Matmul(Kernel):
     # The cores' code.
 
     @cached_property
-    def _mac_kind(self) -> str:
+    def mac_kind(self) -> str:
         """Operands that were rounded to bf16 would lose more in bfp16 than `fast` allows."""
         may_round = self.is_fast and "amdaie.rounded" not in self.function.attributes
         has_bfp16 = self.element_type == bf16 and "bfp16" in self.target.mac_shapes
@@ -118,18 +118,18 @@ class Matmul(Kernel):
 
     @cached_property
     def mac(self) -> MacShape:
-        return self.target.mac_shapes[self._mac_kind]
+        return self.target.mac_shapes[self.mac_kind]
 
     @cached_property
     def microkernel(self) -> MicroKernel:
         """Codes are unpacked as K x N."""
         layouts = self.lhs.k_contiguous, self.rhs.k_contiguous and not self.packed
         signs = self.lhs.is_unsigned, self.rhs.is_unsigned
-        return MicroKernel(self.mac, layouts, signs, self._mac_kind == "bfp16")
+        return MicroKernel(self.mac, layouts, signs, self.mac_kind == "bfp16")
 
     @cached_property
     def microkernel_cycles(self) -> KernelCycles:
-        kind = self._mac_kind
+        kind = self.mac_kind
         if isinstance(self.weight_format, BlockFloatFormat):
             kind = f"packed {kind}"
         elif kind == "bfp16" and not self.microkernel.k_contiguous[1]:
@@ -140,6 +140,11 @@ class Matmul(Kernel):
     def unpack_cost(self) -> WeightCost:
         format = self.weight_format
         return unpack_cost(self.target, format) if isinstance(format, CodeFormat) else _NO_COST
+
+    @cached_property
+    def epilogue_bodies(self) -> list[Block]:
+        """Each result has the part of the epilogue that it needs."""
+        return [_body_for(self.epilogue, position) for position in range(len(self.results))]
 
     @cached_property
     def epilogue_cost(self) -> Cost:
@@ -163,7 +168,7 @@ class Matmul(Kernel):
         return bool(self.epilogue_operands)
 
     def family(self, strategy: ReuseStrategy) -> Hashable:
-        operands = self._mac_kind, self.microkernel.k_contiguous, self.weight_format
+        operands = self.mac_kind, self.microkernel.k_contiguous, self.weight_format
         if strategy is ReuseStrategy.COMBINE:
             return operands
         # The other strategies put K and the epilogue's operands into the configuration.
@@ -180,3 +185,21 @@ class Matmul(Kernel):
             self.weight_format: self.unpack_cost.program_bytes,
             epilogue: BRANCH_BYTES + self.epilogue_cost.program_bytes,
         }
+
+
+def _body_for(epilogue: GenericOp, position: int) -> Block:
+    """Copy the epilogue's body, less whatever only its other results need."""
+    source, inputs = epilogue.body.block, len(epilogue.inputs)
+    *ops, end = source.ops
+    needed: list[Operation] = []
+    wanted = {end.operands[position]}
+    for op in reversed(ops):
+        if wanted.intersection(op.results):
+            needed.append(op)
+            wanted.update(op.operands)
+
+    block = Block(arg_types=[*source.arg_types[:inputs], source.arg_types[inputs + position]])
+    copies: dict[SSAValue, SSAValue] = dict(zip(source.args[:inputs], block.args, strict=False))
+    block.add_ops(op.clone(copies) for op in reversed(needed))
+    block.add_op(YieldOp(copies[end.operands[position]]))
+    return block

@@ -30,15 +30,15 @@ def match_matmul(function: func.FuncOp) -> Matmul | None:
     if len(contraction.inputs) != 2 or list(contraction.outputs) != list(epilogue.inputs[:1]):
         return None
 
-    left, right, accumulator = _operands(contraction)
-    in_epilogue, *others = _operands(epilogue)
+    left, right, accumulator = operands_of(contraction)
+    in_epilogue, *others = operands_of(epilogue)
     if sorted(in_epilogue.loops) != list(range(epilogue.get_num_loops())):
         raise OpError(epilogue, "the epilogue must visit each sum once")
     renamed = dict(zip(in_epilogue.loops, accumulator.loops, strict=True))
     others = [Operand(o.value, tuple(renamed[loop] for loop in o.loops)) for o in others]
     _check_operands(contraction, [left, right, *others])
     _check_ops(function, contraction, epilogue)
-    _check_epilogue(epilogue)
+    check_epilogue(epilogue)
 
     depth = tuple(loop for loop in left.loops if loop not in accumulator.loops)
     if set(depth) != set(right.loops) - set(accumulator.loops):
@@ -68,7 +68,7 @@ def _is_n_by_k(weights: MatmulOperand, depth: Loops) -> bool:
     return len(depth) == 1 and weights.operand.loops == (*weights.width, *depth)
 
 
-def _operands(generic: GenericOp) -> list[Operand]:
+def operands_of(generic: GenericOp) -> list[Operand]:
     operands = []
     for value, indexing in zip(generic.operands, generic.indexing_maps, strict=True):
         indices = indexing.data.results
@@ -141,7 +141,7 @@ def _is_multiply_add(contraction: GenericOp) -> bool:
     return False
 
 
-def _check_epilogue(epilogue: GenericOp) -> None:
+def check_epilogue(epilogue: GenericOp) -> None:
     body, inputs = epilogue.body.block, len(epilogue.inputs)
     available = {*body.args[:inputs], *(value for op in body.ops for value in op.results)}
     for op in body.ops:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Protocol
 
 from amdaie_passes.tile import Plan
 
@@ -21,6 +22,19 @@ class Along(IntEnum):
     BATCH = 1
     K = 2
     """Their accumulators are added up along the cascade, and the last column runs the epilogue."""
+
+
+class ResultTiling(Protocol):
+    """Any kind that ends in a matmul's epilogue has these in its plan."""
+
+    @property
+    def m(self) -> int: ...
+    @property
+    def n(self) -> int: ...
+    @property
+    def result_bytes(self) -> int: ...
+    @property
+    def result_strips(self) -> int: ...
 
 
 @dataclass(frozen=True)

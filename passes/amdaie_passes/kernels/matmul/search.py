@@ -11,7 +11,7 @@ import numpy as np
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.integers import divisors
 from amdaie_passes.kernels.matmul.kernel import Matmul, Need
-from amdaie_passes.kernels.matmul.plan import Along, MatmulPlan, Resident
+from amdaie_passes.kernels.matmul.plan import Along, MatmulPlan, Resident, ResultTiling
 from amdaie_passes.kernels.matmul.wiring import inner_waves, repeat_count, strip_width
 from amdaie_passes.settings import ReuseStrategy
 from amdaie_passes.target.description import BUFFER_ALIGNMENT
@@ -63,15 +63,15 @@ def _tiles(search: _Search, matmuls: Sequence[Matmul]) -> MatmulPlan:
     result_bytes = min(result.element_bytes for matmul in matmuls for result in matmul.results)
     stack_bytes = max(matmul.stack_bytes for matmul in matmuls)
     tiles = search.varied(tiles, [{"result_bytes": result_bytes, "stack_bytes": stack_bytes}])
-    strips = [_least_result_strips(matmul, tiles) for matmul in matmuls]
+    strips = [least_result_strips(matmul, tiles) for matmul in matmuls]
     strips.append(search.overrides.get("result_strips", 1))
     tiles = replace(tiles, k_run=tiles.k, result_strips=reduce(np.maximum, strips))
     for matmul in matmuls:
-        tiles = tiles.where(_is_whole_vectors(matmul, tiles))
+        tiles = tiles.where(has_whole_results(matmul, tiles) & _has_whole_operands(matmul, tiles))
     return tiles.where(search.fits_cores(matmuls, tiles))
 
 
-def _least_result_strips(matmul: Matmul, tiles: MatmulPlan) -> PerPlan:
+def least_result_strips(matmul: Matmul, tiles: ResultTiling) -> PerPlan:
     """With this many strips to an object, every operand of the epilogue is aligned vectors."""
     width, operands = matmul.mac.n, matmul.epilogue_operands
     narrowest = min(operand.element_bytes for operand in (*operands, *matmul.results))
@@ -84,7 +84,8 @@ def _least_result_strips(matmul: Matmul, tiles: MatmulPlan) -> PerPlan:
     return np.maximum(1, strips * widest // tiles.result_bytes)
 
 
-def _is_whole_vectors(matmul: Matmul, tiles: MatmulPlan) -> PerPlan:
+def has_whole_results(matmul: Matmul, tiles: ResultTiling) -> PerPlan:
+    """Tell whether the results and the epilogue's operands are whole objects and vectors."""
     mac, results = matmul.mac, matmul.results
     widths = [
         *(strip_width(matmul, operand) for operand in matmul.epilogue_operands),
@@ -92,11 +93,17 @@ def _is_whole_vectors(matmul: Matmul, tiles: MatmulPlan) -> PerPlan:
     ]
     multiples: tuple[tuple[PerPlan, PerPlan], ...] = (
         (tiles.m, mac.m),
-        (tiles.k, mac.k),
         (tiles.n, mac.n * tiles.result_strips),
-        (tiles.m * tiles.k * matmul.lhs.operand.element_bytes, BUFFER_ALIGNMENT),
         *((tiles.m * width, LANES) for width in widths),
         *((result.element_bytes, tiles.result_bytes) for result in results),
+    )
+    return np.logical_and.reduce([size % multiple == 0 for size, multiple in multiples])
+
+
+def _has_whole_operands(matmul: Matmul, tiles: MatmulPlan) -> PerPlan:
+    multiples: tuple[tuple[PerPlan, PerPlan], ...] = (
+        (tiles.k, matmul.mac.k),
+        (tiles.m * tiles.k * matmul.lhs.operand.element_bytes, BUFFER_ALIGNMENT),
     )
     if format := matmul.weight_format:
         multiples += (tiles.k, format.depth), (tiles.n, format.columns)
