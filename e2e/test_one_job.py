@@ -22,7 +22,8 @@ MISALIGNED = Perceptron(8, 16, (Layer(40), Layer(16, skips=1)), name="misaligned
 W = np.random.default_rng(1).integers(-1, 2, (32, 32)).astype(bfloat16)
 
 # `step` multiplies the state, `append` writes a row of the cache and reads all of it, and `joined`
-# multiplies by two weights from an archive, one on top of the other.
+# multiplies by two weights from an archive, one on top of the other. `tied` reads a weight on the
+# CPU too.
 _PRODUCT = """
   %{y}.zero = arith.constant dense<0.0> : tensor<4x{n}xf32>
   %{y}.sums = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>,
@@ -35,6 +36,7 @@ _STATE = f"""
 !rows = tensor<4x32xbf16>
 !square = tensor<32x32xbf16>
 util.global private @w = {literal(W)}
+util.global private @table = {literal(-W)}
 util.global private @top = #flow.parameter.named<"model"::"top"> : !square
 util.global private @bottom = #flow.parameter.named<"model"::"bottom"> : !square
 util.global private mutable @h = dense<1.0> : !rows
@@ -69,6 +71,15 @@ util.func public @joined(%x: !rows) -> tensor<4x64xbf16> {{
   %w = tensor.concat dim(0) %top, %bottom : (!square, !square) -> tensor<64x32xbf16>
   {_PRODUCT.format(y="y", x="x", w="w", n=64)}
   util.return %y : tensor<4x64xbf16>
+}}
+util.func public @tied(%row: index) -> !rows {{
+  %w = util.global.load @table : !square
+  %x = tensor.extract_slice %w[%row, 0] [4, 32] [1, 1] : !square to !rows
+  %bits = arith.bitcast %x : !rows to tensor<4x32xi16>
+  %ones = math.ctpop %bits : tensor<4x32xi16>
+  %counts = arith.sitofp %ones : tensor<4x32xi16> to !rows
+  {_PRODUCT.format(y="y", x="counts", w="w", n=32)}
+  util.return %y : !rows
 }}
 """
 X = np.random.default_rng(2).integers(-1, 2, (4, 32)).astype(bfloat16)
@@ -154,6 +165,15 @@ def test_weights_are_joined_from_their_archive_by_no_cpu_dispatch(run):
     result = run("joined", X)
     assert_array_equal(result.outputs[0], times(X, np.concatenate([W, -W])))
     assert [row["placement"] for row in result.report["dispatches"]] == ["npu"]
+    assert copies_only_its_own(result, X)
+
+
+def test_a_weight_that_the_cpu_reads_too_is_uploaded_once(run):
+    run("tied", 0)
+    result = run("tied", 8)
+    counts = np.bitwise_count((-W)[8:12].view(np.uint16))
+    assert_array_equal(result.outputs[0], times(counts, -W))
+    assert [row["placement"] for row in result.report["dispatches"]] == ["cpu", "npu"]
     assert copies_only_its_own(result, X)
 
 

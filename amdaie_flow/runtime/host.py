@@ -67,8 +67,8 @@ class Host:
         forks.never_free_in_children(self)
         with failing_as("cannot load the host module"):
             instance = iree.VmInstance()
-            # Format version 1 has no way to wait for background work, so it gets no threads.
-            driver = _driver("local-task" if self._is_linked else "local-sync", self._process)
+            name = "local-task" if self.linkage.is_threaded else "local-sync"
+            driver = _driver(name, self._process)
             self._device = driver.native.create_default_device()
             self._server = _Server(self._device)
             self._module = iree.VmModule.wrap_buffer(instance, _host_module(container))
@@ -96,6 +96,10 @@ class Host:
                 matrix = self.read_weight(part).reshape(value.rows, -1)
                 joined[:, column : (column := column + matrix.shape[1])] = matrix
             return joined.reshape(-1)
+        if value.function is not None:
+            with failing_as("cannot read a weight from the host module"):
+                self._invoke(value.function, iree.VmVariantList(0), result := iree.VmVariantList(1))
+            return _mapped(result.get_as_object(0, iree.HalBuffer), np.dtype(np.uint8))
         if value.parameter is not None:
             return self._archives.read(value.parameter)
         if value.offset is not None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from amdaie_flow.runtime.chain import Chain, Step
@@ -12,7 +12,7 @@ from amdaie_flow.runtime.signature import DTYPES
 from amdaie_passes.control.schedule import Unrolled, unrolled
 from amdaie_passes.control.storage import Storage, Use
 from amdaie_passes.errors import Error
-from amdaie_passes.patterns.strided import Pattern, extent
+from amdaie_passes.patterns.strided import Pattern, bounds
 
 _KEPT_KERNELS = 256
 
@@ -41,7 +41,8 @@ class Kernels:
         self, executable: Executable, dispatches: Sequence[Dispatch], chains: Sequence[Chain]
     ) -> None:
         self.executable, self.dispatches, self._chains = executable, dispatches, chains
-        self._unrolled = lru_cache(_KEPT_KERNELS)(_unrolled(executable))
+        self.unroll = partial(_unroll, executable)
+        self._unrolled = lru_cache(_KEPT_KERNELS)(self.unroll)
 
     def of(self, dispatch: Dispatch) -> Kernel:
         assert dispatch.kernel is not None
@@ -112,44 +113,42 @@ def result_sizes(dispatch: Dispatch, layouts: Sequence[Pattern[int]]) -> list[in
     sizes = [0] * dispatch.result_count
     for argument, result, layout in zip(dispatch.arguments, dispatch.results, layouts, strict=True):
         if result is not None and min(layout.sizes, default=1) > 0:
-            reach = extent(layout).stop * DTYPES[argument.element_type].itemsize
+            reach = bounds(layout).stop * DTYPES[argument.element_type].itemsize
             sizes[result] = max(sizes[result], reach)
     return sizes
 
 
-def _unrolled(executable: Executable) -> Callable[..., Unrolled]:
-    def make(
-        dispatch: Dispatch,
-        numbers: tuple[int, ...],
-        storages: tuple[Storage, ...],
-        contents: tuple[tuple[int, bytes], ...],
-    ) -> Unrolled:
-        assert dispatch.kernel is not None
-        program = executable.kernel_named(dispatch.kernel).program
-        _, layouts = dispatch.filled(numbers)
-        check_operands(dispatch, layouts, [storage.size for storage in storages])
-        pairs = zip(program.arguments, layouts, strict=True)
-        written = [layout for argument, layout in pairs if argument.is_written]
-        if written and all(0 in layout.sizes for layout in written):
-            return Unrolled((), (), storages)
-        return unrolled(program, executable.target, layouts, storages, contents)
-
-    return make
+def _unroll(
+    executable: Executable,
+    dispatch: Dispatch,
+    numbers: Sequence[int],
+    storages: Sequence[Storage],
+    contents: Sequence[tuple[int, bytes]] = (),
+) -> Unrolled:
+    assert dispatch.kernel is not None
+    program = executable.kernel_named(dispatch.kernel).program
+    _, layouts = dispatch.filled(numbers)
+    check_operands(dispatch, layouts, [storage.size for storage in storages])
+    pairs = zip(program.arguments, layouts, strict=True)
+    written = [layout for argument, layout in pairs if argument.is_written]
+    if written and all(0 in layout.sizes for layout in written):
+        return Unrolled((), (), list(storages))
+    return unrolled(program, executable.target, layouts, storages, contents)
 
 
 def check_operands(
     dispatch: Dispatch, layouts: Sequence[Pattern[int]], sizes: Sequence[int]
 ) -> None:
     """Sizes and offsets may come from the data, so no compile-time check can replace this one."""
-    bounds: dict[int, int] = {}
+    trips: dict[int, int] = {}
     for place, (argument, layout) in enumerate(zip(dispatch.arguments, layouts, strict=True)):
         for loop, size in zip(argument.loops, layout.sizes, strict=True):
-            if loop is not None and bounds.setdefault(loop, size) != size:
+            if loop is not None and trips.setdefault(loop, size) != size:
                 raise Error(
                     f"{dispatch.name}: operand {place} has a size of {size}, "
-                    f"where an earlier operand has {bounds[loop]}"
+                    f"where an earlier operand has {trips[loop]}"
                 )
-        reach, count = extent(layout), sizes[place] // DTYPES[argument.element_type].itemsize
+        reach, count = bounds(layout), sizes[place] // DTYPES[argument.element_type].itemsize
         is_inside = reach.start >= 0 and reach.stop <= count and min(layout.sizes, default=1) > 0
         if not is_inside and 0 not in layout.sizes:
             raise Error(

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from amdaie_flow.runtime.chain import Chain, Source, Step
@@ -18,7 +18,7 @@ SETTLE = "__amdaie_settle"
 class Value:
     """This says where the bytes of a constant are, or the first bytes of a state.
 
-    With only a size, a state starts as zeros, and the host module passes a constant.
+    With only a size, they are zeros.
     """
 
     size: int
@@ -27,13 +27,15 @@ class Value:
     parameter: Parameter | None = None
     splat: str | None = None
     """They repeat these bytes, which are in hex."""
+    function: str | None = None
+    """This function of the host module returns them."""
     parts: tuple["Value", ...] = ()
     """They are those of these matrices, side by side. Each has `rows` rows."""
     rows: int = 1
 
     @property
     def is_zero(self) -> bool:
-        return self.offset is None and self.parameter is None and not int(self.splat or "0", 16)
+        return replace(self, splat=None) == Value(self.size) and not int(self.splat or "0", 16)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Linkage:
     """The host module's launches index these. Without any, they index the dispatches."""
     constants: tuple[Value, ...] = ()
     states: tuple[Value, ...] = ()
+    is_threaded: bool = False
+    """The CPU's dispatches run on all cores. Version 1 could not wait for the work of those."""
 
     def chains_or_dispatches(self, dispatches: Sequence[Dispatch]) -> Sequence[Chain]:
         if self.chains is not None:
@@ -65,6 +69,7 @@ class Linkage:
                 tuple(map(_chain, document["chains"])),
                 tuple(map(_value, document["constants"])),
                 tuple(map(_value, document["states"])),
+                document["is_threaded"],
             )
         except (LookupError, TypeError, ValueError) as error:
             raise Error(f"the file's host tables are malformed: {error!r}") from error
@@ -85,5 +90,5 @@ def _chain(fields: dict[str, Any]) -> Chain:
 
 def _value(fields: dict[str, Any]) -> Value:
     parameter = fields["parameter"] and Parameter(**fields["parameter"])
-    joining = tuple(map(_value, fields["parts"])), fields["rows"]
-    return Value(fields["size"], fields["offset"], parameter, fields["splat"], *joining)
+    nested: dict[str, Any] = {"parameter": parameter, "parts": tuple(map(_value, fields["parts"]))}
+    return Value(**fields | nested)

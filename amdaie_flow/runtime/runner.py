@@ -9,7 +9,7 @@ from amdaie_flow.runtime.chain import Bytes, Call, Chain
 from amdaie_flow.runtime.device import Device
 from amdaie_flow.runtime.dispatch import Dispatch
 from amdaie_flow.runtime.executable import Executable
-from amdaie_flow.runtime.job import Job, Streams
+from amdaie_flow.runtime.job import Job, Pieces, Streams
 from amdaie_flow.runtime.kernels import Kernels
 from amdaie_flow.runtime.layout import Fill, Planner, Tensor
 from amdaie_flow.runtime.linkage import Linkage, Value
@@ -17,7 +17,6 @@ from amdaie_flow.runtime.memory import Block, DeviceMemory, Pool
 from amdaie_flow.runtime.report import Recorder
 from amdaie_flow.runtime.resident import Allocation, place_of
 from amdaie_passes.control.recipes import Whole
-from amdaie_passes.control.schedule import Unrolled
 from amdaie_passes.errors import Error
 
 _KEPT_JOBS = 16
@@ -75,11 +74,11 @@ class Runner:
     ) -> None:
         chain, read = self._chains[ordinal], partial(self._read, call)
         try:
-            job, families, allocations = self._job(ordinal, call, recorder, launch_each)
+            job, pieces, allocations = self._job(ordinal, call, recorder, launch_each)
             try:
                 for pool, allocation in zip(job.arguments, allocations, strict=True):
                     pool.allocation = allocation
-                self._submit(job, families, call, device, recorder)
+                self._submit(job, pieces, call, device, recorder)
                 self._finish(chain, job.layout.tensors, call, read, recorder)
             finally:
                 for pool in job.arguments:
@@ -89,12 +88,12 @@ class Runner:
 
     def _job(
         self, ordinal: int, call: Call, recorder: Recorder, launch_each: bool
-    ) -> tuple[Job, Sequence[Unrolled], Sequence[Allocation]]:
+    ) -> tuple[Job, Pieces, Sequence[Allocation]]:
         chain, jobs = self._chains[ordinal], self._jobs[ordinal, launch_each]
         allocations: dict[Allocation, int] = {}
         key: list[tuple[int, int | None, int]] = []
         for source in chain.sources:
-            if source.buffer is not None and source.constant is None:
+            if source.buffer is not None:
                 place = place_of(data := call.buffer(source.buffer))
                 number = place and allocations.setdefault(place.allocation, len(allocations))
                 key.append((len(data), number, place.offset if place else 0))
@@ -104,12 +103,9 @@ class Runner:
             return self._read(call, tensor).tobytes()
 
         for job in jobs:
-            if (
-                job.key == identity
-                and (families := job.families(call.numbers, contents)) is not None
-            ):
+            if job.key == identity and (pieces := job.pieces(call.numbers, contents)) is not None:
                 jobs.insert(0, jobs.pop(jobs.index(job)))
-                return job, families, list(allocations)
+                return job, pieces, list(allocations)
         with recorder.setting_up():
             assert self._memory is not None
             pools = [Pool(len(allocation.bytes)) for allocation in allocations]
@@ -118,10 +114,11 @@ class Runner:
             )
             layout = planner.plan(self._sources(chain, key, pools))
             self._upload(layout.new_constants, call, recorder)
-            jobs[:] = [Job(layout, identity, pools, self._kernels, self._streams), *jobs][
-                :_KEPT_JOBS
-            ]
-        return jobs[0], list(layout.families.values()), list(allocations)
+            jobs[:] = [
+                Job(layout, identity, pools, call.numbers, self._kernels, self._streams),
+                *jobs,
+            ][:_KEPT_JOBS]
+        return jobs[0], jobs[0].as_planned, list(allocations)
 
     def _sources(
         self, chain: Chain, buffers: Sequence[tuple[int, int | None, int]], pools: Sequence[Pool]
@@ -145,26 +142,25 @@ class Runner:
         assert self._memory is not None
         for pool in {fill.block.pool for fill in constants.values()}:
             self._memory.allocate(pool)
-        self._fill(list(constants.values()), call, recorder)
+        # The largest go first, while the copies that they are made from still have room.
+        self._fill(sorted(constants.values(), key=lambda fill: -fill.block.size), call, recorder)
         self._memory.constants.update((key, fill.block) for key, fill in constants.items())
 
     def _submit(
-        self, job: Job, families: Sequence[Unrolled], call: Call, device: Device, recorder: Recorder
+        self, job: Job, pieces: Pieces, call: Call, device: Device, recorder: Recorder
     ) -> None:
         assert self._memory is not None
-        if (streams := job.streams(outlines := job.outlines(families))) is None:
-            with recorder.setting_up():
-                streams = job.make_streams(outlines, families)
+        streams = job.streams(pieces, recorder)
         self._memory.reserve_arena(job.layout.arena_size)
         first_row = len(recorder.rows)
         recorder.rows += job.rows(call.numbers)
         for submission, stream in zip(job.layout.submissions, streams, strict=True):
             self._fill(submission.fills, call, recorder)
             if submission.pieces:
-                stream.update(families)
+                stream.update(pieces)
                 buffers = [pool.bytes for pool in submission.pools]
                 rows = [first_row + step for step, _ in submission.pieces]
-                shares = job.ddr_bytes(submission, families)
+                shares = job.ddr_bytes(submission, pieces)
                 recorder.add(device.submit(stream.parts, buffers), rows, shares, submission.reason)
             for tensor, recipe, block in submission.unpads:
                 assert tensor.home is not None

@@ -45,7 +45,7 @@ class DirectKernel:
 
     def __init__(self, executable, arrays, constants=()):
         (kernel,) = executable.kernels
-        self._executable, self._arrays = executable, arrays
+        self._executable = executable
         self._written = [at for at, each in enumerate(kernel.program.arguments) if each.is_written]
         self._read = [at for at in range(len(arrays)) if at not in self._written]
         arguments = tuple(
@@ -64,17 +64,21 @@ class DirectKernel:
         )
         dispatch = Dispatch(kernel.name, "other", "npu", None, kernel.name, 0, arguments)
         count = len(self._read)
-        chain = Chain(
-            tuple(Source(n, at if at in constants else None) for n, at in enumerate(self._read)),
-            (Step(0, tuple(range(count)), ()),),
-            tuple(range(count, len(arrays))),
+        sources = tuple(
+            Source(constant=at) if at in constants else Source(buffer=place)
+            for place, at in enumerate(self._read)
         )
-        linkage = Linkage(chains=(chain,), constants=tuple(Value(each.nbytes) for each in arrays))
-        self._runner = Runner(executable, [dispatch], linkage)
+        chain = Chain(
+            sources, (Step(0, tuple(range(count)), ()),), tuple(range(count, len(arrays)))
+        )
+        weights = tuple(Value(each.nbytes, offset=at) for at, each in enumerate(arrays))
+        self._flat = [array.reshape(-1).view(np.uint8) for array in arrays]
+        linkage = Linkage(chains=(chain,), constants=weights)
+        self._runner = Runner(executable, [dispatch], linkage, lambda v: self._flat[v.offset])
 
     def run(self, device):
         """The results land in their arrays."""
-        flat = [array.reshape(-1).view(np.uint8) for array in self._arrays]
+        flat = self._flat
         call = ArrayCall([flat[at] for at in self._read], [flat[at] for at in self._written])
         recorder = Recorder(self._executable, "npu")
         self._runner.move_to(device, "bare", recorder)

@@ -15,8 +15,9 @@ from amdaie_flow.runtime.host import Host
 from amdaie_flow.runtime.program import vmfb_of
 from tests.runtime.models import compiled_model, draw, product
 
+# The state is large enough for the CPU to work on it with threads.
 _STATE = """
-!t = tensor<1024x1024xf32>
+!t = tensor<2100x1024xf32>
 util.global private mutable @state = dense<1.0> : !t
 util.func public @compute(%x: !t) {
   %y = math.tanh %x : !t
@@ -56,8 +57,8 @@ def stateful(tmp_path_factory):
 
 @pytest.mark.parametrize("function", ["compute", "keep"])
 def test_a_run_has_finished_with_its_arguments_when_it_returns(stateful, function):
-    program, x = Program(stateful), DeviceBuffer(np.zeros((1024, 1024), np.float32))
-    for _ in range(10):
+    program, x = Program(stateful), DeviceBuffer(np.zeros((2100, 1024), np.float32))
+    for _ in range(4):
         x[-1] = 0
         program.run(function, [x])
         x[-1] = 7

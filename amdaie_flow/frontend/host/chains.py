@@ -196,10 +196,10 @@ class _Stretch:
             value = origin(buffer)
             if (result := result_of(value)) is not None and result[0] in own:
                 return result
-            constant, is_stored = self.variables.constant(value)
+            constant = self.variables.constant(value)
             key = value if constant is None else constant
             if key not in sources:
-                is_passed = value not in states and not is_stored
+                is_passed = value not in states and constant is None
                 sources[key] = Source(
                     len(buffers) if is_passed else None, constant, states.get(value)
                 )

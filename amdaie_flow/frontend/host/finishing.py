@@ -9,6 +9,7 @@ from amdaie_flow.frontend.host.cpu_check import add_cpu_check
 from amdaie_flow.frontend.host.globals import Globals
 from amdaie_flow.frontend.host.joining import hide_joins
 from amdaie_flow.frontend.host.settling import add_settling, is_state
+from amdaie_flow.frontend.host.threads import wants_threads
 from amdaie_flow.frontend.parameters import parameters_in
 from amdaie_flow.frontend.plugin_calls import call_plugin
 from amdaie_flow.frontend.reading.structured import ops_in
@@ -33,6 +34,7 @@ def finish(session: Session, dispatches: Sequence[Dispatch], plugin_payload: byt
     chains = tuple(form_chains(module, dispatches, variables))
     constants, states, archive = variables.extract()
     correct(module, Stage.FLOW)  # It relies on the order of ops, which forming chains changes.
+    is_threaded = wants_threads(module, dispatches)
     add_fallbacks(module)
     add_cpu_check(module)
     has_state = any(map(is_state, ops_in(module.regions[0].blocks[0])))
@@ -41,5 +43,5 @@ def finish(session: Session, dispatches: Sequence[Dispatch], plugin_payload: byt
         add_settling(module)
     vmfb = session.finish(_HAL if has_state else _FLOW)
     entries = {} if archive is None else {container.CONSTANTS: archive}
-    linkage = Linkage(parameters, has_state, chains, constants, states)
+    linkage = Linkage(parameters, has_state, chains, constants, states, is_threaded)
     return container.with_entries(vmfb, entries | {container.LINKAGE: linkage.encode()})

@@ -20,7 +20,8 @@ from amdaie_flow.frontend.host.launches import (
     result_of,
 )
 from amdaie_flow.frontend.parameters import parameter_of, tensor_bytes
-from amdaie_flow.frontend.partition.calls import LAUNCH
+from amdaie_flow.frontend.partition import building
+from amdaie_flow.frontend.partition.calls import LAUNCH, export
 from amdaie_flow.frontend.reading.structured import nested_ops, ops_in, producer
 from amdaie_flow.runtime.linkage import Value
 from amdaie_flow.runtime.signature import DTYPES
@@ -64,6 +65,7 @@ class Globals:
         self._stored = set(filter(self._is_stored, self._globals))
         self._constants: dict[str | _Join, int] = {}
         self._joins: list[ir.Value] = []
+        self._getters = 0
 
     def is_resident_access(self, op: ir.Operation) -> bool:
         return op.name in (LOAD, STORE) and global_of(op) in self._states
@@ -71,41 +73,33 @@ class Globals:
     def state(self, name: str) -> int:
         return self._states[name]
 
-    def constant(self, value: ir.Value) -> tuple[int | None, bool]:
-        """Gives the constant's number, if it is one, and whether the runtime reads it itself."""
+    def constant(self, value: ir.Value) -> int | None:
+        """Gives the constant's number, if it is one."""
+        key: str | _Join | None = self._immutable(value)
         if (call := producer(value)) is not None and is_join(call):
             names = [self._immutable(origin(part)) for part in call.operands]
-            parts = tuple(name for name in names if name and _is_readable(self._globals[name]))
-            if len(parts) < len(names):
-                return None, False
-            self._joins += [value] * (value not in self._joins)
-            return self._constants.setdefault(
-                _Join(parts, rows_of(call)), len(self._constants)
-            ), True
-        if (name := self._immutable(value)) is None:
-            return None, False
-        return self._constants.setdefault(name, len(self._constants)), name in self._stored
+            if all(names):
+                key = _Join(tuple(filter(None, names)), rows_of(call))
+                self._joins += [value] * (value not in self._joins)
+        return None if key is None else self._constants.setdefault(key, len(self._constants))
 
     def extract(self) -> tuple[tuple[Value, ...], tuple[Value, ...], bytes | None]:
         """Once the chains are formed, gives the constants, the states and an archive of both."""
-        parts = [part for key in self._constants if isinstance(key, _Join) for part in key.parts]
-        stored = [key for key in self._constants if isinstance(key, str) and key in self._stored]
-        values = {name: self._value(name) for name in (*stored, *parts, *self._states)}
-        inline = [name for name in values if _has_elements(self._globals[name])]
+        names = (name for key in self._constants for name in _names_in(key))
+        values = {name: self._value(name) for name in dict.fromkeys((*names, *self._states))}
+        ours = [name for name, value in values.items() if value.function is None]
+        inline = [name for name in ours if _has_elements(self._globals[name])]
         archive = self._export(inline, values) if inline else None
 
         def described(key: str | _Join) -> Value:
             if isinstance(key, str):
-                return values[key] if key in stored else Value(self._value(key).size)
+                return values[key]
             own = tuple(values[part] for part in key.parts)
             return Value(sum(part.size for part in own), parts=own, rows=key.rows)
 
-        tables = (
-            tuple(map(described, self._constants)),
-            tuple(map(values.__getitem__, self._states)),
-        )
-        self._erase_unused(list(values))
-        return *tables, archive
+        self._erase_unused(ours)
+        states = tuple(values[name] for name in self._states)
+        return tuple(map(described, self._constants)), states, archive
 
     def _erase_unused(self, names: list[str]) -> None:
         for joined in self._joins:
@@ -151,7 +145,25 @@ class Globals:
     def _value(self, name: str) -> Value:
         variable = self._globals[name]
         size = tensor_bytes(variable.attributes["type"].value) or 0
-        return Value(size, parameter=parameter_of(variable, _INITIAL))
+        if name in self._stored or name in self._states:
+            return Value(size, parameter=parameter_of(variable, _INITIAL))
+        return Value(size, function=self._add_getter(name))
+
+    def _add_getter(self, name: str) -> str:
+        """Passing a constant with each launch would have IREE copy it each time."""
+        getter, variable = f"__amdaie_constant_{self._getters}", self._globals[name]
+        self._getters += 1
+        attributes = {
+            "sym_name": ir.StringAttr.get(getter),
+            "function_type": ir.TypeAttr.get(ir.Type.parse("() -> !hal.buffer")),
+        }
+        with ir.InsertionPoint(self._module.regions[0].blocks[0]):
+            function = ir.Operation.create("util.func", attributes=attributes, regions=1)
+        with ir.InsertionPoint(function.regions[0].blocks.append()):
+            symbol = {"global": ir.FlatSymbolRefAttr.get(name)}
+            tensor = building.make(LOAD, variable.attributes["type"].value, **symbol)
+            ir.Operation.create("util.return", operands=[export(tensor)])
+        return getter
 
     def _export(self, names: list[str], values: dict[str, Value]) -> bytes:
         """The bindings cannot read every attribute's bytes, but IREE can write them to a file."""
@@ -159,7 +171,7 @@ class Globals:
 
         scratch = ir.Module.create()
         for name in names:
-            self._globals[name].clone(ir.InsertionPoint(scratch.body))
+            _shorten_splat(self._globals[name].clone(ir.InsertionPoint(scratch.body)).operation)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "constants.irpa"
             options = f'path="={path}" minimum-size=0'
@@ -170,15 +182,30 @@ class Globals:
                 raise Error(f"cannot write the model's weights to {folder}") from None
             index = ParameterIndex()
             index.load(str(path))
-            for name, entry in index.items():
-                size = values[name].size
-                if entry.is_splat:
-                    values[name] = Value(size, splat=bytes(entry.splat_pattern).hex())
-                else:
-                    assert entry.length == size
-                    values[name] = Value(size, offset=entry.file_storage[1])
-            assert len(index) == len(names)
-            return path.read_bytes()
+            archive = path.read_bytes()
+        assert len(index) == len(names)
+        for name, entry in index.items():
+            size = values[name].size
+            if entry.is_splat:
+                values[name] = Value(size, splat=bytes(entry.splat_pattern).hex())
+            elif entry.length < size:
+                start = entry.file_storage[1]
+                values[name] = Value(size, splat=archive[start : start + entry.length].hex())
+            else:
+                values[name] = Value(size, offset=entry.file_storage[1])
+        return archive
+
+
+def _shorten_splat(variable: ir.Operation) -> None:
+    """IREE would write out every element of an empty cache."""
+    if isinstance(value := variable.attributes[_INITIAL], ir.DenseElementsAttr) and value.is_splat:
+        one = ir.RankedTensorType.get([1], value.type.element_type)
+        variable.attributes[_INITIAL] = ir.DenseElementsAttr.get_splat(one, value.get_splat_value())
+        variable.attributes["type"] = ir.TypeAttr.get(one)
+
+
+def _names_in(key: str | _Join) -> tuple[str, ...]:
+    return (key,) if isinstance(key, str) else key.parts
 
 
 def _is_mutable(variable: ir.Operation) -> bool:

@@ -30,8 +30,8 @@ from amdaie_passes.errors import Error
 from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.strided import (
     Pattern,
+    bounds,
     contiguous,
-    extent,
     row_major,
     row_major_strides,
 )
@@ -77,7 +77,7 @@ class Memory:
     def locate(self, pattern: Pattern[int]) -> Pattern[int]:
         """Counts `pattern` from the start of the memory."""
         located = Pattern(pattern.offset + self.layout.offset, pattern.dimensions)
-        reach = extent(located)
+        reach = bounds(located)
         if reach.start < 0 or reach.stop * self.element_bytes > self.size:
             raise Error("a transfer in the control code leaves the memory that it names")
         return located
@@ -165,7 +165,7 @@ class HostMemory:
             return replace(source, layout=direct)
         if isinstance(source.recipe, Whole) and (mapping := self._in_place(step, view, copy)):
             region, mapping = self.regions[source.region], in_bytes(mapping, unit)
-            region.size = max(region.size, extent(mapping).stop)
+            region.size = max(region.size, bounds(mapping).stop)
             return Memory(
                 source.region, copy, row_major(shape), unit, prod(shape) * unit, (mapping,)
             )
@@ -216,7 +216,7 @@ class HostMemory:
             view, step.groups, copy.shape, elements, is_written=is_written
         )
         room = storage.size + (0 if is_written else storage.slack)
-        is_outside = mapping and extent(mapping).stop * unit > room
+        is_outside = mapping and bounds(mapping).stop * unit > room
         return None if is_outside and storage.residence is Residence.PINNED else mapping
 
     def _added(

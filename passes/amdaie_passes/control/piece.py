@@ -13,6 +13,8 @@ from amdaie_passes.control.unroll import StartCores
 from amdaie_passes.target import Direction, Target, TileKind, registers
 from amdaie_passes.target.description import WORD_BYTES
 
+Words = NDArray[np.int64]
+
 _BD_WORDS = registers.BD_SPACING // WORD_BYTES
 
 
@@ -31,17 +33,8 @@ class Piece:
         return hashlib.sha256(repr(list(map(_outline, self.steps))).encode()).digest()
 
     @cached_property
-    def words(self) -> NDArray[np.uint32]:
-        """These are its BDs, offsets, repeat counts and parameters, less what a stream adds."""
-        words: list[int] = []
-        for step in self.steps:
-            if isinstance(step, Task):
-                push = registers.Task(0, step.shape.runs, False).encode(TileKind.SHIM)
-                offset = step.start * WORD_BYTES & 0xFFFF_FFFF
-                words += (*descriptor(step.shape, self.target), offset, push)
-            elif isinstance(step, StartCores):
-                words += step.words * len(step.rtp_buffers)
-        return np.array(words, np.uint32)
+    def words(self) -> Words:
+        return np.array(words_of(self.steps, self.target), np.int64)
 
     @cached_property
     def ddr_bytes(self) -> int:
@@ -58,6 +51,18 @@ class Piece:
             for task in tasks
             if task.channel.direction is Direction.S2MM
         )
+
+
+def words_of(steps: Sequence[Step], target: Target) -> list[int]:
+    """Lists the BDs, offsets, repeat counts and parameters, less what a stream adds to them."""
+    words: list[int] = []
+    for step in steps:
+        if isinstance(step, Task):
+            push = registers.Task(0, step.shape.runs, False).encode(TileKind.SHIM)
+            words += (*descriptor(step.shape, target), step.start * WORD_BYTES, push)
+        elif isinstance(step, StartCores):
+            words += step.words * len(step.rtp_buffers)
+    return words
 
 
 def patched_instructions(steps: Sequence[Step]) -> Iterator[list[tuple[int, int]]]:

@@ -16,7 +16,7 @@ from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.strided import (
     Dimension,
     Pattern,
-    extent,
+    bounds,
     inverse,
     row_major_strides,
 )
@@ -136,10 +136,10 @@ def overreaching(
     joined = Pattern(start.offset, tuple(each for part in parts for each in part.dimensions))
     if joined.coalesced() != addresses.reordered(view):
         return None
-    end = extent(addresses).stop
+    end = bounds(addresses).stop
     dimensions: list[Dimension[int]] = []
     for part, size in reversed(list(zip(parts, shape, strict=True))):
-        span = end if is_written else extent(Pattern(0, tuple(dimensions))).stop
+        span = end if is_written else bounds(Pattern(0, tuple(dimensions))).stop
         spare = Dimension(1, round_up(span, WORD_BYTES) if dimensions else 1)
         (count, stride), *inner = part.dimensions or [spare]
         steps, rest = divmod(size * count, part.length)

@@ -51,13 +51,13 @@ class _Cut:
 
 
 def count_tasks(move: Move[Any], limits: DmaLimits) -> int:
-    cut = _cut(move.words.dimensions, limits)
+    cut = _cut(_dimensions_of(move), limits)
     return cut.starts.length * ceil_div(cut.runs.size, cut.most_runs)
 
 
 def tasks(move: Move[Any], limits: DmaLimits) -> Iterator[tuple[int, TaskShape]]:
     """Gives the first word and the shape of each task, in order."""
-    cut = _cut(move.words.dimensions, limits)
+    cut = _cut(_dimensions_of(move), limits)
     runs, stride = cut.runs
     for start in cut.starts.addresses():
         for first in range(0, runs, cut.most_runs):
@@ -95,8 +95,10 @@ def merged(actions: Sequence[_Action], limits: DmaLimits) -> list[_Action]:
 
 def _joined(moves: Sequence[Move[Any]], first: int, limits: DmaLimits) -> tuple[int, Move[Any]]:
     """Returns how many moves from `first` on make one task, and that task's move."""
-    move = moves[first]
-    stride = moves[min(first + 1, len(moves) - 1)].words.offset - move.words.offset
+    move, *others = moves[first : first + 2]
+    if not others or others[0].region != move.region:
+        return 1, move
+    stride = others[0].words.offset - move.words.offset
     if count_tasks(move.repeated(2, stride), limits) > 1:
         return 1, move
     count = 1
@@ -106,6 +108,11 @@ def _joined(moves: Sequence[Move[Any]], first: int, limits: DmaLimits) -> tuple[
         if length <= count and count_tasks(move.repeated(length, stride), limits) == 1:
             return length, move.repeated(length, stride)
     return 1, move
+
+
+def _dimensions_of(move: Move[Any]) -> tuple[Dimension[int], ...]:
+    """They are plain integers even under a trace, since they go into a cache."""
+    return tuple([Dimension(int(size), int(stride)) for size, stride in move.words.dimensions])
 
 
 @lru_cache(maxsize=1024)

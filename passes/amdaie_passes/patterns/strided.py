@@ -160,11 +160,21 @@ def by_address(pattern: Pattern[int]) -> tuple[Pattern[int], Pattern[int]]:
     return Pattern(pattern.offset, tuple(walk[axis] for axis in axes)), Pattern.of(0, *order)
 
 
-def extent(pattern: Pattern[int]) -> range:
-    """Return the smallest range that holds every address."""
+class Bounds(NamedTuple):
+    start: int
+    stop: int
+
+
+def bounds(pattern: Pattern[int]) -> Bounds:
+    """Gives the lowest address, and the one past the highest."""
     spans = [(size - 1) * stride for size, stride in pattern.dimensions]
     low = pattern.offset + sum(span for span in spans if span < 0)
-    return range(low, low + sum(map(abs, spans)) + 1)
+    return Bounds(low, low + sum(map(abs, spans)) + 1)
+
+
+def extent(pattern: Pattern[int]) -> range:
+    """Return the smallest range that holds every address."""
+    return range(*bounds(pattern))
 
 
 def run_length(pattern: Pattern[N]) -> int:
