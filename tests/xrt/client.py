@@ -1,6 +1,7 @@
 """This runs under Debian's Python and XRT, and calls its own functions as the tests ask."""
 
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -51,6 +52,8 @@ def loaded_modules():
 
 
 if __name__ == "__main__":
+    # A process that a shell started in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     while sys.stdin.buffer.peek(1):
         name, arguments = pickle.load(sys.stdin.buffer)
         try:

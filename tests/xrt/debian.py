@@ -12,11 +12,13 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from importlib.metadata import requires, version
+import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+_PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
 _SUITES = ("trixie", "trixie-backports")
 _PACKAGES = ("python3-xrt", "libxrt-npu2")
 _PYTHON = "3.13"
@@ -32,7 +34,7 @@ class Unavailable(Exception):
 
 def _requirements():
     """The other Python gets the versions that this one has, so that the two can share pickles."""
-    lines = (line for line in requires("amdaie-flow") if "extra ==" not in line)
+    lines = tomllib.loads(_PYPROJECT.read_text())["project"]["dependencies"]
     names = sorted(re.match(r"[\w-]+", line)[0] for line in lines)
     return [f"{name}=={version(name)}" for name in names]
 

@@ -5,6 +5,7 @@ The array is reset before every run, as when another program shares the NPU.
 
 import json
 import signal
+import threading
 import time
 import zipfile
 from pathlib import Path
@@ -137,18 +138,30 @@ def test_an_interrupted_wait_goes_on(npu, monkeypatch):
 
 @pytest.mark.parametrize("presses", [1, 2])
 def test_ctrl_c_raises_and_the_npu_stays_usable(npu, monkeypatch, presses):
-    def press():
-        monkeypatch.undo()
-        for _ in range(presses):
-            waits = npu.driver.waits
-            _until(lambda: npu.driver.waits > waits + 3)  # noqa: B023
-            npu.client.process.send_signal(signal.SIGINT)
-        time.sleep(0.1)
+    has_returned = threading.Event()
 
-    monkeypatch.setattr(npu.driver, "before_run", press)
-    with pytest.raises(InterruptedError):
+    def keep_waiting():
+        waits = npu.driver.waits
+        _until(lambda: npu.driver.waits > waits + 3)
+
+    def press():
+        """The run lasts until the client is seen to wait on, or to have given up."""
+        for _ in range(presses):
+            keep_waiting()
+            npu.client.process.send_signal(signal.SIGINT)
+        if presses == 1:
+            keep_waiting()
+        else:
+            has_returned.wait(60)
+        ended.append(has_returned.is_set())
+
+    ended = []
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(npu.driver, "before_run", press)
         npu.relay()
+    has_returned.set()
     npu.relay()
+    assert ended == [presses == 2], "only a second Ctrl-C returns before the run ends"
 
 
 def test_other_threads_run_during_a_wait(npu, monkeypatch):
@@ -166,7 +179,7 @@ def test_other_threads_run_during_a_wait(npu, monkeypatch):
 
 
 def _until(condition):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 60
     while not (holds := condition()) and time.monotonic() < deadline:
         time.sleep(0.005)
     return holds

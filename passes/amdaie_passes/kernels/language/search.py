@@ -29,7 +29,12 @@ def plans(search: _Search, kernels: Sequence[TileKernel]) -> Batches[KernelPlan]
     """An outline has tiles and a grid. Only the promising ones get their memory tiles' objects."""
     kernel = kernels[0]
     outlines = search.varied(_tiles(search, kernels), _grids(search, kernel))
-    outlines = outlines.where(_is_snug(search, kernels, outlines))
+    if kernel.op.array is None:
+        outlines = outlines.where(_is_snug(search, kernels, outlines))
+    else:
+        # A memory tile may lack the channels to give each of the asked rows its own operands.
+        tallest = np.max(search.fitting(kernels, outlines).rows, initial=1)
+        outlines = outlines.where(outlines.rows == tallest)
     # A panel puts its kernel's sizes into the configuration, which no other then shares.
     panels = [1 + kernel.carriers.index(each) for each in kernel.panels if len(kernels) == 1]
     outlines = search.varied(outlines, [{"resident": each} for each in (0, *panels)])
@@ -61,7 +66,7 @@ def _tiles(search: _Search, kernels: Sequence[TileKernel]) -> KernelPlan:
         kept = (size for size in sizes if is_few or size in _POWERS or size == sizes[0])
         tiles = tiles.varied([{field: size} for size in kept])
     depths = [kernel.op.depth.value.data] if kernel.op.depth else [2, 1]
-    tiles = search.varied(tiles, [{"depth": depth} for depth in depths])
+    tiles = search.varied(tiles, [{"depth": depth, "resident": 0} for depth in depths])
     fits = search.fits_cores(kernels, tiles)
     if not fits.any() and not search.beside:
         raise _misfit(search, kernel, tiles.at(len(depths) - 1 if tiles.count > 1 else 0))
@@ -100,7 +105,7 @@ def _grids(search: _Search, kernel: TileKernel) -> Iterator[dict[str, int]]:
         if not (1 <= asked[0] <= search.rows and 1 <= asked[1] <= search.columns):
             has = f"{search.rows}x{search.columns}"
             raise OpError(kernel.op, f"an array of {asked[0]}x{asked[1]} does not fit {has} cores")
-        shapes = [(asked[0], asked[1])]
+        shapes = [(rows, asked[1]) for rows in range(asked[0], 0, -1)]
     loops = range(len(kernel.grid))
     for rows, columns in shapes:
         for row_loop, column_loop in product(
