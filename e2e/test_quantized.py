@@ -1,9 +1,11 @@
 """Quantised layers go from a model's graph to the emulator, and DDR sees only packed weights."""
 
+from functools import partial
+
 import pytest
 
 import amdaie_flow
-from tests.frontend.quantized import in_mlir
+from tests.frontend.quantized import in_mlir, in_torch
 from tests.frontend.quantized.schemes import Layer
 
 LAYERS = [
@@ -22,3 +24,13 @@ def test_packed_weights_reach_the_cores(tmp_path, target):
         layer.check(got)
     first = result.report["dispatches"][0]
     assert first["placement"] == "npu" and first["ddr_bytes"] < LAYERS[0].n * LAYERS[0].k
+
+
+@pytest.mark.slow
+def test_weights_that_are_arguments_may_change(tmp_path):
+    layers = [Layer(offset="zero_point", variant=variant) for variant in (2, 62)]
+    inputs = [[layer.numbers[0], *layer.stored] for layer in layers]
+    in_torch.write(path := tmp_path / "model", partial(in_torch.linear, layers[0]), inputs[0], [])
+    program = amdaie_flow.compile(path, target="npu1", array="1x1")
+    for layer, arguments in zip(layers, inputs, strict=True):
+        layer.check(program.run("main", arguments).outputs[0])
