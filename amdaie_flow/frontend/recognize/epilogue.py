@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from amdaie_flow.codegen.elementwise import support
-from amdaie_flow.codegen.elementwise.float_ops import APPROXIMATE
 from amdaie_flow.frontend.reading.constants import is_constant
 from amdaie_flow.frontend.reading.contraction import Sum
 from amdaie_flow.frontend.reading.formula import (
@@ -25,7 +24,6 @@ from amdaie_flow.frontend.reading.structured import (
     Structured,
     element_type,
     integer_width,
-    nested_ops,
     ops_in,
     producer,
     reachable,
@@ -236,7 +234,7 @@ def _is_integer(value: ir.Value) -> bool:
 def _becomes_integer(value: ir.Value, fused: list[ir.Operation]) -> bool:
     """Tells whether ops after the epilogue make integers of it, which have one right value.
 
-    Behind a sum of floats or a function such as `erf` they have none, as devices round differently.
+    Behind a sum of floats, as in a norm, they have none, since its order is free.
     """
 
     def followers(op: ir.Operation) -> Iterator[ir.Operation]:
@@ -250,14 +248,12 @@ def _becomes_integer(value: ir.Value, fused: list[ir.Operation]) -> bool:
 
     found = reachable(mapped(value.owner.operation), mapped)
     beside = {user for op in (value.owner.operation, *found) for user in followers(op)}
-    inexact = set(reachable(filter(_is_inexact, beside), followers))
+    inexact = set(reachable(filter(_sums_floats, beside), followers))
     return any(_is_integer(x) for op in found if op not in inexact for x in op.results)
 
 
-def _is_inexact(op: ir.Operation) -> bool:
-    if Sum.of(op) is not None:
-        return not _is_integer(op.result)
-    return any(each.name in APPROXIMATE for each in nested_ops(op))
+def _sums_floats(op: ir.Operation) -> bool:
+    return Sum.of(op) is not None and not _is_integer(op.result)
 
 
 def scalar_ops(steps: Sequence[Step], exact: Container[int] = ()) -> Iterator[support.ScalarOp]:
