@@ -4,12 +4,21 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+from amdaie_flow.codegen.elementwise.vector_math.packed import LEAST_BITS
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.loops import counted_loop
 from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, splat, split
 from amdaie_flow.codegen.llvm.op_table import least_alignment
-from amdaie_flow.codegen.llvm.types import Type, Value, bits_of, bytes_of, is_vector, vector_of_bits
+from amdaie_flow.codegen.llvm.types import (
+    I32,
+    Type,
+    Value,
+    bits_of,
+    bytes_of,
+    is_vector,
+    vector_of_bits,
+)
 from amdaie_flow.codegen.lowering.scope import MemRef, UnsupportedError
 
 
@@ -30,6 +39,9 @@ def copy(builder: Builder, source: MemRef, destination: MemRef) -> None:
     if source.size_bytes == 0:
         return
     type = _access_type([source, destination])
+    if not is_vector(type):  # A copy needs no splat, so it can take narrower pieces of any type.
+        pieces = vector_of_bits(LEAST_BITS, I32), I32
+        type = next((each for each in pieces if _allows([source, destination], each)), type)
     with _each_access(builder, [source, destination], type) as (read, write):
         builder.store(builder.load(type, read), write)
 
@@ -44,13 +56,16 @@ def _runs(views: Sequence[MemRef]) -> tuple[int, int]:
 
 
 def _access_type(views: Sequence[MemRef]) -> Type:
-    element, (outer, run) = views[0].element, _runs(views)
-    strides = (stride * bytes_of(element) for view in views for stride in view.strides[:outer])
+    vectors = (vector_of_bits(bits, views[0].element) for bits in (VECTOR_BITS, VECTOR_BITS // 2))
+    return next((type for type in vectors if _allows(views, type)), views[0].element)
+
+
+def _allows(views: Sequence[MemRef], type: Type) -> bool:
+    """Tell whether the views are made of whole, aligned values of `type`."""
+    size, (outer, run) = bytes_of(views[0].element), _runs(views)
+    strides = (stride * size for view in views for stride in view.strides[:outer])
     alignment = math.gcd(*(view.address.alignment for view in views), *strides)
-    for bits in (VECTOR_BITS, VECTOR_BITS // 2):
-        if run % (bits // 8) == 0 and alignment >= least_alignment(bits // 8):
-            return vector_of_bits(bits, element)
-    return element
+    return run % bytes_of(type) == 0 and alignment >= least_alignment(bytes_of(type))
 
 
 @contextmanager

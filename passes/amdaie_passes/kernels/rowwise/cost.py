@@ -6,6 +6,7 @@ from functools import cached_property
 from math import prod
 
 import numpy as np
+from xdsl.dialects.builtin import NoneAttr
 
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.kernels.rowwise.kernel import View, consecutive
@@ -19,7 +20,7 @@ _REDUCTION_CYCLES = 60
 """The lanes of one row are combined in this time."""
 _LATENCY_FACTOR = 2
 """A step on a vector or two has no loop to pipeline, and so takes this many times as long."""
-_COPY_BYTES = 32
+_PIECE_BYTES = (32, 16, 4)
 _TASK_INSTRUCTIONS = 4
 _PARAMETER_WORDS = 5
 
@@ -52,7 +53,8 @@ class Estimate:
         """To pad an operand costs a copy. That holds in a chain too for a result that is a view."""
         kernel, timing, cycles = self.tile.kernel, self.timing, 0
         for view in kernel.views:
-            if view.operand.is_constant or (kernel.is_chained and view in kernel.inputs):
+            is_part = view in kernel.results and not isinstance(view.operand.type.layout, NoneAttr)
+            if view.operand.is_constant or (kernel.is_chained and not is_part):
                 continue
             padded = kernel.width % self.tile.span if view.row else self._rows % self.tile.rows
             size = kernel.size(view.operand.loops) * view.operand.element_bytes
@@ -96,10 +98,14 @@ class Estimate:
         return plan.rows * plan.columns * plan.object_bytes * self.timing.ddr_cycles_per_byte(run)
 
     def _copy_cycles(self, view: View) -> PerPlan:
-        """Only whole vectors are copied a vector at a time."""
-        size, element = self.plan.object_bytes, view.operand.element_bytes
-        is_whole = (size // self.tile.rows % _COPY_BYTES == 0) & (view.interleaved == 1)
-        steps = np.where(is_whole, size / _COPY_BYTES, size / element) if view.row else 0
+        """A copy goes in the largest aligned pieces that its rows are made of."""
+        tile, element = self.tile, view.operand.element_bytes
+        row = tile.object_columns(view) * element
+        piece = np.select([row % size == 0 for size in _PIECE_BYTES], _PIECE_BYTES, element)
+        if view.interleaved > 1:
+            is_vector = view.is_paired_in_words & (piece == _PIECE_BYTES[0])
+            piece = np.where(is_vector, piece, element) / 2
+        steps = tile.held_rows(view) * (1 + row / piece) * len(view.slots) if view.row else 0
         return self._objects(view) * (_CALL_CYCLES + steps * self.timing.core_derating)
 
     @cached_property

@@ -50,6 +50,10 @@ class View:
         return self.operand.type.get_shape()[-1] if len(self.row) > 1 else 1
 
     @property
+    def is_paired_in_words(self) -> bool:
+        return (self.interleaved, self.operand.element_bytes) == (2, 2)
+
+    @property
     def column_bytes(self) -> int:
         return self.interleaved * self.operand.element_bytes
 
