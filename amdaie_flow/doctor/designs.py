@@ -42,7 +42,7 @@ def ladder(target: Target) -> list[Rung]:
         Rung(
             "a change of configuration",
             _two_layers("arith.sitofp", "bf16", "f32"),
-            on("2x2"),
+            on("4x1"),  # With a second column, each matmul would get its own.
             _LAUNCH_EACH,
         ),
     ]

@@ -4,6 +4,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,7 @@ def program_of(
     dynamic_shapes: Any = None,
 ) -> ExportedProgram:
     if isinstance(model, str | Path):
+        import_module("amdaie_flow.pytorch.custom_op")  # The file may hold that op.
         try:
             return torch.export.load(model)
         except Exception as error:  # A damaged archive fails in many ways.

@@ -9,9 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from amdaie_flow import compiler
 from amdaie_flow.doctor import checks
 from amdaie_flow.doctor.designs import ladder
+from amdaie_flow.frontend.source import Source
 from amdaie_flow.jobs import doctor
+from amdaie_passes.target import TARGETS
 from tests.codegen import stand_in_peano
 from tests.runtime.test_xrt import driver, machine  # noqa: F401
 
@@ -89,3 +92,10 @@ def test_each_missing_piece_comes_with_its_remedy(amdaie, ready, monkeypatch):
     for name, remedy in remedies.items():
         assert line(outcome, name).startswith("FAILED") and remedy in line(outcome, name)
     assert outcome.status == 1 and attachment()[0]["ladder"] == []
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
+def test_the_planner_leaves_the_last_rung_its_change_of_configuration(target):
+    rung = ladder(target)[-1]
+    program = compiler.build(Source(rung.name, "text", rung.mlir.encode()), rung.options)
+    assert program.report["configuration_changes"] == 1

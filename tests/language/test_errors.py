@@ -9,6 +9,7 @@ import pytest
 import amdaie_flow.tile as tl
 from amdaie_flow import Error
 from amdaie_flow.tile import bf16, f32, i8
+from amdaie_flow.tile.definition import Definition
 from tests.language.examples import EXAMPLES
 from tests.language.running import compiled
 
@@ -212,3 +213,20 @@ def test_refused(function, message, arrays, control):
 def test_bad_arguments(dtype, options, message):
     with pytest.raises(Error, match=message):
         EXAMPLES["quantize"].kernel.run(np.ones((2, 3), dtype), **options)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"rsqrt"', '"cbrt"', "there is no cbrt"),
+        ('tl.tiles ["i"]', 'tl.tiles ["j"]', "not indexed by j"),
+        ("[[0 : i64, 1 : i64]", "[[2 : i64, 1 : i64]", "size is static, or that of an input"),
+        ("along 1 : i64", "along 2 : i64", "one of its axes"),
+    ],
+)
+def test_an_edited_definition_is_refused(old, new, message):
+    example = EXAMPLES["quantize"]
+    text = example.kernel.definition(example.draw(), {}).text
+    assert old in text
+    with pytest.raises(Error, match=rf"^amdaie.kernel:\d+:\d+: error: .*{message}"):
+        Definition.parse(text.replace(old, new))

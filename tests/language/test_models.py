@@ -91,3 +91,26 @@ def test_under_torch_compile_with_dynamic_sizes(monkeypatch):
         torch.testing.assert_close(compiled(x), model(x))
         rows = results.pop().report["dispatches"]
         assert ("kernel", "npu") in [(row["kind"], row["placement"]) for row in rows]
+
+
+@pytest.mark.slow
+def test_a_saved_export_holds_its_kernel_which_joins_the_chain_on_npu1(tmp_path):
+    import torch
+
+    class Block(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = torch.nn.Linear(64, 64), torch.nn.Linear(64, 32)
+
+        def forward(self, x):
+            weights = self.first.bias, self.first.bias.float()
+            normed, _ = EXAMPLES["layer_norm_and_its_mean"].kernel(self.first(x), *weights)
+            return self.second(normed)
+
+    model, x = Block().to(torch.bfloat16), torch.randn(30, 64, dtype=torch.bfloat16)
+    torch.export.save(torch.export.export(model, (x,)), path := tmp_path / "block.pt2")
+    result = amdaie_flow.compile(path, target="npu1", array="2x2").run("main", [x])
+    kinds = [row["kind"] for row in result.report["dispatches"] if row["placement"] == "npu"]
+    assert kinds == ["matmul", "kernel", "matmul"]
+    assert result.report["submissions"] == 1, result.report["splits"]
+    assert_close(result.outputs, model(x).detach().float().numpy(), tolerance=2**-6)
