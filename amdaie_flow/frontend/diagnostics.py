@@ -17,6 +17,7 @@ _PLACE = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+):(\d+)')
 _LABELLED_DIALECTS = ("torch.", "stablehlo.", "chlo.", "tosa.")
 _PLUMBING = ("torch.constant.", "torch.prim.List", "torch.vtensor.literal", "torch.bind_")
 _LABEL = "op "
+_UNCONVERTED = "failed to legalize"
 _MAX_MESSAGE_LENGTH = 300
 
 
@@ -78,12 +79,16 @@ def parse_error(source: Source, location: ir.Location | str, message: str) -> Er
 
 def pass_error(source: Source, module: ir.Operation, location: str, message: str) -> Error:
     """Names the user's op. IREE names one that it made of it, or a mere operand of it."""
-    if is_unconverted := "failed to legalize" in message:
+    if _UNCONVERTED in message and f'"{_LABEL}' not in location:
         left_over = (str(op.location) for op in nested_ops(module) if _is_labelled(op))
-        location = location if f'"{_LABEL}' in location else next(left_over, location)
+        location = next(left_over, location)
+    return op_error(source, location, message)
+
+
+def op_error(source: Source, location: str, message: str) -> Error:
     if (label := re.search(f'"{_LABEL}(.*?)"', location)) is None:
         return error_at(source, location, shorten(message))
-    if is_unconverted:
+    if _UNCONVERTED in message:
         advice = "have the exporter decompose it, or write the model without it"
         return error_at(source, location, f"IREE cannot import this use of '{label[1]}'; {advice}")
     return error_at(source, location, f"IREE fails on this '{label[1]}': {shorten(message)}")

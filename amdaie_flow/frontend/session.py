@@ -10,7 +10,7 @@ from iree.compiler.api import Output, ctypes_dl
 from iree.compiler.api import Session as IreeSession
 
 from amdaie_flow.cpu_level import cpu_level
-from amdaie_flow.frontend.diagnostics import OWN_FILE, error_at, parse_error, pass_error, shorten
+from amdaie_flow.frontend.diagnostics import OWN_FILE, op_error, parse_error, pass_error
 from amdaie_flow.frontend.source import BYTECODE_MAGIC, Source
 
 _DEFAULT_FLAGS = (
@@ -106,7 +106,7 @@ class Session:
     def _keep_error(self, diagnostic: ir.Diagnostic) -> bool:
         if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
             self._errors.append((str(diagnostic.location), diagnostic.message))
-            error = error_at(self._source, diagnostic.location, shorten(diagnostic.message))
+            error = op_error(self._source, *self._errors[-1])
             print(error, file=sys.stderr, flush=True)  # IREE may crash before it returns.
         return True
 

@@ -8,6 +8,7 @@ import torch
 from torch._decomp import get_decompositions
 
 from amdaie_flow.pytorch.missing_ops import DECOMPOSITIONS
+from amdaie_flow.pytorch.quantized_ops import quantized_decompositions
 
 aten = torch.ops.aten
 
@@ -45,8 +46,12 @@ _BEYOND_CORE = (
 """These are in PyTorch's core set, but IREE lacks them or some of their forms."""
 
 
-@cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
+    return _of_aten() | quantized_decompositions()
+
+
+@cache
+def _of_aten() -> dict[Any, Callable[..., Any]]:
     table = torch.export.default_decompositions().materialize() | get_decompositions(_BEYOND_CORE)
     return {
         op: rule for op, rule in table.items() if op.overloadpacket not in _WHOLE

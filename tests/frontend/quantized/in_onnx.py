@@ -20,7 +20,7 @@ def expressible(layer):
     return replace(layer, group=group, offset="zero_point", **fixed)
 
 
-def _matmul_nbits(layer, x):
+def matmul_nbits(layer, x):
     codes, scales, zero_points = layer.stored
     blocks = scales.shape[1]
     codes = np.pad(codes, [(0, 0), (0, (blocks * layer.group - layer.k) // 2)])
@@ -28,7 +28,7 @@ def _matmul_nbits(layer, x):
     zero_points = (
         pairs[:, ::2] | pairs[:, 1::2] << 4 if layer.variant % 3 else zero_points.astype("f4")
     )
-    stored = codes.reshape(layer.n, blocks, -1), scales.astype("f4"), zero_points
+    stored = codes.reshape(layer.n, blocks, -1), scales.astype(x.array.dtype), zero_points
     return Node("MatMulNBits", x, *stored, K=layer.k, N=layer.n, block_size=layer.group)
 
 
@@ -50,7 +50,7 @@ def _dequantize_linear(layer, x):
 
 
 def write_layers(path, layers):
-    writers = [_matmul_nbits if x.packing == "low" else _dequantize_linear for x in layers]
+    writers = [matmul_nbits if x.packing == "low" else _dequantize_linear for x in layers]
     cases = [
         writer(layer, Fed(layer.numbers[0].astype("f4")))
         for writer, layer in zip(writers, layers, strict=True)

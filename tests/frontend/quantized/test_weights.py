@@ -1,6 +1,7 @@
 """Quantised weights reach their kernel packed, in every spelling, and near misses stay right."""
 
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from torch.nn import functional as F
 from amdaie_flow.pytorch.tensors import to_torch
 from amdaie_passes.dialects.amdaie.weights import DequantizeOp
 from tests.frontend.numpy_npu import Model
+from tests.frontend.onnx_cases import Fed, saved
 from tests.frontend.quantized import in_mlir, in_onnx, in_torch
 from tests.frontend.quantized.schemes import Layer, draw_layer
 
@@ -170,9 +172,41 @@ def test_layers_with_one_input_merge_if_their_formats_agree(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_quantised_ops_of_pytorch(tmp_path):
+    import_module("torch.ao.quantization.fx._decomposed")
+    ops, kind = torch.ops.quantized_decomposed, (-128, 127, torch.int8)
+
+    def function(x, codes, scales, minimums, signed, zeros):
+        by_output, narrow = (scales[:, 0].float(), zeros[:, 0, 0].long()), {"out_dtype": x.dtype}
+        weights = [
+            ops.dequantize_per_tensor(signed, 0.1, 3, *kind, **narrow),
+            ops.dequantize_per_channel(signed, *by_output, 0, *kind, **narrow),
+            ops.dequantize_per_channel_group(
+                signed, scales.float(), zeros[..., 0], *kind, 32, x.dtype
+            ),
+        ]
+        packed = torch._weight_int8pack_mm(x, signed, scales[:, 0].contiguous())
+        return *apart(x, weights), packed, ops.quantize_per_tensor(x, 0.25, 3, *kind)
+
+    model, rows = run_torch(tmp_path, function)
+    assert [code_bytes(model, row) for row in rows] == [1536] * 4
+
+
+@pytest.mark.slow
 def test_weights_may_be_arguments(tmp_path):
     def function(x, codes, scales, minimums, signed, zeros):
         return [in_torch.linear(LAYER, x, codes, scales, minimums)]
 
     model, rows = run_torch(tmp_path, function, arguments=3)
     assert [code_bytes(model, row) for row in rows] == [768]
+
+
+@pytest.mark.slow
+def test_the_rows_may_be_dynamic_and_f16(tmp_path):
+    layer = in_onnx.expressible(Layer(m=6, k=80, variant=1))
+    x = layer.numbers[0].astype("f2").reshape(2, 3, -1)
+    node = in_onnx.matmul_nbits(layer, Fed(x, (0, 1)))
+    model = Model(saved(tmp_path, [node], [x])[0], precision="fast")
+    (got,), rows = model.run("main", x)
+    layer.check(got)
+    assert [code_bytes(model, row) for row in rows if row.kind == "matmul"] == [800]
