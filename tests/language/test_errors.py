@@ -221,7 +221,7 @@ def test_bad_arguments(dtype, options, message):
         ('"rsqrt"', '"cbrt"', "there is no cbrt"),
         ('tl.tiles ["i"]', 'tl.tiles ["j"]', "not indexed by j"),
         ("[[0 : i64, 1 : i64]", "[[2 : i64, 1 : i64]", "size is static, or that of an input"),
-        ("along 1 : i64", "along 2 : i64", "one of its axes"),
+        ("along 1", "along 2", "one of its axes"),
     ],
 )
 def test_an_edited_definition_is_refused(old, new, message):

@@ -114,3 +114,27 @@ def test_a_saved_export_holds_its_kernel_which_joins_the_chain_on_npu1(tmp_path)
     assert kinds == ["matmul", "kernel", "matmul"]
     assert result.report["submissions"] == 1, result.report["splits"]
     assert_close(result.outputs, model(x).detach().float().numpy(), tolerance=2**-6)
+
+
+@pytest.mark.slow
+def test_a_model_s_weights_are_laid_out_for_the_kernel_once(monkeypatch):
+    import torch
+
+    monkeypatch.setenv("AMDAIE_CACHE_GIB", "0")
+
+    class Gated(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gate, self.up = (torch.nn.Linear(70, 50, dtype=torch.bfloat16) for _ in range(2))
+
+        def forward(self, x, residual):
+            return EXAMPLES["gated_projection"].kernel(
+                x, self.gate.weight, self.up.weight, residual
+            )
+
+    model, inputs = Gated(), (torch.randn(21, 70, dtype=torch.bfloat16), torch.randn(21, 50))
+    program = amdaie_flow.compile(model, example_inputs=inputs, target="npu2", array="2x2")
+    first, second = (program.run("main", inputs) for _ in range(2))
+    assert_close(second.outputs, model(*inputs).detach().float().numpy())
+    saved = first.report["host_copied_bytes"] - second.report["host_copied_bytes"]
+    assert saved >= model.gate.weight.nbytes + model.up.weight.nbytes

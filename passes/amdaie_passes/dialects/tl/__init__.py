@@ -11,9 +11,9 @@ No tile size is in it, unless the user fixed one. Its verifiers' messages are fo
 
 from xdsl.ir import Dialect
 
+from amdaie_passes.dialects.tl.kernel import KernelOp
 from amdaie_passes.dialects.tl.structure import (
     AssignOp,
-    KernelOp,
     LoadOp,
     Loop,
     SizeOp,

@@ -1,11 +1,10 @@
-"""These ops make a kernel of the values: its operands, its loops, and what it reads and writes."""
+"""These ops are a kernel's loops, and what it reads, writes and updates."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
+    I64,
     ArrayAttr,
     IntegerAttr,
     MemRefType,
@@ -15,7 +14,6 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl import (
-    AttrSizedOperandSegments,
     IRDLOperation,
     irdl_op_definition,
     operand_def,
@@ -29,23 +27,21 @@ from xdsl.irdl import (
 from xdsl.traits import NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
-from amdaie_passes.dialects.tl.types import STORED_TYPES, Shape, TileType, shape_of
+from amdaie_passes.dialects.tl.types import Shape, TileType, shape_of
 from amdaie_passes.dialects.tl.values import ConstantOp
-
-_T = TypeVar("_T")
 
 Numbers = ArrayAttr[IntegerAttr]
 
 
-def _numbers(attribute: Numbers | None) -> list[int]:
+def numbers_in(attribute: Numbers | None) -> list[int]:
     return [each.value.data for each in attribute or ()]
 
 
-def _attribute(numbers: Sequence[int]) -> Numbers:
+def numbers_attribute(numbers: Sequence[int]) -> Numbers:
     return ArrayAttr(IntegerAttr(number, i64) for number in numbers)
 
 
-def _memory(value: SSAValue) -> MemRefType:
+def memref_of(value: SSAValue) -> MemRefType:
     assert isinstance(value.type, MemRefType)
     return value.type
 
@@ -55,7 +51,7 @@ class SizeOp(IRDLOperation):
     name = "tl.size"
 
     memory = operand_def(MemRefType)
-    axis = prop_def(IntegerAttr)
+    axis = prop_def(IntegerAttr[I64])
     result = result_def(TileType.of((), i32))
 
     assembly_format = "$memory `[` $axis `]` attr-dict `:` type($memory)"
@@ -65,7 +61,7 @@ class SizeOp(IRDLOperation):
         super().__init__(operands=[memory], properties=properties, result_types=[result])
 
     def verify_(self) -> None:
-        if not 0 <= self.axis.value.data < _memory(self.memory).get_num_dims():
+        if not 0 <= self.axis.value.data < memref_of(self.memory).get_num_dims():
             raise VerifyException("the memref has no such axis")
 
 
@@ -100,15 +96,15 @@ class TilesOp(IRDLOperation):
 
     @property
     def loops(self) -> dict[str, Loop]:
-        fixed = _numbers(self.tile_sizes) or [0] * len(self.sizes)
+        fixed = numbers_in(self.tile_sizes) or [0] * len(self.sizes)
         parts = zip(self.names, self.sizes, fixed, strict=True)
         return {name.data: Loop(self, size, tile) for name, size, tile in parts}
 
     def fix(self, tile_sizes: Sequence[int]) -> None:
-        self.attributes["tile_sizes"] = _attribute(tile_sizes)
+        self.attributes["tile_sizes"] = numbers_attribute(tile_sizes)
 
     def verify_(self) -> None:
-        fixed = _numbers(self.tile_sizes) or [0] * len(self.sizes)
+        fixed = numbers_in(self.tile_sizes) or [0] * len(self.sizes)
         if not len(self.names) == len(self.sizes) == len(fixed) > 0 or min(fixed) < 0:
             raise VerifyException("each loop has a name, a size, and perhaps a tile size")
         for size in (each.owner for each in self.sizes):
@@ -138,7 +134,7 @@ class LoadOp(IRDLOperation):
     assembly_format = "$memory attr-dict `:` type($memory) `->` type($result)"
 
     def __init__(self, memory: SSAValue, shape: Shape) -> None:
-        result = TileType.of(shape, _memory(memory).element_type)
+        result = TileType.of(shape, memref_of(memory).element_type)
         super().__init__(operands=[memory], result_types=[result])
 
     @property
@@ -205,125 +201,3 @@ class AssignOp(IRDLOperation):
             isinstance(use.operation, TilesOp) for use in self.target.uses
         ):
             raise VerifyException("a size cannot change")
-
-
-@irdl_op_definition
-class KernelOp(IRDLOperation):
-    """`dimensions` numbers each axis of each operand. Axes with one number have one size.
-
-    `usual_sizes` are what to plan for, by those numbers. `array` is the rows and columns of cores,
-    and `depth` the buffers of a stream. `file` and each op's `line` are where the user wrote it.
-    """
-
-    name = "tl.kernel"
-
-    inputs = var_operand_def(MemRefType)
-    outputs = var_operand_def(MemRefType)
-    dimensions_attribute = prop_def(ArrayAttr[Numbers], prop_name="dimensions")
-    usual_sizes = opt_attr_def(Numbers)
-    array = opt_attr_def(Numbers)
-    depth = opt_attr_def(IntegerAttr)
-    file = opt_attr_def(StringAttr)
-    body = region_def("single_block")
-
-    traits = traits_def(NoTerminator())
-    irdl_options = (AttrSizedOperandSegments(as_property=True),)
-    assembly_format = (
-        "`ins` `(` $inputs `:` type($inputs) `)` `outs` `(` $outputs `:` type($outputs) `)`"
-        " `dimensions` $dimensions attr-dict-with-keyword $body"
-    )
-
-    def __init__(
-        self,
-        inputs: Sequence[SSAValue],
-        outputs: Sequence[SSAValue],
-        dimensions: Sequence[Sequence[int]],
-        body: Block,
-    ) -> None:
-        properties = {"dimensions": ArrayAttr(map(_attribute, dimensions))}
-        super().__init__(operands=[inputs, outputs], properties=properties, regions=[Region(body)])
-
-    def numbers(self, name: str) -> list[int]:
-        return _numbers(getattr(self, name))
-
-    def set_numbers(self, name: str, numbers: Sequence[int]) -> None:
-        self.attributes[name] = _attribute(numbers)
-
-    @property
-    def dimensions(self) -> dict[SSAValue, list[int]]:
-        return dict(zip(self.operands, map(_numbers, self.dimensions_attribute), strict=True))
-
-    @property
-    def loops(self) -> dict[str, Loop]:
-        """The grid's come first."""
-        ops = [op for op in self.walk() if isinstance(op, TilesOp)]
-        return {name: loop for op in ops for name, loop in op.loops.items()}
-
-    def size(self, value: SSAValue, by_dimension: Mapping[int, _T]) -> _T | int:
-        """Evaluate what a loop runs over."""
-        if isinstance(op := value.owner, ConstantOp):
-            return int(op.number)
-        assert isinstance(op, SizeOp)
-        return by_dimension[self.dimensions[op.memory][op.axis.value.data]]
-
-    def line_of(self, op: Operation) -> int:
-        line = op.attributes.get("line")
-        return line.value.data if isinstance(line, IntegerAttr) else 0
-
-    def place_of(self, op: Operation) -> str:
-        return f"{self.file.data if self.file else 'tl.kernel'}:{self.line_of(op)}"
-
-    def verify_(self) -> None:
-        self._verify_operands()
-        ops = list(self.body.walk())
-        grids = [op for op in ops if isinstance(op, TilesOp) and op.is_grid]
-        if len(grids) != 1 or grids[0] is not self.body.block.last_op:
-            raise VerifyException("a kernel has one outermost loop, and nothing after it")
-        names = [name.data for op in ops if isinstance(op, TilesOp) for name in op.names]
-        if len(set(names)) < len(names) or len(self.numbers("array")) not in (0, 2):
-            raise VerifyException("loops have distinct names, and an array has rows and columns")
-        if Counter(op.memory for op in ops if isinstance(op, StoreOp)) != Counter(self.outputs):
-            raise VerifyException("each output has one store, and no input has any")
-        for op in ops:
-            self._verify_inner(op)
-
-    def _verify_operands(self) -> None:
-        types = list(map(_memory, self.operands))
-        if [len(each) for each in self.dimensions_attribute] != [t.get_num_dims() for t in types]:
-            raise VerifyException("each axis of each operand has a dimension")
-        if len(set(self.operands)) < len(types) or not (self.inputs and self.outputs):
-            raise VerifyException("there are inputs and outputs, and each is listed once")
-        known = {number for value in self.inputs for number in self.dimensions[value]}
-        sizes: dict[int, int] = {}
-        for memory, numbers in zip(types, self.dimensions.values(), strict=True):
-            if memory.element_type not in STORED_TYPES:
-                raise VerifyException(f"the cores cannot load or store {memory.element_type}")
-            for number, size in zip(numbers, memory.get_shape(), strict=True):
-                if size == DYNAMIC_INDEX and number not in known:
-                    raise VerifyException("an output's size is static, or that of an input")
-                if size != DYNAMIC_INDEX and sizes.setdefault(number, size) != size:
-                    raise VerifyException(f"sizes {sizes[number]} and {size} must be equal")
-
-    def _verify_inner(self, op: Operation) -> None:
-        loops = dict(loops_around(op))
-        if op.dialect_name() != "tl" or isinstance(op, KernelOp):
-            raise VerifyException(f"a kernel cannot hold {op.name}")
-        if any(
-            isinstance(x, str) and x not in loops for each in op.results for x in shape_of(each)
-        ):
-            raise VerifyException(f"a tile of {op.name} names a loop that is not around it")
-        if isinstance(op, LoadOp | SizeOp) and op.memory not in self.inputs:
-            raise VerifyException("only inputs are read")
-        if isinstance(op, LoadOp | StoreOp):
-            memory, shape = _memory(op.memory), shape_of(op.tile)
-            named = {n: f"dimension {n}" for each in self.dimensions.values() for n in each}
-            if op.tile.type != TileType.of(shape[: memory.get_num_dims()], memory.element_type):
-                raise VerifyException(f"a tile of {memory} has its rank and its element type")
-            for axis, size, number in zip(
-                shape, memory.get_shape(), self.dimensions[op.memory], strict=True
-            ):
-                extent = axis if isinstance(axis, int) else self.size(loops[axis].size, named)
-                if extent not in (size, named[number]):
-                    raise VerifyException(
-                        f"axis {axis} of a tile does not run over all of {memory}"
-                    )

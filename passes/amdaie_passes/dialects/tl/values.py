@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import (
+    I64,
     AnyFloat,
     ArrayAttr,
     FloatAttr,
@@ -165,7 +166,7 @@ class ReduceOp(IRDLOperation):
 
     combiner = prop_def(StringAttr)
     source = operand_def(TileType)
-    axis_attribute = prop_def(IntegerAttr, prop_name="axis")
+    axis_attribute = prop_def(IntegerAttr[I64], prop_name="axis")
     result = result_def(TileType)
 
     assembly_format = (

@@ -1,8 +1,7 @@
 """Lowers a `tl.kernel` to steps. Elementwise ops stay terms until something needs their tile.
 
-%p = exp(%s - %peak)                      reduce  %total += exp(%s - %peak)
-tl.assign %total + sum(%p), %total   ->   ...
-tl.assign %acc + %a @ %b, %acc            matmul  %acc += %a @ %b      // in place
+So `tl.sum(tl.exp(s - peak), 1)` is one loop on a core, and `acc += a @ b` is one call of the
+microkernel, in place.
 """
 
 from functools import cache
@@ -150,7 +149,7 @@ class Lowering:
         products = [
             self.products.prepare(x, self._terms[x.lhs], self._terms[x.rhs]) for x in matmuls
         ]
-        total = self._in_place(result, products) or self.writer.new(tl.element_of(result), frame)
+        total = self._in_place(op, products) or self.writer.new(tl.element_of(result), frame)
         for product in products:
             if addend is not None:
                 self.writer.write(addend, total.slot, frame)
@@ -158,9 +157,9 @@ class Lowering:
             addend = total
         return total
 
-    def _in_place(self, result: SSAValue, products: list[Product]) -> Read | None:
+    def _in_place(self, op: Operation, products: list[Product]) -> Read | None:
         """Give the variable that the result is assigned to next, if the MACs can write it."""
-        op: Operation = result.owner  # type: ignore[assignment]
+        result: SSAValue = op.results[0]
         while isinstance(copy := result.get_user_of_unique_use(), tl.MapOp) and copy is op.next_op:
             if copy.function.data != "convert" or copy.result.type != result.type:
                 return None
