@@ -31,7 +31,9 @@ def test_the_readmes_commands_work_from_the_wheel(tmp_path):
     )
     assert found.stdout.count(str(installed)) == 2
 
-    commands = re.findall(r"^amdaie-.*", (ROOT / "README.md").read_text(), re.MULTILINE)
+    commands = re.findall(
+        r"^amdaie-(?:compile|run) .*", (ROOT / "README.md").read_text(), re.MULTILINE
+    )
     assert len(commands) == 2
     for command in commands:
         tool, *arguments = shlex.split(command, comments=True)
