@@ -105,11 +105,6 @@ class Chain:
             assert (ran.report["submissions"], ran.report["configuration_changes"]) == (1, 0)
 
 
-def _has_no_three_norms(names):
-    """The front end leaves part of three norms in a row on the CPU, which ends a submission."""
-    return "nnn" not in "".join("n" if name.endswith("norm") else "-" for name in names)
-
-
 def chains():
     names = st.sampled_from(["attention", "mlp", "rms_norm", "layer_norm", "linear"])
     return st.builds(
@@ -120,5 +115,5 @@ def chains():
         st.sampled_from([128, 64, 96, 200]),
         st.sampled_from([256, 160, 72]),
         st.sampled_from([(2, 2, 32), (3, 1, 64), (1, 4, 16), (2, 1, 80)]),
-        st.lists(names, min_size=2, max_size=5).filter(_has_no_three_norms).map(tuple),
+        st.lists(names, min_size=2, max_size=5).map(tuple),
     )

@@ -56,6 +56,14 @@ def _moved_by_argument(graph, shape, _):
     return keys.compare("LE", queries)
 
 
+def _from_position(position):
+    def keep(graph, shape, _):
+        keys, queries = _distance(graph, shape)
+        return keys.compare("LE", queries + graph.argument(position, "i32"))
+
+    return keep
+
+
 # Each gives the keys that a query keeps.
 MASKS = {
     "causal": _compared("LE"),
@@ -66,6 +74,10 @@ MASKS = {
     "wrapping": _compared("LE", start=2**31 - 3),
     "wrapping at run time": _moved_by_argument,
     "window": _window,
+    "from a position": _from_position(2),
+    "from before the keys": _from_position(-2),
+    "from past the keys": _from_position(7),
+    "from a position that wraps": _from_position(2**31 - 2),
     "stored": lambda graph, shape, _: graph.constant(np.tri(*shape), np.float32).compare("NE", 0),
     "almost causal": _almost_causal,
     "left padding": _left_padding,

@@ -48,7 +48,7 @@ def _rotary_halves(x, rng, cut=None):
 
 
 def _rotary_pairs(x, rng):
-    even, odd = (x.part(n, WIDTH, 2).reshape(ROWS, HEADS, WIDTH // 2, 1) for n in (0, 1))
+    even, odd = (x.part(n, x.shape[-1], 2).reshape(ROWS, HEADS, -1, 1) for n in (0, 1))
     return _rotated(x, rng, (-odd).join(even).reshape(*x.shape))
 
 
@@ -118,6 +118,7 @@ USUAL = {
     "rotary pairs": _rotary_pairs,
     "rotary by parts": _rotary_by_parts,
     "partial rotary": lambda x, rng: _rotary_halves(x.part(0, 8), rng).join(x.part(8, WIDTH)),
+    "partial rotary pairs": lambda x, rng: _rotary_pairs(x.part(0, 8), rng).join(x.part(8, WIDTH)),
     "gating": _gated,
 }
 UNUSUAL = {

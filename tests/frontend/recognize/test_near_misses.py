@@ -5,6 +5,7 @@ import pytest
 from tests.frontend.recognize.near_misses import (
     INF,
     LOWEST,
+    MASKS,
     Attention,
     Compiled,
     Matmul,
@@ -29,6 +30,12 @@ FUSED = {
     "guard on the scores": Attention((PADDED,), guard="all scores hidden"),
     "guard on the mask": Attention((PADDED,), guard="max addend hidden"),
     "no guard": Attention((PADDED,)),
+    **{
+        f"{mask}, hidden by {value}": Attention((("fill", mask, value),), shape=(3, 9))
+        for mask in MASKS
+        if mask.startswith("from ")
+        for value in (-INF, LOWEST)
+    },
     "late division": Attention((CAUSAL,), divides_late=True),
 }
 NOT_FUSED = {
@@ -61,6 +68,12 @@ def test_a_usual_spelling_is_fused(compiled, name):
 @pytest.mark.parametrize("name", NOT_FUSED)
 def test_a_near_miss_keeps_its_meaning(compiled, name):
     assert "attention" not in kernels(compiled.check(NOT_FUSED[name]))
+
+
+@pytest.mark.parametrize("value", [-INF, LOWEST])
+def test_keys_after_a_position_are_not_read(compiled, value):
+    *_, row = compiled.check(FUSED[f"from a position, hidden by {value}"])
+    assert row.macs == 2 * 3 * (2 + 3) * 32
 
 
 def test_erfc_keeps_its_small_values_in_an_epilogue(compiled):

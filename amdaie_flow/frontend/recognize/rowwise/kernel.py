@@ -1,5 +1,6 @@
 """Makes a kernel of a row-wise region, or says why there is none."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -58,18 +59,19 @@ def _kernel(root: ir.Operation, old: ir.Value | None, layout: Layout, options: O
     inputs = list(dict.fromkeys(each.memref for each in accesses[: len(reads)]))
     if not 0 < len(inputs) <= _MAX_INPUTS:
         raise Refusal(f"it reads {len(inputs)} tensors, and a kernel reads 1 to {_MAX_INPUTS}")
-    written, *others = {each.memref for each in accesses[len(reads) :]}
-    parts = product(
-        run.size for run, x in zip(written.runs, written.loops, strict=True) if x is None
-    )
-    if others or parts.static != len(layout.results):
-        raise Refusal(_STRIDED)
+    written = Counter(each.memref for each in accesses[len(reads) :])
+    for memref, count in written.items():
+        parts = (
+            size for size, loop in zip(memref.shape, memref.loops, strict=True) if loop is None
+        )
+        if next(parts, 1) != count:
+            raise Refusal(_STRIDED)
     if old is not None and any(each.root == old for each in inputs):
         raise Refusal("it reads the tensor that it updates")
 
     arguments = {f"input{place}": memref for place, memref in enumerate(inputs)}
-    arguments["result"] = replace(written, root=old, result=0)
-    body = partial(_build, layout, [*inputs, written], accesses, len(shape))
+    arguments |= {f"result{n}": replace(x, root=old, result=0) for n, x in enumerate(written)}
+    body = partial(_build, layout, [*inputs, *written], accesses, len(shape))
     sizes = tuple(sizes_of(value))
     return Kernel("rowwise", arguments, body, ZERO, (root,), (Result(value, sizes),))
 

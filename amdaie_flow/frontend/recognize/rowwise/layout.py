@@ -43,8 +43,16 @@ class Layout:
 
 
 def layouts(formula: Formula, destination: View) -> Iterator[Layout]:
-    """Gives those with the fewest parts first."""
-    formula, destination = _by_rows(formula, destination)
+    """Gives those with the longest rows and the fewest parts first."""
+    if not (nest := loop_nest([destination, *formula.views])):
+        raise Refusal(_NO_NEST)
+    for length in _row_lengths(formula, destination, nest):
+        if length.static is None:
+            raise Refusal("the width of its rows is dynamic; export it as static")
+        yield from _cut_up(*_by_rows(formula, destination, nest, length))
+
+
+def _cut_up(formula: Formula, destination: View) -> Iterator[Layout]:
     views = [destination, *formula.views]
     count = len(destination.dimensions) - 1
     along = loop_nest([view.select([count]) for view in views])
@@ -63,12 +71,11 @@ def layouts(formula: Formula, destination: View) -> Iterator[Layout]:
             yield layout
 
 
-def _by_rows(formula: Formula, destination: View) -> tuple[Formula, View]:
+def _by_rows(
+    formula: Formula, destination: View, nest: Sequence[Loop], length: Extent
+) -> tuple[Formula, View]:
     """Gives each view a dimension for each loop that counts rows, and then one for the row."""
     views = [destination, *formula.views]
-    if not (nest := loop_nest(views)):
-        raise Refusal(_NO_NEST)
-    length = _row_length(formula, destination, nest)
     outer, along = _peel(nest, length)
     moved = {
         view: replace(view, dimensions=(*((x[n],) for x in outer), tuple(x[n] for x in along)))
@@ -79,23 +86,20 @@ def _by_rows(formula: Formula, destination: View) -> tuple[Formula, View]:
     return steps.formula(place), moved[destination]
 
 
-def _row_length(formula: Formula, destination: View, nest: Sequence[Loop]) -> Extent:
-    innermost = size_of_loop(nest[-1])
+def _row_lengths(formula: Formula, destination: View, nest: Sequence[Loop]) -> list[Extent]:
+    *outer, innermost = map(size_of_loop, nest)
     if reductions := [step for step in formula.steps if isinstance(step, Reduced)]:
-        length = reductions[0].length
-    elif any(isinstance(step, Position) for step in formula.steps):
-        is_pair = len(nest) > 1 and (innermost.static or math.inf) <= MAX_INTERLEAVED
-        length = innermost * size_of_loop(nest[-2]) if is_pair else innermost
-    else:
-        # Any factor would do. The model's own rows are how its other kernels lay the tensor out.
-        own, factor = destination.sizes[-1], innermost.coefficient.numerator
-        if (own.static or 0) >= _GOOD_WIDTHS.start and own.divides(innermost):
-            return own
-        widths = (n for n in range(min(factor, _GOOD_WIDTHS[-1]), 1, -1) if factor % n == 0)
-        length = next(map(constant, widths), innermost)
-    if length.static is None:
-        raise Refusal("the width of its rows is dynamic; export it as static")
-    return length
+        return [reductions[0].length]
+    if outer and outer[-1].static and (innermost.static or math.inf) <= MAX_INTERLEAVED:
+        return [outer[-1] * innermost, innermost]
+    if any(isinstance(step, Position) for step in formula.steps):
+        return [innermost]
+    # Any factor would do. The model's own rows are how its other kernels lay the tensor out.
+    own, factor = destination.sizes[-1], innermost.coefficient.numerator
+    if (own.static or 0) >= _GOOD_WIDTHS.start and own.divides(innermost):
+        return [own]
+    widths = (n for n in range(min(factor, _GOOD_WIDTHS[-1]), 1, -1) if factor % n == 0)
+    return [next(map(constant, widths), innermost)]
 
 
 def _peel(nest: Sequence[Loop], length: Extent) -> tuple[list[Loop], list[Loop]]:

@@ -23,7 +23,7 @@ from amdaie_flow.frontend.reading.trace import Tracer, moved_value
 from amdaie_flow.frontend.recognize.epilogue import only_moves_or_widens, scalar_ops
 
 CONCAT, UPDATE = "tensor.concat", "tensor.insert_slice"
-COMBINERS = ("arith.addf", "arith.maximumf", "arith.maxnumf")
+_COMBINERS = ("arith.addf", "arith.maximumf", "arith.maxnumf")
 NOT_ALONG_ROWS = "it reduces something other than the whole of each row that it writes"
 
 _NOT_ROWWISE = "it is neither a matmul nor an elementwise op or a reduction that the cores have"
@@ -149,7 +149,9 @@ def refusal(op: ir.Operation) -> str | None:
 
 def _reduction_refusal(op: Structured) -> str | None:
     found = Reduction.giving(op.op.results[0])
-    if found is None or found.name not in COMBINERS or found.start is None or op.input_count != 1:
+    # A maximum that is spelled as a select treats NaN in a way of its own.
+    is_known = (joining := producer(op.yielded[0])) is not None and joining.name in _COMBINERS
+    if found is None or not is_known or found.start is None or op.input_count != 1:
         return "the cores reduce rows only by sums and maxima of floats"
     sizes = zip(op.loops_of_operand(0), shape_of(op.operands[0]), strict=True)
     loops = [loop for loop, size in sizes if size != 1]

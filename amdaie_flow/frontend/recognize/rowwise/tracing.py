@@ -109,9 +109,12 @@ def _chosen(
 
 
 def _stretched(start: int, total: int, view: View) -> View | None:
-    *outer, (run, *others) = view.dimensions
-    stretched = replace(view, dimensions=(*outer, (Run(constant(total), run.stride),)))
-    return None if others else stretched.shifted(run.stride * constant(-start))
+    *outer, (run, *inner) = view.dimensions
+    step = product(each.size for each in inner).static
+    if not step or start % step or total % step:
+        return None
+    row = (Run(constant(total // step), run.stride), *inner)
+    return replace(view, dimensions=(*outer, row)).shifted(run.stride * constant(-start // step))
 
 
 def _repeated(count: int, view: View) -> View:
