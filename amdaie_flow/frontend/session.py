@@ -4,6 +4,8 @@ import ctypes
 import mmap
 import sys
 from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, module_from_spec
 
 from iree.compiler import ir
 from iree.compiler.api import Output, ctypes_dl
@@ -20,6 +22,16 @@ _DEFAULT_FLAGS = (
     "--iree-vm-bytecode-module-strip-source-map",
     "--iree-flow-inline-constants-max-byte-length=0",  # IREE fails on an inlined bf16 resource.
 )
+
+
+def _skip_missing_bindings() -> None:
+    """The bindings search the disk for a dialect's module at each op and type, until one loads."""
+    for dialect in ("chlo", "stablehlo", "tm_tensor", "torch", "torch_c"):
+        if find_spec(name := f"iree.compiler.dialects.{dialect}") is None:
+            sys.modules[name] = module_from_spec(ModuleSpec(name, None))
+
+
+_skip_missing_bindings()
 
 
 def set_flags(flags: Sequence[str]) -> None:

@@ -66,7 +66,10 @@ class CompileJob:
 
         if self.report is not None:
             write_report(self.report, program, program.report)
-        _write(output, vmfb_of(program))
+        if output == _STANDARD_STREAM:
+            _write(output, vmfb_of(program))
+        else:
+            program.save(output)
         print_placement(program.report, Console(stderr=output == _STANDARD_STREAM))
 
     def _default_output(self) -> str:
