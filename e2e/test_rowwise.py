@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from amdaie_passes.kernels.rowwise.kernel import match_rowwise
+from amdaie_passes.text import parse
 from e2e.attentions import design
 from e2e.rows import Rows, layer_norm, rms_norm, rotated, softmax
 
@@ -55,6 +57,23 @@ def test_a_layer_norms_statistics_are_f32(bench):
     x, *weights = kernel.draw()
     inputs = [x + 3000, *weights]  # In bf16, this would leave nothing of a row but its mean.
     kernel.check(inputs, bench.run(compiled(bench, [kernel]), inputs, seeds=[1]).outputs)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "dynamic", "rows"),
+    [
+        ({"b": 1, "t": 1}, "bt", "t"),
+        ({"b": 1, "t": 128}, "b", "t"),
+        ({"t": 1, "h": 32}, "t", "t"),
+        ({"t": 1, "h": 8}, "", "h"),
+    ],
+)
+def test_a_tiles_rows_go_along_the_loop_that_is_likely_the_longest(sizes, dynamic, rows):
+    loops = "".join(sizes)
+    inputs = f"f32 {loops}c", "f32 tc"
+    kernel = Rows(sizes | {"c": 16}, inputs, inputs[:1], (SUM,), dynamic)
+    (function,) = parse(design([kernel.mlir()], "npu1")).ops
+    assert match_rowwise(function).nest[0] == (loops.index(rows),)
 
 
 def test_a_row_longer_than_a_cores_memory_is_streamed_and_its_padding_is_unseen(bench):

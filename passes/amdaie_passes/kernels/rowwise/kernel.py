@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from math import prod
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import IntegerType, NoneAttr, bf16, f32, i8, i16, i32
@@ -23,6 +24,8 @@ from amdaie_passes.tile.operand import static_loop_sizes
 
 _ELEMENT_TYPES = (f32, bf16, i32, i16, i8)
 _MOST_INTERLEAVED = 4
+_LIKELY_ROWS = 48
+"""A dynamic loop may be a batch of one. So a longer static one, or a later one, fills the tiles."""
 _STACK_BYTES = 2048
 _MAIN_BYTES = 600
 _RUN_BYTES = 550
@@ -72,6 +75,9 @@ class Rowwise(Kernel):
     def views(self) -> list[View]:
         return [*self.inputs, *self.results]
 
+    def guess(self, loop: int) -> int:
+        return super().guess(loop) if loop in self.nest[0][-1:] else 1
+
     @cached_property
     def width(self) -> int:
         return self.size(self.results[0].row[:1])
@@ -90,7 +96,11 @@ class Rowwise(Kernel):
                 groups[-1] += (loop,)
             else:
                 groups.append((loop,))
-        rows, *others = sorted(groups, key=lambda group: -self.size(group)) or [()]
+
+        def likely_size(group: Loops) -> int:
+            return prod(sizes.get(loop, _LIKELY_ROWS) for loop in group)
+
+        *others, rows = sorted(groups, key=likely_size) or [()]
         others.sort(key=lambda group: -sum(each.varies_with(group) for each in self.operands))
         return [rows, *others]
 
