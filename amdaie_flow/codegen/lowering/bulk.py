@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from amdaie_flow.codegen.elementwise.vector_math.packed import LEAST_BITS
+from amdaie_flow.codegen.elementwise.vector_math.packed import LEAST_BITS, Packed
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.loops import counted_loop
-from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, splat, split
+from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, splat
 from amdaie_flow.codegen.llvm.op_table import least_alignment
 from amdaie_flow.codegen.llvm.types import (
     I32,
@@ -28,7 +28,10 @@ def fill(builder: Builder, view: MemRef, scalar: Value) -> None:
     if view.size_bytes == 0:
         return
     type = _access_type([view])
-    value = split(builder, splat(builder, scalar), bits_of(type))[0] if is_vector(type) else scalar
+    value = scalar
+    if is_vector(type):
+        lanes = Packed(builder, (splat(builder, scalar),), VECTOR_BITS)
+        value = builder.bitcast(lanes.cut(bits_of(type))[0], type)
     with _each_access(builder, [view], type) as (address,):
         builder.store(value, address)
 
@@ -39,9 +42,8 @@ def copy(builder: Builder, source: MemRef, destination: MemRef) -> None:
     if source.size_bytes == 0:
         return
     type = _access_type([source, destination])
-    if not is_vector(type):  # A copy needs no splat, so it can take narrower pieces of any type.
-        pieces = vector_of_bits(LEAST_BITS, I32), I32
-        type = next((each for each in pieces if _allows([source, destination], each)), type)
+    if not is_vector(type) and _allows([source, destination], I32):
+        type = I32
     with _each_access(builder, [source, destination], type) as (read, write):
         builder.store(builder.load(type, read), write)
 
@@ -56,7 +58,8 @@ def _runs(views: Sequence[MemRef]) -> tuple[int, int]:
 
 
 def _access_type(views: Sequence[MemRef]) -> Type:
-    vectors = (vector_of_bits(bits, views[0].element) for bits in (VECTOR_BITS, VECTOR_BITS // 2))
+    vectors = [vector_of_bits(bits, views[0].element) for bits in (VECTOR_BITS, VECTOR_BITS // 2)]
+    vectors.append(vector_of_bits(LEAST_BITS, I32))
     return next((type for type in vectors if _allows(views, type)), views[0].element)
 
 

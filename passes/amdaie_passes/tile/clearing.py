@@ -17,7 +17,7 @@ from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.tile.routines import zero_of
 from amdaie_passes.views import window_type
 
-_VECTOR_BYTES = 32
+_VECTOR_BYTES = 16
 
 
 def clear_columns(writer: Writer, tile: SSAValue, first: SSAValue) -> None:
