@@ -49,8 +49,8 @@ def test_the_cache_travels_packed_and_once(bench, prefill):
         arguments, _ = Prefill((32,), (prefix,), width=256, blocks=(4, 1)).draw()
         return bench.counted(prefill(**arguments).report["dispatches"][0], "ddr_bytes")
 
-    codes, scales_of_both_heads = 2 * 128, 2 * 2 * (4 + 1)
-    assert traffic(128) - traffic(0) == 128 * 2 * (codes + scales_of_both_heads)
+    codes, scales = 2 * 128, 2 * (4 + 1)
+    assert traffic(128) - traffic(0) == 128 * 2 * (codes + scales)
 
 
 @pytest.mark.sampled
@@ -74,10 +74,45 @@ def test_formats_and_ragged_batches(bench, target, array, case):
     assert npu_rows(result.report)[0]["staged_bytes"] == 0
 
 
+@pytest.mark.parametrize(
+    ("target", "plan"),
+    [
+        # A core has a row to spare, and each wave takes half of the key heads.
+        ("npu1", "m=16,key_heads=2,folded_heads=3,kv_splits=2,q_cores=1"),
+        pytest.param("npu2", "m=32,n=32,key_heads=4,folded_heads=3", marks=pytest.mark.slow),
+    ],
+)
+def test_query_heads_share_a_core_and_key_heads_a_page(bench, target, plan):
+    arguments, want = Prefill((13, 1), (21, 70), 12, 4, bits=(3, 4)).draw()
+    text, inputs = calling_module(arguments)
+    plan = ",".join(f"paged.{each}" for each in plan.split(","))
+    check(bench.run(bench.compile(text, target, array="2x2", plan=plan), inputs, seeds=[1]), want)
+
+
+def test_steps_of_decode_patch_their_table_and_length_in(prefill, monkeypatch):
+    def step(prefix, **changes):
+        arguments, want = replace(SMALL, chunks=(1,), prefixes=(prefix,)).draw(seed=prefix)
+        arguments["block_table"] = np.pad(arguments["block_table"], [(0, 0), (0, 9)])[:, :9]
+        for name in CACHE:
+            arguments[name] = np.resize(arguments[name], (12, *arguments[name].shape[1:]))
+        check(prefill(**arguments | changes), want)
+
+    step(50)
+    step(51)
+    with monkeypatch.context() as patched:
+        patched.delattr("amdaie_flow.runtime.kernels.unrolled")
+        patched.delattr("amdaie_flow.runtime.stream.issue")
+        for prefix in (52, 35, 64):
+            step(prefix)
+    with pytest.raises(Error, match=re.escape("block_table[0, 1] is 12, but must be from 0 to 11")):
+        step(53, block_table=np.array([[0, 12, *range(7)]], np.int32))
+    step(129)
+
+
 def test_one_compile_serves_every_length_and_table(prefill, monkeypatch):
     prefill(**SMALL.draw()[0])
     monkeypatch.delattr(compiler, "build")
-    lengths = [((1,), (0,)), ((33,), (16,)), ((33,), (16,)), ((0, 3, 0), (5, 129, 0))]
+    lengths = [((2,), (0,)), ((33,), (16,)), ((33,), (16,)), ((0, 3, 0), (5, 129, 0))]
     for seed, (chunks, prefixes) in enumerate(lengths):
         arguments, want = replace(SMALL, chunks=chunks, prefixes=prefixes).draw(seed)
         check(prefill(**arguments), want)

@@ -59,7 +59,8 @@ def paged_prefill(
 
     `scale` defaults to one over the root of the width. The first call with a geometry and a scale
     compiles; the numbers of tokens, pages and sequences are free to change. The first chunk of
-    more than 128 tokens compiles once more, for a plan that suits long chunks.
+    more than 128 tokens compiles once more, for a plan that suits long chunks. So does the first
+    step of decode, in which no sequence has more than one token.
     """
     options = Options(target, precision)
     device = choose_device(device, needs_emulator=False)
@@ -82,8 +83,9 @@ def paged_prefill(
     check_types({name: _element(array) for name, array in arrays.items()}, precision)
     geometry = geometry_of({name: array.shape for name, array in arrays.items()})
     arrays.setdefault("query_starts", np.array([0, len(arrays["q"])], np.int32))
-    if np.diff(arrays["query_starts"]).max(initial=0) > _LONG_CHUNK:
-        options = replace(options, plan=f"paged.chunk={8 * _LONG_CHUNK}")
+    longest = np.diff(arrays["query_starts"]).max(initial=0)
+    if longest == 1 or longest > _LONG_CHUNK:
+        options = replace(options, plan=f"paged.chunk={1 if longest == 1 else 8 * _LONG_CHUNK}")
     program = _compiled(_module(arrays, _scale(scale, geometry.width)), options)
     return program.run("main", list(arrays.values()), device=device)
 

@@ -1,7 +1,7 @@
 """The steps of a chain that invoke one kernel alike are a family, and are unrolled together.
 
-When a call's numbers change, the unrolling is traced. Later calls replay the trace, which gives the
-changed words of the instructions at once, for as long as the transfers keep their shapes.
+When a call's numbers or tables change, the unrolling is traced. Later calls replay the trace, which
+gives the changed words of the instructions at once, for as long as the transfers keep their shapes.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ class Filled(NamedTuple):
     words: Words
 
 
-_Replay = Callable[[Sequence[int]], list[Filled] | None]
+_Replay = Callable[[Sequence[int | bytes]], list[Filled] | None]
 
 
 class Family:
@@ -52,22 +52,18 @@ class Family:
         own = [numbers[place] for place in self.invocation.numbers]
         if own == self._numbers and not contents:
             return self.as_planned
+        inputs: list[int | bytes] = [*own, *(content for _, content in contents)]
         for replay in self._replays:
-            if (pieces := replay(own)) is not None:
+            if (pieces := replay(inputs)) is not None:
                 return pieces
-        if not self._keeps_sizes(own):
-            return None
-        if not contents:
-            return self._traced(own)
-        kernel = self._kernels.unrolled(self.invocation, numbers, contents)
-        return _filled(kernel) if self._fits(kernel) else None
+        return self._traced(inputs) if self._keeps_sizes(own) else None
 
-    def _traced(self, own: Sequence[int]) -> list[Filled] | None:
-        trace = Trace(own)
-        self._keeps_sizes(trace.inputs)
-        kernel = self._kernels.unroll(
-            self.invocation.dispatch, trace.inputs, self.invocation.storages
-        )
+    def _traced(self, given: Sequence[int | bytes]) -> list[Filled] | None:
+        trace, (dispatch, numbers, storages, loads) = Trace(given), self.invocation
+        own, tables = trace.inputs[: len(numbers)], trace.inputs[len(numbers) :]
+        self._keeps_sizes(own)
+        contents = [(place, table) for (place, _), table in zip(loads, tables, strict=True)]
+        kernel = self._kernels.unroll(dispatch, own, storages, contents)
         if not self._fits(kernel):
             return None
         outlines = list(map(_untraced, kernel.pieces))
@@ -79,7 +75,7 @@ class Family:
             )  # That guards the distances between writes, on which the proof rests.
         values_for = trace.replayer([word for each in words for word in each if is_traced(word)])
 
-        def replay(inputs: Sequence[int]) -> list[Filled] | None:
+        def replay(inputs: Sequence[int | bytes]) -> list[Filled] | None:
             if (values := values_for(inputs)) is None:
                 return None
             pieces = [Filled(piece, piece.words.copy()) for piece in outlines]
@@ -88,7 +84,7 @@ class Family:
             return pieces
 
         self._replays = [replay, *self._replays][:_KEPT_TRACES]
-        return replay(own)
+        return replay(given)
 
     def _keeps_sizes(self, own: Sequence[int]) -> bool:
         dispatch = self.invocation.dispatch

@@ -7,7 +7,7 @@
 // CHECK:       amdaie.unpack
 // CHECK-SAME:  memref<32x24xi8, 2 : i32>, {{.*}}memref<16x32x4xbf16, 2 : i32>
 
-// Two query heads share each of two splits. No number of the batch is a parameter.
+// Two cores share each of two splits. No number of the batch is a parameter.
 // CHECK-LABEL: func.func @batch
 // CHECK-NOT:   amdaie.parameter
 // CHECK:       amdaie.host.check {{.*}} "the length of query_starts"

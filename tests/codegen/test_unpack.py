@@ -23,7 +23,7 @@ def test_codes_become_scaled_entries(target, strip, bits, rows, columns, blocks)
     codes, scales, codebook = unpacking.random_inputs()
     tile, run, program = unpacking.run(codes, scales, codebook, first_scale=1)
     np.testing.assert_array_equal(tile, decoded(codes, scales[:, 1 : 1 + blocks], codebook))
-    assert run.cycles == pytest.approx(unpack_cycles(bits, rows, columns), rel=0.1)
+    assert run.derated_cycles == pytest.approx(unpack_cycles(bits, rows, columns), rel=0.1)
     assert routine_bytes(target, program) <= UNPACK_BYTES
 
 
@@ -39,11 +39,20 @@ def test_unused_rows_become_zeros_whatever_they_hold(target, bits, keys):
     np.testing.assert_array_equal(tile, expected)
 
 
+@pytest.mark.parametrize(("target", "bits", "head"), [("npu1", 3, 1), ("npu2", 4, 0)])
+def test_a_head_is_picked_from_several(target, bits, head):
+    unpacking = Unpacking(target, bits, 16, 64, head=head)
+    codes, scales, codebook = unpacking.random_inputs()
+    tile, _, _ = unpacking.run(codes, scales, codebook)
+    np.testing.assert_array_equal(tile, decoded(codes, scales[:, :1], codebook))
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"entries": 4}, "8 or 16 entries, not 4"),
         ({"entries": 8}, "the codes must be 16 rows of 24 bytes"),
+        ({"head": 2}, "have 2 heads, so there is no head 2"),
         ({"strip": 16}, "strips of 4 or 8 columns"),
         ({"rows": 6}, "a multiple of 4 rows"),
         ({"blocks": 4}, "64 columns do not make 4 blocks"),

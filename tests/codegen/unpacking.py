@@ -28,6 +28,8 @@ class Unpacking(NamedTuple):
     blocks: int = 1
     scales_per_row: int = 5
     stack: int = 2048
+    head: int | None = None
+    """The codes lie beside those of another head, and this one is asked for."""
 
     def random_inputs(self):
         """Codes, scales and codebook."""
@@ -39,7 +41,10 @@ class Unpacking(NamedTuple):
     def run(self, codes, scales, codebook, *, first_scale=0, keys=2**30, **options):
         """The tile as a matrix, the run, and the program."""
         tile = np.full((self.columns // self.strip, self.rows, self.strip), np.nan, bfloat16)
-        buffers = {"codes": pack(codes, self.bits), "scales": scales, "book": codebook, "out": tile}
+        packed = pack(codes, self.bits)
+        if self.head is not None:
+            packed = np.hstack([packed, ~packed] if self.head == 0 else [~packed, packed])
+        buffers = {"codes": packed, "scales": scales, "book": codebook, "out": tile}
         program, used = self._compile(buffers | {"words": np.array([first_scale, keys], np.int32)})
         run = run_core(self.target, program, used, **options)
         return from_strips(tile), run, program
@@ -47,11 +52,12 @@ class Unpacking(NamedTuple):
     def _compile(self, buffers):
         codes, scales, book, tile, _ = map(memref, buffers.values())
         types = f"{codes}, {scales}, {book}, {tile}"
+        head = "" if self.head is None else f", head = {self.head}"
         function = f"""
             func.func private @unpack(%c: {codes}, %s: {scales}, %b: {book}, %t: {tile},
                                       %first: index, %keys: index) {{
               amdaie.unpack (%c, %s, %b, %t) first_scale(%first) keys(%keys)
-                  {{blocks = {self.blocks}}} : {types}
+                  {{blocks = {self.blocks}{head}}} : {types}
               func.return
             }}"""
         body = f"""

@@ -19,14 +19,14 @@ _LANES = VECTOR_BITS // 32
 
 
 class Band(NamedTuple):
-    """Row `i` sees column `j` if `lowest <= j - i <= highest` and `j < keys`."""
+    """Query `i` sees column `j` if `lowest <= j - i <= highest` and `j < keys`."""
 
     lowest: Value
     highest: Value
     keys: Value
 
 
-def hide_unseen(scores: Strips, band: Band) -> None:
+def hide_unseen(scores: Strips, band: Band, rows_per_query: int = 1) -> None:
     """Set unseen scores to minus infinity. A tile that is wholly seen costs three compares."""
     builder, columns = scores.builder, scores.count * scores.width
     cuts_low = builder.compare("sgt", band.lowest, 1 - scores.rows)
@@ -40,19 +40,31 @@ def hide_unseen(scores: Strips, band: Band) -> None:
         highest = builder.select(cuts_high, band.highest, columns - 1)
         diagonals = builder.binary("add", builder.binary("sub", highest, lowest), 1)
         diagonals = builder.select(builder.compare("slt", highest, lowest), 0, diagonals)
-        with outlined(builder, [scores.address] * 2, [lowest, diagonals, band.keys]) as inner:
+        keys = band.keys
+        if rows_per_query > 1:
+            # The band stays straight if a column counts as many times as a query has rows.
+            keys = builder.select(is_short, keys, columns)
+            keys = builder.select(builder.compare("slt", keys, 0), 0, keys)
+            lowest, diagonals, keys = (
+                builder.binary("mul", each, rows_per_query) for each in (lowest, diagonals, keys)
+            )
+            lowest = builder.binary("sub", lowest, rows_per_query - 1)
+        with outlined(builder, [scores.address] * 2, [lowest, diagonals, keys]) as inner:
             old, new = (replace(scores, builder=inner.builder, address=a) for a in inner.addresses)
-            _hide(old, new, *(_splat(inner.builder, each) for each in inner.scalars))
+            bounds = (_splat(inner.builder, each) for each in inner.scalars)
+            _hide(old, new, rows_per_query, *bounds)
 
 
-def _hide(scores: Strips, result: Strips, lowest: Ints, diagonals: Ints, keys: Ints) -> None:
+def _hide(
+    scores: Strips, result: Strips, column_step: int, lowest: Ints, diagonals: Ints, keys: Ints
+) -> None:
     builder, lanes, width = scores.builder, lowest.lanes, scores.width
-    first_columns = _table(lanes, [lane % width for lane in range(_LANES)])
+    first_columns = _table(lanes, [lane % width * column_step for lane in range(_LANES)])
     first_rows = _table(lanes, [lane // width for lane in range(_LANES)])
     hidden = Floats.constant(lanes, -math.inf).to_f32().bits
     with counted_loop(builder, scores.count) as across:
         columns = first_columns.carried_by(across)
-        columns.update(across, columns + width)
+        columns.update(across, columns + width * column_step)
         seen_diagonals = diagonals.like(0).where(columns.less(keys, signed=True), diagonals)
         first = columns - first_rows - lowest
         strips = [each.across(across).address for each in (scores, result)]

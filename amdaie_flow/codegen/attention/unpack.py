@@ -3,6 +3,8 @@
 No instruction permutes a vector by indices, so a tree of selects looks the codes up.
 """
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -32,6 +34,8 @@ _BF16_BYTES = 2
 
 class Quantised(NamedTuple):
     codes: Address
+    code_stride: int
+    """The codes of two rows lie this many bytes apart."""
     bits: int
     codebook: Address
     scales: Address
@@ -65,30 +69,34 @@ def stack_bytes(bits: int) -> int:
 
 
 def emit_unpack(source: Quantised, tile: Strips) -> None:
-    builder, lanes = tile.builder, Lanes(tile.builder, _LANES)
+    builder, columns = tile.builder, tile.count * tile.width // source.blocks
     table = _spread_codebook(builder, source)
-    columns = tile.count * tile.width // source.blocks
     with counted_loop(builder, source.blocks) as block:
         planes = [plane.across(block, columns) for plane in _planes(source, tile)]
         scales = _Matrix(block.walk(source.scales, _BF16_BYTES), 0, source.scale_stride)
         output = _Matrix(tile.address, 16 * tile.rows, _BF16_BYTES * tile.width)
-        output = output.across(block, columns)
-        with grid_loop(builder, columns // PATCH_COLUMNS, tile.rows // PATCH_ROWS) as grid:
+        output, lanes = output.across(block, columns), Lanes(builder, _LANES)
+        counts = columns // PATCH_COLUMNS, tile.rows // PATCH_ROWS
+        # A trip is too long to be pipelined, and in any other order it would spill.
+        with grid_loop(builder, *counts, keeps_order=True) as grid:
             first_row = builder.binary("mul", grid.inner_index, PATCH_ROWS)
             rows_left = builder.binary("sub", source.keys, first_row)
-            scale = _scales(lanes, scales.patch(grid), rows_left)
             rows = [plane.patch(grid) for plane in planes]
             patch = (four_bit_patch if source.bits == 4 else three_bit_patch)(lanes, *rows)
-            values = (dot([(Floats(_looked_up(lanes, table, bits)), scale)]) for bits in patch)
-            _store([each.to_bf16().bits for each in values], tile, output.patch(grid)[0])
+            scale = _scales(lanes, scales.patch(grid), rows_left)
+            values = [
+                dot([(Floats(entries), scale)]).to_bf16().bits
+                for pair in zip(patch, patch, strict=True)
+                for entries in _looked_up(lanes, table, pair)
+            ]
+            _store(values, tile, output.patch(grid)[0])
 
 
 def _planes(source: Quantised, tile: Strips) -> list[_Matrix]:
-    columns = tile.count * tile.width
-    row_bytes = columns * source.bits // 8
+    codes, stride, columns = source.codes, source.code_stride, tile.count * tile.width
     if source.bits == 4:
-        return [_Matrix(source.codes, 4, row_bytes)]
-    return [_Matrix(source.codes, 2, row_bytes), _Matrix(source.codes + columns // 4, 1, row_bytes)]
+        return [_Matrix(codes, 4, stride)]
+    return [_Matrix(codes, 2, stride), _Matrix(codes + columns // 4, 1, stride)]
 
 
 def _spread_codebook(builder: Builder, source: Quantised) -> Address:
@@ -100,12 +108,27 @@ def _spread_codebook(builder: Builder, source: Quantised) -> Address:
     return table
 
 
-def _looked_up(lanes: Lanes, table: Address, bits: Bits) -> Ints:
-    if not bits:
-        return Ints(lanes, 16, Packed.load(lanes.builder, table, VECTOR_BITS))
-    *lower, highest = bits
-    upper_half = table + (_VECTOR_BYTES << len(lower))
-    return _looked_up(lanes, table, lower).where(highest, _looked_up(lanes, upper_half, lower))
+def _looked_up(lanes: Lanes, table: Address, vectors: Sequence[Bits]) -> list[Ints]:
+    """The vectors share each load of an entry, since the loads would outlast one's selects."""
+    low = [_overriding(bits[:2]) for bits in vectors]
+    high = [_overriding(bits[2:]) for bits in vectors]
+
+    def chain_of(masks: list[Bits], choice: Callable[[int], list[Ints]]) -> list[Ints]:
+        chosen = choice(0)
+        for number, wanted in enumerate(zip(*masks, strict=True), 1):
+            chosen = list(map(Ints.where, chosen, wanted, choice(number)))
+        return chosen
+
+    def entry(group: int, number: int) -> list[Ints]:
+        address = table + (4 * group + number) * _VECTOR_BYTES
+        return [Ints(lanes, 16, Packed.load(lanes.builder, address, VECTOR_BITS))] * len(vectors)
+
+    return chain_of(high, lambda group: chain_of(low, partial(entry, group)))
+
+
+def _overriding(bits: Bits) -> Bits:
+    """Of these masks, the last that is set in a lane counts the value of its one or two bits."""
+    return [*bits, bits[0] & bits[1]] if len(bits) == 2 else bits
 
 
 def _scales(lanes: Lanes, addresses: list[Address], rows_left: Value) -> Floats:

@@ -39,7 +39,10 @@ def _step(scope: Scope, op: SoftmaxStepOp) -> None:
     probs = _strips(scope, op.probs, "probs", scores.rows, (BF16,), shape.k)
     if probs.count * probs.width != scores.count * scores.width:
         raise UnsupportedError("the scores and the probs must have the same number of keys")
-    hide_unseen(scores, Band(*map(scope.value, (op.lowest, op.highest, op.keys))))
+    rows_per_query = op.rows_per_query.value.data if op.rows_per_query else 1
+    if not 1 <= rows_per_query <= scores.rows:
+        raise UnsupportedError(f"a query must have 1 to {scores.rows} rows, not {rows_per_query}")
+    hide_unseen(scores, Band(*map(scope.value, (op.lowest, op.highest, op.keys))), rows_per_query)
     emit_step(scores, probs, partial, Exponential(_scale(op), is_fast=op.fast is not None))
 
 
@@ -81,8 +84,12 @@ def _unpack(scope: Scope, op: UnpackOp) -> None:
         raise UnsupportedError(
             f"{columns} columns do not make {blocks} blocks of a multiple of {PATCH_COLUMNS}"
         )
-    if codes.sizes != (rows, columns * bits // 8):
-        raise UnsupportedError(f"the codes must be {rows} rows of {columns * bits // 8} bytes")
+    head_bytes, head = columns * bits // 8, op.head.value.data if op.head else 0
+    heads, rest = divmod(codes.sizes[1], head_bytes)
+    if codes.sizes[0] != rows or rest or (op.head is None and heads != 1):
+        raise UnsupportedError(f"the codes must be {rows} rows of {head_bytes} bytes for each head")
+    if head not in range(heads):
+        raise UnsupportedError(f"the codes have {heads} heads, so there is no head {head}")
     if scales.sizes[0] != rows or scales.sizes[1] < blocks:
         raise UnsupportedError(f"the scales must be {rows} rows of at least {blocks}")
     builder, item, keys = scope.builder, bytes_of(BF16), scope.value(op.keys)
@@ -90,7 +97,8 @@ def _unpack(scope: Scope, op: UnpackOp) -> None:
         raise UnsupportedError(f"the codebook needs {needed} bytes of stack besides the frames")
     first = builder.indexed(scales.address, scope.value(op.first_scale), item)
     stride = scales.sizes[1] * item
-    source = Quantised(codes.address, bits, codebook.address, first, stride, blocks, keys)
+    own = codes.address + head * head_bytes, codes.sizes[1]
+    source = Quantised(*own, bits, codebook.address, first, stride, blocks, keys)
     emit_unpack(source, Strips(builder, tile.address, BF16, *tile.sizes))
 
 

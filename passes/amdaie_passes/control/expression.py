@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Set
 
+from amdaie_passes.control.tracing import larger, smaller
 from amdaie_passes.errors import Error
 from amdaie_passes.integers import ceil_div
 
@@ -16,8 +17,8 @@ _OPERATORS: Mapping[str, Callable[[int, int], int]] = {
     "floordiv": operator.floordiv,
     "ceildiv": ceil_div,
     "mod": operator.mod,
-    "min": min,
-    "max": max,
+    "min": smaller,
+    "max": larger,
 }
 
 

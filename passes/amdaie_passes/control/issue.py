@@ -42,6 +42,8 @@ class Task(NamedTuple):
     region: int
     start: int
     shape: TaskShape
+    is_gathered: bool = False
+    """Its kernel finds addresses in a table, so it has many short tasks."""
 
 
 Step = Task | StartCores | Instruction
@@ -143,6 +145,8 @@ class _Queues:
         for position, step in enumerate(steps):
             if isinstance(step, _Task):
                 queue = self._unfinished[step.channel]
+                if queue and step.task.is_gathered and self._starts_turn(steps, position):
+                    ordered.append(self._wait(step.channel, len(queue)))
                 if not step.is_pushed and len(queue) == self._depth:
                     if not (count := sum(map(self._is_done, queue))):
                         count = 1 + _can_finish(positions[queue[1]], steps, position, latest)
@@ -157,6 +161,17 @@ class _Queues:
         results = self.drain(Direction.S2MM)
         self.last_results = len(results)
         return [*ordered, *results]
+
+    def _starts_turn(self, steps: Sequence[_Step], position: int) -> bool:
+        """Tells whether a channel now gets a whole queue of tasks, between those of others.
+
+        They need all its BDs before anything else is issued, so one token may as well free those.
+        """
+        first, channel = steps[position], _channel_of(steps[position])
+        around = steps[max(0, position - 1) : position + self._depth + 1]
+        is_own = [_channel_of(step) == channel for step in around]
+        is_new = isinstance(first, _Task) and not first.is_pushed
+        return is_new and is_own == [False, *[True] * self._depth, False]
 
     def _prefetch(self, steps: Sequence[_Step], later: Sequence[Sequence[_Step]]) -> list[_Step]:
         """Each channel gets the first reads of the next kernel that uses it, in their order."""
@@ -268,7 +283,7 @@ def _encoded(parts: Sequence[Sequence[_Step]], target: Target) -> Issued:
                 for buffer, lock in step.cores.rtp_buffers:
                     stream += [BlockWrite(buffer, step.cores.words), Write(lock, 1)]
             elif isinstance(step, _Task):
-                (channel, _, start, shape), (buffer, base, _) = step.task, step.place
+                (channel, _, start, shape, _), (buffer, base, _) = step.task, step.place
                 if channel not in addressed:
                     addressed.add(channel)
                     controller = registers.controller_id(channel.tile)

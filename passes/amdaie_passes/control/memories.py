@@ -26,6 +26,7 @@ from amdaie_passes.control.storage import (
     laid_out,
     overreaching,
 )
+from amdaie_passes.control.tracing import integer_at
 from amdaie_passes.errors import Error
 from amdaie_passes.integers import round_up
 from amdaie_passes.patterns.strided import (
@@ -124,7 +125,7 @@ class HostMemory:
         if not all(0 <= at < count for at, count in zip(indices, layout.sizes, strict=True)):
             raise Error(f"the control code loads {list(indices)}, outside operand {argument}")
         start = (layout.offset + sum(map(mul, indices, layout.strides))) * size
-        return int.from_bytes(self.contents[argument][start : start + size], "little", signed=True)
+        return integer_at(self.contents[argument], start, size)
 
     def scratch(self, name: str, length: int, element_bytes: int) -> Memory:
         return self._appended(name, (), Zeros(), length, element_bytes)

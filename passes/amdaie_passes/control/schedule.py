@@ -68,7 +68,8 @@ def unrolled(
     moves = (action for box in boxes for action in box.actions if isinstance(action, Move))
     check_task_count(sum(count_tasks(move, limits) for move in moves))
     _mark_patched(program, host.regions)
-    pieces = [Piece(list(_steps(box.actions, limits)), box.cycles, target) for box in boxes]
+    gathers = bool(program.loaded_arguments)
+    pieces = [Piece([*_steps(box.actions, limits, gathers)], box.cycles, target) for box in boxes]
     return Unrolled(host.regions, pieces, storages)
 
 
@@ -78,11 +79,13 @@ def submission_cycles(target: Target) -> int:
     return int(timing.watchdog_cycles / timing.core_derating / _WATCHDOG_MARGIN)
 
 
-def _steps(actions: Sequence[Action], limits: DmaLimits) -> Iterator[Step]:
-    for action in merged(actions, limits):
+def _steps(actions: Sequence[Action], limits: DmaLimits, gathers: bool) -> Iterator[Step]:
+    """Which gathered transfers could be joined depends on the table, as the tasks must not."""
+    for action in actions if gathers else merged(actions, limits):
         if isinstance(action, Move):
             channel = action.channel.in_array
-            yield from (Task(channel, action.region, *task) for task in tasks(action, limits))
+            for start, shape in tasks(action, limits):
+                yield Task(channel, action.region, start, shape, gathers)
         else:
             yield action
 

@@ -1,25 +1,29 @@
 """Records what plain Python does with a few integers, to repeat it for others at little cost.
 
 Arithmetic on a traced integer is noted. So is every comparison, and every use that needs its value,
-as a *guard*. For inputs that pass the guards, the code would take the same course.
+as a *guard*. For inputs that pass the guards, the code would take the same course. An input
+may also be bytes, which only `integer_at` reads.
 """
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from functools import cache
+from typing import Any
 
-_Operator = Callable[[int, int], int]
+_Operator = Callable[[Any, Any], int]
 
 
 class Trace:
-    def __init__(self, inputs: Sequence[int]) -> None:
-        self._values: list[int] = list(inputs)
+    def __init__(self, inputs: Sequence[int | bytes]) -> None:
+        self._values: list[Any] = list(inputs)
         self._constants: dict[int, int] = {}
         self._nodes: dict[tuple[_Operator, int, int], int] = {}
         self._guards: set[int] = set()
-        self.inputs = [cast(int, _Traced(self, node)) for node in range(len(inputs))]
+        self.inputs: list[Any] = [_Traced(self, node) for node in range(len(inputs))]
 
-    def replayer(self, outputs: Sequence[int]) -> Callable[[Sequence[int]], list[int] | None]:
+    def replayer(
+        self, outputs: Sequence[int]
+    ) -> Callable[[Sequence[int | bytes]], list[int] | None]:
         """Gives a function from other inputs to their `outputs`, or to None if a guard fails."""
         results, recorded = list(map(self._node, outputs)), list(self._values)
         needed, steps = {*results, *self._guards}, []
@@ -30,8 +34,8 @@ class Trace:
         steps.reverse()
         guards = [(node, recorded[node]) for node in self._guards]
 
-        def replay(inputs: Sequence[int]) -> list[int] | None:
-            values = [*inputs, *recorded[len(inputs) :]]
+        def replay(inputs: Sequence[int | bytes]) -> list[int] | None:
+            values: list[Any] = [*inputs, *recorded[len(inputs) :]]
             try:
                 for node, apply, left, right in steps:
                     values[node] = apply(values[left], values[right])
@@ -70,6 +74,32 @@ def value_of(number: int) -> int:
 
 def is_traced(number: int) -> bool:
     return isinstance(number, _Traced)
+
+
+def smaller(left: int, right: int) -> int:
+    """Unlike `min`, it needs no guard."""
+    return _unguarded(min, left, right)
+
+
+def larger(left: int, right: int) -> int:
+    return _unguarded(max, left, right)
+
+
+def integer_at(content: bytes, start: int, size: int) -> int:
+    """Reads a signed, little-endian integer of `size` bytes."""
+    return _unguarded(_reader(size), content, start)
+
+
+@cache
+def _reader(size: int) -> _Operator:
+    return lambda content, at: int.from_bytes(content[at : at + size], "little", signed=True)
+
+
+def _unguarded(apply: _Operator, left: Any, right: Any) -> Any:
+    for operand in (left, right):
+        if isinstance(operand, _Traced):
+            return operand.trace._applied(apply, left, right)
+    return apply(left, right)
 
 
 def _arithmetic(apply: _Operator, *, is_reflected: bool = False) -> Callable[..., Any]:
@@ -134,6 +164,9 @@ class _Traced:
 
     def __hash__(self) -> int:
         return hash(self.__index__())
+
+    def __repr__(self) -> str:
+        return repr(self.__index__())
 
     def __format__(self, specification: str) -> str:
         return format(self.__index__(), specification)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from amdaie_passes.target.description import Target
 from amdaie_passes.target.matmul_costs import KernelCycles, kernel_cycles
 
-UNPACK_BYTES = 2400
+UNPACK_BYTES = 1700
 """Unpacking takes at most this much program."""
-_UNPACK_CYCLES = {4: 0.74, 3: 0.58}
+_UNPACK_CYCLES = {4: 0.97, 3: 0.92}
 
 
 class TileCycles(NamedTuple):

@@ -11,6 +11,7 @@ from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
     opt_operand_def,
+    opt_prop_def,
     prop_def,
 )
 
@@ -62,7 +63,8 @@ class UnpackOp(IRDLOperation):
         tile        memref<width/w x n x w x bf16>  element (i, j) is at [j / w][i][j % w]
 
     A row has `blocks` equal blocks, and block `b` of row `i` has the scale `[i][first_scale + b]`.
-    Rows from `keys` on become zeros, whatever their codes and scales are.
+    Rows from `keys` on become zeros, whatever their codes and scales are. With `head`, a row of
+    `codes` has several heads side by side, and that one is unpacked.
     """
 
     name = "amdaie.unpack"
@@ -74,6 +76,7 @@ class UnpackOp(IRDLOperation):
     first_scale = operand_def(IndexType)
     keys = operand_def(IndexType)
     blocks = prop_def(IntegerAttr[I64])
+    head = opt_prop_def(IntegerAttr[I64])
 
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = (

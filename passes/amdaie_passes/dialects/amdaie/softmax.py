@@ -10,7 +10,15 @@ Tiles lie in strips. With `m` queries, `n` keys and `t` columns in the target's 
 Only these ops read `rows`, so what its lanes hold is up to their code generator.
 """
 
-from xdsl.dialects.builtin import Float32Type, FloatAttr, IndexType, MemRefType, UnitAttr
+from xdsl.dialects.builtin import (
+    I64,
+    Float32Type,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    UnitAttr,
+)
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
@@ -79,6 +87,8 @@ class SoftmaxStepOp(IRDLOperation):
     """It is positive."""
     fast = opt_prop_def(UnitAttr)
     """This allows the target's own approximate exponential."""
+    rows_per_query = opt_prop_def(IntegerAttr[I64])
+    """This many consecutive rows have the same `i`."""
 
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = (

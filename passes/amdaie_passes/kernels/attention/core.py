@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Protocol
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, UnitAttr, f32
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnitAttr, f32, i64
 from xdsl.dialects.linalg.ops import YieldOp
 from xdsl.ir import Block, SSAValue
 
@@ -30,22 +30,36 @@ class OnlineSoftmax:
     """Call `attend` for one source of keys or for several, and then `finish`."""
 
     def __init__(
-        self, core: Core, attention: Attention, plan: AttentionPlan, queries: Callable[[], SSAValue]
+        self,
+        core: Core,
+        attention: Attention,
+        plan: AttentionPlan,
+        queries: Callable[[], SSAValue],
+        rows_per_query: int = 1,
     ) -> None:
+        self._rows_per_query = rows_per_query
         self._core, self._attention, self._plan = core, attention, plan
         self._scale = attention.op.scale if attention.softmax_scales else FloatAttr(1.0, f32)
         self._partial = core.private("accumulator"), core.private("row_state")
         core.run(amdaie.SoftmaxResetOp, *self._partial)
         self._queries = queries()
 
-    def attend(self, sweep: Sweep, source: KeyTiles, masks: SSAValue | None = None) -> None:
-        """`masks` has a tile for each step from 0 on."""
+    def attend(
+        self,
+        sweep: Sweep,
+        source: KeyTiles,
+        masks: SSAValue | None = None,
+        then: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`masks` has a tile for each step from 0 on. `then` writes the end of each step."""
         core, attention, plan = self._core, self._attention, self._plan
-        first_query = sweep.first_query + core["q_tile"] * plan.m
+        queries = plan.m // self._rows_per_query
+        folds = IntegerAttr(self._rows_per_query, i64) if self._rows_per_query > 1 else None
+        first_query = sweep.first_query + core["q_tile"] * queries
         with core.loop(sweep.first, sweep.stop, "step") as step:
             bounds = sweep.bounds.within(first_query, sweep.key_at(step, plan, core["kv_split"]))
             # The tiles are broadcast, so a core takes even those that it has no use for.
-            first, stop = bounds.seen_keys(core, Polynomial.of(0), plan.m)
+            first, stop = bounds.seen_keys(core, Polynomial.of(0), queries)
             stop = core.minimum(stop, plan.n)
             is_seen = core.value(
                 arith.CmpiOp(core.index(first), core.index(stop), "slt"), "is_seen"
@@ -63,12 +77,14 @@ class OnlineSoftmax:
                     core.map("score_mod", score_mod_of(attention), [scores, *mask], scores)
                 operands = scores, probs, *self._partial, *map(core.index, bounds)
                 fast = UnitAttr() if attention.is_fast else None
-                core.run(amdaie.SoftmaxStepOp, *operands, scale=self._scale, fast=fast)
+                properties = {"scale": self._scale, "fast": fast, "rows_per_query": folds}
+                core.run(amdaie.SoftmaxStepOp, *operands, **properties)
 
             values = source.values(core)
             with core.when(is_seen):
                 form = attention.microkernel(attention.value)
                 core.matmul("pv_matmul", form, probs, values, self._partial[0])
+            then()
 
     def finish(self) -> None:
         core, attention, (accumulator, row_state) = self._core, self._attention, self._partial

@@ -1,4 +1,4 @@
-"""What the host moves in one wave: one sequence, one key head, and some of its query heads.
+"""What the host moves in one wave: one sequence, some key heads, and some of their query heads.
 
 The host's transfers are pieces of a stream, which the memory tile cuts into objects. So a tile is
 gathered from several pages, and zeros fill up an object where a sequence ends.
@@ -12,10 +12,10 @@ from xdsl.ir import SSAValue
 
 from amdaie_passes.building import Number, type_of
 from amdaie_passes.dialects.elements import element_bytes
-from amdaie_passes.kernels.attention.plan import AttentionPlan
 from amdaie_passes.kernels.attention.wiring import query_tile
 from amdaie_passes.kernels.paged.kernel import PagedAttention
-from amdaie_passes.kernels.paged.packed import Cached, PackedTile
+from amdaie_passes.kernels.paged.packed import FIELDS, Cached
+from amdaie_passes.kernels.paged.plan import PagedPlan, packed_tile
 from amdaie_passes.kernels.paged.sequence import Batch, steps
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.tile.builder import Axis, Builder
@@ -26,38 +26,47 @@ class HostProgram:
         self,
         array: Builder,
         kernel: PagedAttention,
-        plan: AttentionPlan,
+        plan: PagedPlan,
         batch: Batch,
         wave: Sequence[Polynomial],
     ) -> None:
         self._array, self._plan, self._batch = array, plan, batch
         self._op, self._geometry = kernel.op, kernel.geometry
-        self._packed = PackedTile(kernel.geometry, plan.n)
-        self._sequence, self._key_head, heads = wave
-        self._query_head = self._key_head * kernel.geometry.group + heads * plan.query_heads
+        self._packed = packed_tile(kernel, plan)
+        self._sequence, self._head_block, self._query_block = wave
+        self._key_head = self._head_block * plan.key_heads
         self._first_token, self._lengths = batch.first_token_and_lengths(self._sequence)
         longest = max(self._packed.bytes, int(query_tile(kernel.attention, plan).bytes))
         self._zeros = array.scratch(longest)
 
     def write(self) -> None:
         array, plan, op, lengths = self._array, self._plan, self._op, self._lengths
-        for split in range(plan.kv_splits):
+        splits, folded = range(plan.kv_splits), plan.folded_heads
+        for split in splits:
             self._send_header(split)
         with array.loop(0, lengths.rounds(array, plan), "round") as round_:
-            first_query = Polynomial.of(round_) * plan.group_queries
-            places = [
-                (self._query_head + head, first_query + tile * plan.m)
-                for head, tile in product(range(plan.query_heads), range(plan.query_tiles))
-            ]
-            for head, query in places:
-                self._send_rows(range(plan.kv_splits), op.query, head, query, plan.m)
-            for split, first in self._tiles_of(lengths.prefix):
-                self._send_cached(split, first)
+            places = list(self._queries(Polynomial.of(round_) * plan.group_queries))
+            for head, token in places:
+                rows = self._chunk_rows(op.query, head, folded, token, plan.m)
+                self._send_rows(splits, op.query, *rows)
+            with array.loop(0, steps(array, plan, lengths.prefix, split=0), "step") as step:
+                self._send_cached(Polynomial.of(step) * plan.keys_per_step)
             for split, first in self._tiles_of(lengths.seen_tokens(array, plan, round_)):
-                for rows in (op.key, op.value):
-                    self._send_rows([split], rows, self._key_head, first, plan.n)
-            for number, (head, query) in enumerate(places):
-                self._store_rows(number // plan.rows, head, query)
+                for number, memory in product(range(plan.key_heads), (op.key, op.value)):
+                    rows = self._chunk_rows(memory, self._key_head + number, 1, first, plan.n)
+                    self._send_rows([split], memory, *rows)
+            for chain, (head, token) in enumerate(places):
+                axes, surplus = self._chunk_rows(op.output, head, folded, token, plan.m)
+                array.store_piece("result", chain // plan.rows, op.output, *axes, filler=surplus)
+
+    def _queries(self, first: Polynomial) -> Iterator[tuple[Polynomial, Polynomial]]:
+        """Yield each chain's first query head and first token."""
+        plan, group = self._plan, self._geometry.group
+        for key_head, query_head, tile in product(
+            range(plan.key_heads), range(plan.query_heads), range(plan.query_tiles)
+        ):
+            within = self._query_block * plan.wave_heads + query_head * plan.folded_heads
+            yield (self._key_head + key_head) * group + within, first + tile * plan.core_tokens
 
     def _tiles_of(self, keys: Polynomial) -> Iterator[tuple[int, Polynomial]]:
         """Yield each split with its tile's first key, in a loop that skips tiles past the end."""
@@ -83,71 +92,71 @@ class HostProgram:
             rest -= count * element_bytes(type_of(memory))
         self._array.fetch_piece("packed", split, self._zeros, (0, rest, 1))
 
-    def _send_cached(self, split: int, first: Polynomial) -> None:
-        """A piece of the tile that is past the prefix repeats the last one, whose page is known."""
+    def _send_cached(self, first: Polynomial) -> None:
+        """The splits take turns, each with a queue's worth of tasks, which one token then frees."""
+        plan = self._plan
+        tiles = [self._pieces(first + split * plan.n) for split in range(plan.kv_splits)]
+        for start in range(0, len(tiles[0]), FIELDS):
+            for split, pieces in enumerate(tiles):
+                for memory, axes in pieces[start : start + FIELDS]:
+                    self._array.fetch_piece("packed", split, memory, *axes)
+
+    def _pieces(self, first: Polynomial) -> list[tuple[SSAValue, list[Axis]]]:
+        """A piece of the tile that is past the prefix repeats the last one, whose page is known.
+
+        So a longer prefix changes only addresses, until it needs another step.
+        """
         array, op, page_size = self._array, self._op, self._geometry.page_size
         piece = gcd(page_size, self._plan.n)
         last = array.floor_div(self._lengths.prefix - 1, piece) * piece
         slots = []
         for offset in range(0, self._plan.n, piece):
-            token = array.minimum(first + offset, last) if offset else first
+            token = array.minimum(first + offset, last)
             number = array.floor_div(token, page_size)
             slots.append(token + (self._batch.page(self._sequence, number) - number) * page_size)
 
         keys, values = self._packed.sides
-        for (memory, side), slot in product(
-            ((op.key_codes, keys), (op.value_codes, values)), slots
-        ):
-            row = self._geometry.code_bytes(side.format)
-            axes = _rows_in(memory, slot, piece, self._key_head, row)
-            array.fetch_piece("packed", split, memory, *axes)
-        for memory, side in ((op.key_scales, keys), (op.value_scales, values)):
-            for slot in slots:
-                array.fetch_piece(
-                    "packed", split, memory, *self._scales_in(memory, side, slot, piece)
-                )
+        fields = [
+            (op.key_codes, self._head_block * keys.code_bytes, keys.code_bytes),
+            (op.value_codes, self._head_block * values.code_bytes, values.code_bytes),
+            (op.key_scales, self._first_scale(keys), keys.scale_count),
+            (op.value_scales, self._first_scale(values), values.scale_count),
+        ]
+        return [
+            (memory, _rows_in(memory, slot, piece, start, row))
+            for (memory, start, row), slot in product(fields, slots)
+        ]
 
-    def _scales_in(
-        self, memory: SSAValue, side: Cached, slot: Polynomial, count: int
-    ) -> list[Axis]:
-        row = side.heads_together * side.format.blocks
-        if side.heads_together == self._geometry.key_heads:
-            return [(slot * row, count * row, 1)]
-        group = self._array.floor_div(self._key_head, side.heads_together)
-        return _rows_in(memory, slot, count, group, row)
+    def _first_scale(self, side: Cached) -> Polynomial:
+        return self._array.floor_div(self._key_head, side.heads_together) * side.scale_count
 
     # The dense stream has the queries, and then the chunk's keys and values in turn.
 
     def _send_rows(
-        self,
-        splits: Sequence[int],
-        memory: SSAValue,
-        head: Polynomial,
-        first: Polynomial,
-        count: int,
+        self, splits: Sequence[int], memory: SSAValue, rows: Sequence[Axis], missing: Polynomial
     ) -> None:
-        rows, missing = self._chunk_rows(memory, head, first, count)
         for split in splits:
             self._array.fetch_piece("dense", split, memory, *rows)
             self._array.fetch_piece("dense", split, self._zeros, (0, missing, 1))
 
-    def _store_rows(self, fifo: int, head: Polynomial, first: Polynomial) -> None:
-        rows, surplus = self._chunk_rows(self._op.output, head, first, self._plan.m)
-        self._array.store_piece("result", fifo, self._op.output, *rows, filler=surplus)
-
     def _chunk_rows(
-        self, memory: SSAValue, head: Polynomial, first: Polynomial, count: int
+        self, memory: SSAValue, head: Polynomial, heads: int, first: Polynomial, rows: int
     ) -> tuple[list[Axis], Polynomial]:
-        """Return those of `count` tokens that the sequence has, and the bytes of the others."""
+        """Return what the sequence has for a tile, in which a token takes a row for each of
+        `heads`. Return the bytes of the tile's other rows too.
+        """
         array, width = self._array, self._geometry.width
-        present = array.maximum(array.minimum(self._lengths.tokens - first, count), 0)
-        absent = (Polynomial.of(count) - present) * (width * element_bytes(type_of(memory)))
-        return _rows_in(memory, self._first_token + first, present, head, width), absent
+        present = array.maximum(array.minimum(self._lengths.tokens - first, rows // heads), 0)
+        absent = (Polynomial.of(rows) - present * heads) * (width * element_bytes(type_of(memory)))
+        token = self._first_token + first
+        return _rows_in(memory, token, present, head * width, heads * width), absent
 
 
 def _rows_in(
-    memory: SSAValue, token: Polynomial, count: Number, part: Polynomial, row: int
+    memory: SSAValue, token: Polynomial, count: Number, start: Polynomial, row: int
 ) -> list[Axis]:
-    """Select, for `count` tokens, one `part` among those of `row` elements that each token has."""
+    """Select `row` elements from `start` on, among those that each of `count` tokens has."""
     *_, heads, width = type_of(memory).get_shape()
-    return [(token, count, heads * width), (part * row, row, 1)]
+    if row == heads * width:
+        return [(token * row, Polynomial.of(count) * row, 1)]
+    return [(token, count, heads * width), (start, row, 1)]
