@@ -8,15 +8,20 @@ other become one task. Only a task that is waited for issues a token, and that t
 the tasks before it. A kernel waits for its results, but leaves its reads to a later wait. Before it
 waits, it queues those reads of the next kernels that do not depend on it, such as their weights.
 It also starts the cores that are idle until their kernel, and takes the tokens that will be needed.
+
+A kernel that gathers by a table has many short reads. Those that follow each other on a channel
+form a chain of BDs, with one push, and such a channel borrows the BDs of its shim's idle ones.
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 from amdaie_passes.control import shim
+from amdaie_passes.control.bd_shares import share_size, shared_out
 from amdaie_passes.control.instructions import (
     AddressPatch,
     BlockWrite,
@@ -26,7 +31,7 @@ from amdaie_passes.control.instructions import (
 )
 from amdaie_passes.control.tasks import TaskShape
 from amdaie_passes.control.unroll import StartCores
-from amdaie_passes.target import Direction, Target, TileKind, registers
+from amdaie_passes.target import Direction, DmaLimits, Target, TileKind, registers
 from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.descriptor import BufferDescriptor
@@ -36,7 +41,7 @@ _LOOKAHEAD = 4
 
 
 class Task(NamedTuple):
-    """This is one BD, and one push on a shim's queue. It starts `start` words into its region."""
+    """This is one BD of a shim, and mostly one push. It starts `start` words into its region."""
 
     channel: Channel
     region: int
@@ -44,6 +49,13 @@ class Task(NamedTuple):
     shape: TaskShape
     is_gathered: bool = False
     """Its kernel finds addresses in a table, so it has many short tasks."""
+
+    @property
+    def can_chain(self) -> bool:
+        """A repeat count would hold for the whole chain."""
+        return (
+            self.is_gathered and self.channel.direction is Direction.MM2S and self.shape.runs == 1
+        )
 
 
 Step = Task | StartCores | Instruction
@@ -85,6 +97,15 @@ class _Task:
     bd: int = 0
     issues_token: bool = False
     is_pushed: bool = False
+    followers: list["_Task"] = field(default_factory=list)
+    """Their BDs are chained to its own, and they are no steps of their own."""
+
+    @property
+    def chain(self) -> list["_Task"]:
+        return [self, *self.followers]
+
+    def meets(self, places: Collection[Place]) -> bool:
+        return any(link.place.meets(place) for link in self.chain for place in places)
 
 
 @dataclass(eq=False)
@@ -102,7 +123,9 @@ def issue(kernels: Sequence[Work], target: Target) -> Issued:
 
     The waits go by whole regions, so they hold for any addresses inside those.
     """
-    queues, steps = _Queues(target), [list(_placed(*each)) for each in enumerate(kernels)]
+    limits = target.tiles[TileKind.SHIM].dma
+    steps = [_chained(_placed(*each), share_size(limits)) for each in enumerate(kernels)]
+    queues = _Queues(_bds_for(steps, limits), share_size(limits))
     ordered = [queues.run(own, steps[at + 1 :][:_LOOKAHEAD]) for at, own in enumerate(steps)]
     # Reads end first, so waiting for them costs nothing while the last results are under way.
     position = len(ordered[-1]) - queues.last_results
@@ -124,14 +147,36 @@ def _placed(number: int, work: Work) -> Iterator[_Step]:
                 yield step
 
 
+def _chained(steps: Iterable[_Step], longest: int) -> list[_Step]:
+    chained: list[_Step] = []
+    head: _Task | None = None
+    for step in steps:
+        link = step if isinstance(step, _Task) and step.task.can_chain else None
+        if link and head and link.channel == head.channel and len(head.chain) < longest:
+            head.followers.append(link)
+        else:
+            chained.append(step)
+            head = link
+    return chained
+
+
+def _bds_for(kernels: Sequence[Sequence[_Step]], limits: DmaLimits) -> dict[Channel, list[int]]:
+    """Instructions that were written by hand may use any BD, so none is lent beside them."""
+    steps = [step for kernel in kernels for step in kernel]
+    tasks = [step for step in steps if isinstance(step, _Task)]
+    chained: Counter[Channel] = Counter()
+    if all(isinstance(step, _Task | _Start) for step in steps):
+        chained.update(link.channel for task in tasks for link in task.followers)
+    return shared_out({task.channel for task in tasks}, chained, limits)
+
+
 class _Queues:
     """Follows the tasks that no wait has yet shown to be finished."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, bds: Mapping[Channel, Sequence[int]], depth: int) -> None:
         self.last_results = 0
         """The latest kernel ends with this many waits for its results."""
-        limits = self._limits = target.tiles[TileKind.SHIM].dma
-        self._depth = min(limits.queue_depth, limits.bds // (len(Direction) * limits.channels))
+        self._bds, self._depth = bds, depth
         self._unfinished: dict[Channel, deque[_Task]] = defaultdict(deque)
         self._pushed: Counter[Channel] = Counter()
         self._kernel = -1
@@ -145,10 +190,11 @@ class _Queues:
         for position, step in enumerate(steps):
             if isinstance(step, _Task):
                 queue = self._unfinished[step.channel]
-                if queue and step.task.is_gathered and self._starts_turn(steps, position):
-                    ordered.append(self._wait(step.channel, len(queue)))
-                if not step.is_pushed and len(queue) == self._depth:
-                    if not (count := sum(map(self._is_done, queue))):
+                while not step.is_pushed and self._is_full(step):
+                    count = sum(map(self._is_done, queue))
+                    if not count and step.task.is_gathered:
+                        count = _count_earlier(queue, positions, latest)
+                    elif not count:
                         count = 1 + _can_finish(positions[queue[1]], steps, position, latest)
                     ordered.append(self._wait(step.channel, count))
                 positions[step] = position
@@ -162,16 +208,11 @@ class _Queues:
         self.last_results = len(results)
         return [*ordered, *results]
 
-    def _starts_turn(self, steps: Sequence[_Step], position: int) -> bool:
-        """Tells whether a channel now gets a whole queue of tasks, between those of others.
-
-        They need all its BDs before anything else is issued, so one token may as well free those.
-        """
-        first, channel = steps[position], _channel_of(steps[position])
-        around = steps[max(0, position - 1) : position + self._depth + 1]
-        is_own = [_channel_of(step) == channel for step in around]
-        is_new = isinstance(first, _Task) and not first.is_pushed
-        return is_new and is_own == [False, *[True] * self._depth, False]
+    def _is_full(self, task: _Task, finished: int = 0) -> bool:
+        """Tells whether it would lack a place in the queue, or BDs, even with so many finished."""
+        queue = list(self._unfinished[task.channel])[finished:]
+        bds = sum(len(each.chain) for each in (*queue, task))
+        return len(queue) == self._depth or bds > len(self._bds[task.channel])
 
     def _prefetch(self, steps: Sequence[_Step], later: Sequence[Sequence[_Step]]) -> list[_Step]:
         """Each channel gets the first reads of the next kernel that uses it, in their order."""
@@ -189,8 +230,8 @@ class _Queues:
                 if task.channel in closed or task.is_pushed:
                     continue
                 queue = self._unfinished[task.channel]
-                done, is_full = sum(map(self._is_done, queue)), len(queue) == self._depth
-                if (is_full and not done) or any(map(task.place.meets, written)):
+                done, is_full = sum(map(self._is_done, queue)), self._is_full(task)
+                if self._is_full(task, done) or task.meets(written):
                     closed.add(task.channel)
                     # The rest must wait, but their BDs can be freed while the firmware is idle.
                     left = sum(
@@ -205,10 +246,10 @@ class _Queues:
         return ordered
 
     def _push(self, task: _Task) -> _Task:
-        channel = task.channel
-        first = (channel.direction * self._limits.channels + channel.number) * self._depth
-        task.bd, task.is_pushed = first + self._pushed[channel] % self._depth, True
-        self._pushed[channel] += 1
+        channel, bds = task.channel, self._bds[task.channel]
+        for link in task.chain:
+            link.bd, link.is_pushed = bds[self._pushed[channel] % len(bds)], True
+            self._pushed[channel] += 1
         self._unfinished[channel].append(task)
         return task
 
@@ -222,7 +263,7 @@ class _Queues:
     def _protect_reads(self, written: set[Place]) -> Iterator[TokenWait]:
         """Waits for the reads of earlier kernels whose memory this one overwrites."""
         for channel, queue in self._unfinished.items():
-            met = [at for at, task in enumerate(queue) if any(map(task.place.meets, written))]
+            met = [at for at, task in enumerate(queue) if task.meets(written)]
             if met and self._is_done(queue[met[-1]]):
                 yield self._wait(channel, sum(map(self._is_done, queue)))
 
@@ -255,6 +296,17 @@ def _channel_of(step: _Step) -> Channel | None:
     return step.channel if isinstance(step, _Task) else None
 
 
+def _count_earlier(
+    queue: Sequence[_Task], positions: Mapping[_Task, int], latest: Mapping[Channel | None, int]
+) -> int:
+    """Counts the gathered tasks to wait for: those that had another channel's turn to finish in.
+
+    They stand in the program's order, so none depends on a later one.
+    """
+    turn = max((at for channel, at in latest.items() if channel != queue[0].channel), default=-1)
+    return max(1, sum(positions[task] < turn for task in queue))
+
+
 def _can_finish(
     pushed: int, steps: Sequence[_Step], now: int, latest: dict[Channel | None, int]
 ) -> bool:
@@ -283,15 +335,16 @@ def _encoded(parts: Sequence[Sequence[_Step]], target: Target) -> Issued:
                 for buffer, lock in step.cores.rtp_buffers:
                     stream += [BlockWrite(buffer, step.cores.words), Write(lock, 1)]
             elif isinstance(step, _Task):
-                (channel, _, start, shape, _), (buffer, base, _) = step.task, step.place
-                if channel not in addressed:
+                if (channel := step.channel) not in addressed:
                     addressed.add(channel)
                     controller = registers.controller_id(channel.tile)
                     stream.append(shim.address_tokens(channel, controller))
-                issued.origins[step.origin] = number, len(stream)
-                words, offset = descriptor(shape, target), base + start * WORD_BYTES
-                stream += shim.write_shim_bd(channel, step.bd, words, buffer, offset)
-                task = registers.Task(step.bd, shape.runs, step.issues_token)
+                for link, following in zip_longest(step.chain, step.followers):
+                    issued.origins[link.origin] = number, len(stream)
+                    words = descriptor(link.task.shape, target, following and following.bd)
+                    offset = link.place.offset + link.task.start * WORD_BYTES
+                    stream += shim.write_shim_bd(channel, link.bd, words, link.place.buffer, offset)
+                task = registers.Task(step.bd, step.task.shape.runs, step.issues_token)
                 stream.append(shim.push(channel, task))
             else:
                 stream.append(step)
@@ -299,7 +352,7 @@ def _encoded(parts: Sequence[Sequence[_Step]], target: Target) -> Issued:
 
 
 @lru_cache(maxsize=1024)
-def descriptor(shape: TaskShape, target: Target) -> tuple[int, ...]:
+def descriptor(shape: TaskShape, target: Target, next_bd: int | None = None) -> tuple[int, ...]:
     inner_first = shape.words.dimensions[::-1]
     return BufferDescriptor(
         length=shape.words.length,
@@ -307,5 +360,6 @@ def descriptor(shape: TaskShape, target: Target) -> tuple[int, ...]:
         wraps=tuple(size for size, _ in inner_first[:-1]),
         iterations=shape.runs if shape.run_stride else 1,
         iteration_stride=shape.run_stride or 1,
+        next_bd=next_bd,
         burst_bytes=target.shim_burst_bytes,
     ).encode(TileKind.SHIM)

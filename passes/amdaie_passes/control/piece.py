@@ -66,7 +66,10 @@ def words_of(steps: Sequence[Step], target: Target) -> list[int]:
 
 
 def patched_instructions(steps: Sequence[Step]) -> Iterator[list[tuple[int, int]]]:
-    """For each step that has `words`, tells which of its instructions hold them, and how many."""
+    """For each step that has `words`, tells which of its instructions hold them, and how many.
+
+    A task inside a chain has no push, but it never repeats, so that word never changes.
+    """
     for step in steps:
         if isinstance(step, Task):
             yield [(0, _BD_WORDS), (1, 1), (2, 1)]
@@ -77,5 +80,5 @@ def patched_instructions(steps: Sequence[Step]) -> Iterator[list[tuple[int, int]
 def _outline(step: Step) -> object:
     if isinstance(step, Task):
         (column, _), direction, number = step.channel
-        return column, int(direction), number, step.region
+        return column, int(direction), number, step.region, step.can_chain
     return (len(step.words), step.rtp_buffers) if isinstance(step, StartCores) else step

@@ -8,7 +8,7 @@ may also be bytes, which only `integer_at` reads.
 import operator
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 _Operator = Callable[[Any, Any], int]
 
@@ -64,12 +64,13 @@ class Trace:
 
     def _guarded(self, node: int) -> int:
         self._guards.add(node)
-        return self._values[node]
+        value: int = self._values[node]
+        return value
 
 
 def value_of(number: int) -> int:
     """Gives the value in the recorded run, without a guard."""
-    return number.trace._values[number.node] if isinstance(number, _Traced) else number
+    return int(number.trace._values[number.node]) if isinstance(number, _Traced) else number
 
 
 def is_traced(number: int) -> bool:
@@ -95,10 +96,10 @@ def _reader(size: int) -> _Operator:
     return lambda content, at: int.from_bytes(content[at : at + size], "little", signed=True)
 
 
-def _unguarded(apply: _Operator, left: Any, right: Any) -> Any:
+def _unguarded(apply: _Operator, left: Any, right: Any) -> int:
     for operand in (left, right):
         if isinstance(operand, _Traced):
-            return operand.trace._applied(apply, left, right)
+            return cast(int, operand.trace._applied(apply, left, right))
     return apply(left, right)
 
 

@@ -64,7 +64,7 @@ def _divisors(number: int) -> list[int]:
 def cost(search: _Search, kernel: PagedAttention, plans: PagedPlan) -> PerPlan:
     geometry, timing, (tokens, prefix) = kernel.geometry, search.timing, _lengths(search, kernel)
     transfers = Transfers(kernel, wiring(kernel, plans), timing)
-    task = transfers.task_cycles + timing.token_wait_cycles / 2
+    task = transfers.task_cycles + timing.token_wait_cycles / FIELDS
     dense = transfers.wiring.stream("dense").part_bytes / timing.stream_bytes_per_cycle
 
     cached = ceil_div(prefix, plans.keys_per_step) * step_cycles(kernel, plans, timing)
@@ -90,8 +90,9 @@ def step_cycles(kernel: PagedAttention, plan: PagedPlan, timing: Timing) -> PerP
         core = core + unpack_cycles(cached.bits, plan.n, geometry.width)
     stream = packed_tile(kernel, plan).bytes / timing.stream_bytes_per_cycle
     core = np.where(plan.packed_depth > 1, np.maximum(core, stream), core + stream)
-    # A split that is alone has no other's turn in which to finish a whole page.
-    page = FIELDS * transfers.task_cycles + (1 + (plan.kv_splits == 1)) * timing.token_wait_cycles
+    # A page is one chain of BDs. A token frees two, if other splits gave them time to finish.
+    page = FIELDS * transfers.task_cycles - (FIELDS - 1) * timing.instruction_cycles
+    page += timing.token_wait_cycles / np.minimum(plan.kv_splits, 2)
     return np.maximum(core, plan.keys_per_step // np.gcd(geometry.page_size, plan.n) * page)
 
 

@@ -93,7 +93,7 @@ class HostProgram:
         self._array.fetch_piece("packed", split, self._zeros, (0, rest, 1))
 
     def _send_cached(self, first: Polynomial) -> None:
-        """The splits take turns, each with a queue's worth of tasks, which one token then frees."""
+        """The splits take turns, each with a page's worth of reads, which make a chain of BDs."""
         plan = self._plan
         tiles = [self._pieces(first + split * plan.n) for split in range(plan.kv_splits)]
         for start in range(0, len(tiles[0]), FIELDS):
@@ -128,7 +128,7 @@ class HostProgram:
         ]
 
     def _first_scale(self, side: Cached) -> Polynomial:
-        return self._array.floor_div(self._key_head, side.heads_together) * side.scale_count
+        return self._array.floor_div(self._key_head, side.heads_together) * int(side.scale_count)
 
     # The dense stream has the queries, and then the chunk's keys and values in turn.
 
