@@ -13,6 +13,7 @@ from amdaie_flow.frontend.corrections import (
     indices,
     signedness,
     stablehlo,
+    state_copies,
 )
 from amdaie_flow.frontend.corrections.torch_dialect import (
     bitwise,
@@ -69,6 +70,7 @@ _CORRECTIONS: dict[Stage, tuple[Callable[[ir.Operation], None], ...]] = {
         accumulators.accumulate_in_f32,
         indexing_maps.simplify_indexing_maps,
         indices.guard_indices,
+        state_copies.separate_state_copies,
     ),
     Stage.FLOW: (in_place.mend_updates,),
 }
