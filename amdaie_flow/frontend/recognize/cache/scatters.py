@@ -27,7 +27,7 @@ from amdaie_flow.frontend.reading.trace import Tracer
 from amdaie_flow.frontend.reading.view import Run, View
 
 _MAX_BLOCKS = 8
-_OUTSIDE = "a position lies outside the tensor that is written there; is the cache full?"
+_OUTSIDE = "an index lies outside the tensor that it writes; is the cache full?"
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,12 @@ _CPU_OPS = ("linalg.", "iree_linalg_ext.", "tensor.")
 
 def recognize(placement: Placement) -> None:
     placement.drop_unused()
+    # A new first kernel can leave its readers, which were passed already, between two kernels.
+    while _walk(placement).has_new_neighbours:
+        pass
+
+
+def _walk(placement: Placement) -> Graph:
     graph = Graph(ops := placement.ops())
     for op in ops:
         if op not in graph.positions and any(map(graph.follows_kernel, op.operands)):
@@ -46,6 +52,7 @@ def recognize(placement: Placement) -> None:
         elif op.name not in RESHAPES and not reduces(op):
             pending += _place(placement, graph, op)
     placement.drop_unused()
+    return graph
 
 
 def _place(placement: Placement, graph: Graph, op: ir.Operation) -> list[ir.Operation]:
@@ -63,6 +70,8 @@ def _place(placement: Placement, graph: Graph, op: ir.Operation) -> list[ir.Oper
         except Refusal as error:
             reason = reason or str(error)
         else:
+            if not follows_kernel and any(reader in graph.positions for reader in readers):
+                graph.has_new_neighbours = True
             graph.remove(op)
             placement.launch(kernel)
             return []

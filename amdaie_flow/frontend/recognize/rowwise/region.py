@@ -39,6 +39,8 @@ class Graph:
         self.unused: set[ir.Operation] = set()
         self.after_kernel: set[ir.Operation] = set()
         """These depend on a kernel's result, with only row-wise ops between."""
+        self.has_new_neighbours = False
+        """An op that stayed on the CPU has since come to follow a kernel."""
         self._statistics: set[ir.Operation] = set()
         """These are reductions, or depend on nothing else."""
         for op in self.positions:
