@@ -4,13 +4,14 @@ All values are small whole numbers, so every type gives exact sums. Between laye
 back to a small range, in which one wrong term still shows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
 import numpy as np
+from hypothesis import strategies as st
 
-from e2e.harness import DTYPES
+from e2e.harness import DTYPES, npu_rows
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,50 @@ class Network:
 
     def mlir(self):
         return _Writer(self).function()
+
+    def check(self, bench, program):
+        inputs, want = self.draw()
+        result = bench.run(program, inputs, seeds=[1])
+        np.testing.assert_array_equal(result.outputs[0], want)
+        kinds = [row["kind"] for row in npu_rows(result.report)]
+        assert kinds.count("convolution") + kinds.count("matmul") == len(self.layers)
+        for batch in (0, 3) if self.is_dynamic else ():
+            inputs, want = self.draw(batch=batch)
+            result = program.run("main", inputs, device=bench.device)
+            np.testing.assert_array_equal(result.outputs[0], want)
+
+
+@st.composite
+def networks(draw, element):
+    def any_of(*choices):
+        return draw(st.sampled_from(choices))
+
+    channels, side = any_of(24, 1, 3, 4, 12, 36, 64, 70), (14, 3, 7, 8, 9, 17, 30)
+    shape = any_of(1, 1, 2, 3), channels, any_of(*side, 1), any_of(*side)
+    sizes, layers = dict(zip("nchw", shape, strict=True)), []
+    for _ in range(any_of(1, 2, 2, 3)):
+        op = any_of("convolve", "convolve", "convolve", "max", "sum")
+        groups = any_of(1, 1, 1, None, 2 - sizes["c"] % 2)
+        layer = Layer(
+            op,
+            filters=any_of(16, 1, 5, 33, 80) if groups else any_of(1, 1, 1, 2),
+            window=(any_of(3, 1, 2, 5, 7), any_of(3, 1, 2, 5, 11)),
+            strides=(any_of(1, 1, 2, 3), any_of(1, 1, 2, 4)),
+            dilations=(any_of(1, 1, 1, 2), any_of(1, 1, 1, 3)),
+            padding=tuple(any_of(1, 0, 0, 2, 5) for _ in range(4)),
+            fill=any_of(0, 0, -2),
+            groups=groups,
+            addends=any_of((), ("c",), ("c", "nchw"), ("hw",)),
+        )
+        # A window that overhangs the image gets the padding that it needs.
+        top, bottom, left, right = layer.padding
+        down, across = (max(0, 1 - layer.result(sizes)[axis]) for axis in "hw")
+        padding = top, bottom + down * layer.strides[0], left, right + across * layer.strides[1]
+        layers.append(replace(layer, padding=padding))
+        sizes = layers[-1].result(sizes)
+    is_dynamic, has_stored_filters = any_of(False, False, True), any_of(True, True, False)
+    layout = any_of("nchw", "nhwc")
+    return Network(shape, tuple(layers), element, layout, is_dynamic, has_stored_filters)
 
 
 class _Writer:

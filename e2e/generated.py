@@ -14,6 +14,7 @@ from amdaie_flow.options import CONNECTIONS
 from amdaie_passes.settings import ConnectionsWarning
 from e2e.attentions import Attention, design
 from e2e.chains import chains
+from e2e.convolutions import Network, networks
 from e2e.graphs import SPELLINGS, SpelledAttention, saved
 from e2e.harness import npu_rows, relative_error
 from e2e.prefills import Prefill, calling_module
@@ -193,6 +194,15 @@ class Weights:
         program, inputs = build.compile(bench, text), self.linear.draw()
         result = program.run(program.functions[0], inputs, device=bench.device, seed=1)
         self.linear.check(inputs, result.outputs, *[0.08] * build.uses_bfp16)
+
+
+@dataclass(frozen=True)
+class Convolutions:
+    build: Build
+    network: Network
+
+    def check(self, bench):
+        self.network.check(bench, self.build.compile(bench, self.network.mlir()))
 
 
 def _summed(product):
@@ -464,6 +474,13 @@ def weight_programs(draw):
     return Weights(draw(_builds()), Linear(rows, matrix, draw(st.booleans())), tuple(beside))
 
 
+@st.composite
+def convolution_programs(draw):
+    build = replace(draw(_builds()), connections="auto")
+    rounded = ["f32", "f16"] if build.precision == "fast" else []
+    return Convolutions(build, draw(networks(draw(_any_of("bf16", "i8", "bf16", "i16", *rounded)))))
+
+
 KINDS = {
     "products": product_programs(),
     "attention": attention_programs(),
@@ -473,4 +490,5 @@ KINDS = {
     "tokens": token_programs(),
     "chains": chains(),
     "weights": weight_programs(),
+    "convolutions": convolution_programs(),
 }

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from e2e.convolutions import Layer, Network
-from e2e.harness import npu_rows, targets_in_turn
+from e2e.harness import DTYPES, npu_rows, targets_in_turn
 
 SAME = (1, 1, 1, 1)
 CHAINS = {
@@ -45,20 +45,46 @@ CHAINS = {
 }
 
 
-def check(bench, network, target, seeds=(1,), **options):
-    program = bench.compile(network.mlir(), target, **{"array": "2x2"} | options)
-    inputs, want = network.draw()
-    result = bench.run(program, inputs, seeds=seeds)
-    np.testing.assert_array_equal(result.outputs[0], want)
-    assert [row["kind"] for row in npu_rows(result.report)] == ["convolution"] * len(network.layers)
-    return program
-
-
 @pytest.mark.parametrize(("name", "target"), targets_in_turn(CHAINS))
 def test_chains(bench, name, target):
-    program = check(bench, network := CHAINS[name], target)
-    for batch in (0, 3) if network.is_dynamic else ():
-        inputs, want = network.draw(batch=batch)
-        np.testing.assert_array_equal(
-            program.run("main", inputs, device=bench.device).outputs[0], want
-        )
+    network = CHAINS[name]
+    program = bench.compile(network.mlir(), target, array="2x2")
+    network.check(bench, program)
+    assert {row["kind"] for row in npu_rows(program.report)} == {"convolution"}
+
+
+NAMED = """
+func.func @main(%x: tensor<2x14x14x32x{0}>, %w: tensor<{2}x{0}>) -> tensor<2x12x12x32x{1}> {{
+  %zero = arith.constant dense<{3}> : tensor<2x12x12x32x{1}>
+  %y = linalg.{4} {{dilations = dense<1> : vector<2xi64>, strides = dense<1> : vector<2xi64>}}
+    ins(%x, %w : tensor<2x14x14x32x{0}>, tensor<{2}x{0}>)
+    outs(%zero : tensor<2x12x12x32x{1}>) -> tensor<2x12x12x32x{1}>
+  return %y : tensor<2x12x12x32x{1}>
+}}"""
+
+
+@pytest.mark.sampled
+@pytest.mark.parametrize(
+    ("op", "element", "wide"),
+    [
+        ("conv_2d_nhwc_hwcf", "bf16", "f32"),
+        ("conv_2d_nhwc_hwcf", "i8", "i32"),
+        ("conv_2d_nhwc_hwcf", "i32", "i32"),
+        ("depthwise_conv_2d_nhwc_hwc", "i32", "i32"),
+        ("depthwise_conv_2d_nhwc_hwc", "bf16", "f32"),
+    ],
+)
+def test_named_ops(bench, op, element, wide):
+    """A NaN and an infinity reach only the windows that hold them."""
+    rng, loops = np.random.default_rng(0), op.rpartition("_")[2]
+    shape = (3, 3, 32, 32)[: len(loops)]
+    x, w = rng.integers(-9, 9, (2, 14, 14, 32)).astype(float), rng.integers(1, 9, shape)
+    if wide == "f32":
+        x[0, 0, 13, 31], x[1, 7, 7, 0] = np.nan, np.inf
+    text = NAMED.format(element, wide, "x".join(map(str, shape)), 0.0 if wide == "f32" else 0, op)
+    inputs = [each.astype(DTYPES[element]) for each in (x, w)]
+    result = bench.run(bench.compile(text, array="2x2"), inputs, seeds=[])
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))
+    want = np.einsum(f"nyxchw,{loops}->nyx{loops[-1]}", windows, w)
+    np.testing.assert_array_equal(result.outputs[0], want)
+    assert [row["kind"] for row in npu_rows(result.report)] == ["convolution"]

@@ -17,6 +17,7 @@ from e2e.products import Step, matmul
         ("rows", 4),
         ("tokens", 1),
         ("weights", 2),
+        ("convolutions", 2),
         pytest.param("chains", 3, marks=pytest.mark.slow),
     ],
 )

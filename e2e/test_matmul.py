@@ -81,7 +81,7 @@ def test_rows_too_far_apart_for_a_descriptors_stride(bench):
 @pytest.mark.parametrize(
     "product",
     [
-        matmul(1, 1024, 2048, spec="mk,nk->mn"),
+        matmul(1, 1024, 2048, "i8", spec="mk,nk->mn"),
         Product("bk,bnk->bn", {"b": 16, "k": 256, "n": 64}),
         matmul(1, 8192, 64, "bf16", Step("add", "n"), spec="mk,nk->mn"),
     ],
@@ -89,6 +89,11 @@ def test_rows_too_far_apart_for_a_descriptors_stride(bench):
 )
 def test_thin_products_spread_over_the_array(bench, product):
     assert bench.counted(run(bench, product), "cores") == 16
+
+
+@pytest.mark.sampled
+def test_one_long_row_gives_each_shim_stream_a_core(bench):
+    assert bench.counted(run(bench, matmul(1, 1024, 2048, spec="mk,nk->mn")), "cores") == 8
 
 
 @pytest.mark.sampled

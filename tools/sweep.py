@@ -18,6 +18,7 @@ from e2e.generated import (
     KINDS,
     SETTINGS,
     Attentions,
+    Convolutions,
     Graph,
     Paged,
     Products,
@@ -32,10 +33,12 @@ _DRAWS_FOR_EACH = 4
 _MIXTURE = (
     ["products"] * 4
     + ["attention"] * 2
-    + ["graphs", "paged", "rows", "tokens", "chains", "weights"]
+    + ["graphs", "paged", "rows", "tokens", "chains", "weights", "convolutions"]
 )
 
-Program = Products | Attentions | Graph | Paged | RowKernels | Tokens | Chain | Weights
+Program = (
+    Products | Attentions | Graph | Paged | RowKernels | Tokens | Chain | Weights | Convolutions
+)
 
 
 def _generate(kinds: list[str], count: int, seed: int) -> list[Program]:

@@ -44,6 +44,8 @@ _OPS = {
     "erfc": np.vectorize(math.erfc, otypes=[float]),
     "bitcast": lambda x: x.view(np.int32 if x.dtype == np.float32 else np.float32),
     "andi": operator.and_,
+    "shrsi": operator.rshift,
+    "shrui": lambda x, count: x.view(f"u{x.itemsize}") >> count.view(f"u{x.itemsize}"),
     "ori": operator.or_,
     "xori": operator.xor,
     "roundeven": np.rint,
@@ -271,6 +273,10 @@ def _apply(op, operands):
     name = op.name.partition(".")[2]
     if name == "constant":
         result = op.value.value.data
+    elif name == "rounded_dot":
+        *factors, shift = (each.astype(np.int64) for each in operands)
+        whole, rest = np.divmod(sum(map(operator.mul, factors[::2], factors[1::2])), 1 << shift)
+        result = whole + (2 * rest + whole % 2 > 1 << shift)
     elif name == "row_reduce":
         rows = operands[0]
         combine = {"add": np.add, "maximum": np.maximum, "maxnum": np.fmax}[op.combiner.data]

@@ -131,7 +131,7 @@ def run(folder, cases, wanted=None, tolerance=0.0, **options):
     kernels = [
         model.argument_types(row)[:2]
         for row in rows
-        if (row.placement, row.kind) == ("npu", "matmul")
+        if row.placement == "npu" and row.kind in ("matmul", "convolution")
     ]
     return [{each.split(",")[0].rstrip(">").split("x")[-1] for each in x} for x in kernels], rows
 
@@ -185,6 +185,35 @@ def test_qdq_matmuls_multiply_bytes(tmp_path):
     kernels, rows = run(tmp_path, cases, tolerance=1e-6)
     assert kernels == [{"i8"}] * len(kernels)
     assert {row.placement for row in rows if row.macs} == {"npu"}
+
+
+def test_qdq_convolutions_and_pools_take_bytes(tmp_path):
+    q = (draw := Draw(0)).dequantized
+    filters = Node("DequantizeLinear", draw.codes((4, 9, 3, 3), np.int8), draw.scale(4), axis=0)
+    image, by_channel = q((2, 9, 7, 8), dtype=np.uint8), q((1, 9, 7, 8), 1, np.int8)
+    cases = [
+        Node("Conv", image, filters, draw.scale(4), pads=[1, 2, 0, 1], strides=[2, 1]),
+        Node("MaxPool", by_channel, kernel_shape=[3, 3], strides=[1, 2], pads=[1, 2, 0, 1]),
+        Node("MaxPool", image, kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 1, 0]),
+    ]
+    kernels, rows = run(tmp_path, cases, tolerance=1e-6)
+    assert all("i8" in types for types in kernels)
+    assert [row.kind for row in rows if row.placement == "npu"] == ["convolution"] * 3
+
+
+@pytest.mark.slow
+def test_near_misses_of_qdq_convolutions_and_pools_are_right(tmp_path):
+    q = (draw := Draw(4)).dequantized
+    image, filters, window = (1, 4, 6, 6), (2, 4, 3, 3), {"kernel_shape": [2, 2]}
+    negated = Node("DequantizeLinear", Fed(draw.codes(image)), np.float32(-1))
+    cases = [
+        Node("Conv", q(image, 1), q(filters)),
+        Node("Conv", q(image), q(filters, 1)),
+        Node("MaxPool", negated, **window),
+        Node("MaxPool", q(image, 2), **window),
+        Node("MaxPool", q(image, 3), **window),
+    ]
+    assert not any("i8" in types for types in run(tmp_path, cases, tolerance=1e-5)[0])
 
 
 @pytest.mark.slow

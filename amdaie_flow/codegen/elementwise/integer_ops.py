@@ -137,6 +137,12 @@ def _shift_right(x: Integer, count: Integer, *, signed: bool) -> Integer:
     return _shift(words, count, lambda words, by: words.shift_right(by, signed=signed))
 
 
+def _rounded_dot(*operands: Integer) -> Integer:
+    *factors, shift = (each.low for each in operands)
+    total = products.sum_products([*zip(factors[::2], factors[1::2], strict=True)])
+    return Integer(32, total.shifted(shift.known() or 0))
+
+
 ARITHMETIC: dict[str, Callable[..., Integer]] = {
     "arith.addi": partial(_wrapping, operator.add),
     "arith.subi": partial(_wrapping, operator.sub),
@@ -152,6 +158,7 @@ ARITHMETIC: dict[str, Callable[..., Integer]] = {
     "arith.minsi": partial(_extreme, is_maximum=False, signed=True),
     "arith.minui": partial(_extreme, is_maximum=False, signed=False),
     "math.absi": _absolute,
+    "amdaie.rounded_dot": _rounded_dot,
 }
 """These ops have one type for their operands and their result."""
 

@@ -65,6 +65,8 @@ def refusal(op: ScalarOp) -> str | None:
         return f"the cores have no {op.name} for i32"
     if op.name in _POWERS and not _is_simple_exponent(op.constant(1)):
         return f"{op.name} needs a constant exponent: a half, or whole and at most {_MAX_EXPONENT}"
+    if op.name == "amdaie.rounded_dot" and op.constant(-1) not in range(33):
+        return f"{op.name} needs a constant shift of at most 32"
     if op.feeds_integer and op.name not in _EXACT:
         return f"{op.name} is approximate on the cores, and an integer result depends on it"
     return None

@@ -182,11 +182,19 @@ def _is_worthwhile(epilogue: Epilogue, is_kernel: IsKernel) -> bool:
     """It is not if it writes more to memory, for a reader that could do the same work."""
     for value in epilogue.results:
         readers = list(filter(_computes, _other_users(value, epilogue.ops)))
-        if readers and only_moves_or_widens(value.owner.operation):
+        op = value.owner.operation
+        is_needed = _turns_rows(op) and not any(map(is_kernel, readers))
+        if readers and only_moves_or_widens(op) and not is_needed:
             return False
         if len(epilogue.results) > 1 and not all(map(is_kernel, readers)):
             return False
     return True
+
+
+def _turns_rows(op: ir.Operation) -> bool:
+    """A row-wise kernel cannot read through a transpose of the last dimension."""
+    moved = Structured.of(op) if moved_value(op) is not None else None
+    return moved is not None and moved.loops_of_operand(0)[-1:] != moved.loops_of_operand(-1)[-1:]
 
 
 def only_moves_or_widens(op: ir.Operation) -> bool:

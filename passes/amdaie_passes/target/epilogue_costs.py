@@ -39,6 +39,7 @@ _CORRECTLY_ROUNDED = {
 _OTHERS = {
     **dict.fromkeys(("arith.constant", "arith.extf"), Cost(0, 0)),
     "arith.muli": Cost(120, 4),
+    "amdaie.rounded_dot": Cost(200, 7),
     **dict.fromkeys(("arith.shli", "arith.shrsi", "arith.shrui"), Cost(250, 3)),
     **dict.fromkeys(("arith.cmpf", "arith.maximumf", "arith.minimumf"), Cost(90, 2)),
     **dict.fromkeys(("arith.maxnumf", "arith.minnumf"), Cost(130, 4)),

@@ -16,13 +16,19 @@ from amdaie_flow.frontend.corrections.torch_dialect import matmul
 from amdaie_flow.frontend.corrections.torch_dialect.constants import elements_of, is_stored, literal
 from amdaie_flow.frontend.corrections.torch_dialect.packed_weights import dequantize_blocks
 from amdaie_flow.frontend.corrections.torch_dialect.rules import Rule, called
-from amdaie_flow.frontend.corrections.torch_dialect.tensor import InvalidOp, Tensor, create, shown
+from amdaie_flow.frontend.corrections.torch_dialect.tensor import (
+    InvalidOp,
+    Shape,
+    Tensor,
+    create,
+    shown,
+)
 
 Parameter = Tensor | np.ndarray
 """A scale or a zero point. A constant one is an array, so that it folds at compile time."""
 
 BYTES = ("si8", "ui8")
-_RANGES = {"si8": (-128, 127), "ui8": (0, 255), "si16": (-32768, 32767)}
+RANGES = {"si8": (-128, 127), "ui8": (0, 255), "si16": (-32768, 32767)}
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,9 @@ class Quantized:
     def centred(self) -> Tensor:
         codes = self.codes.to("si32")
         return codes if _is_zero(self.zero_point) else codes - _tensor(self.zero_point)
+
+    def values(self) -> Tensor:
+        return self.centred().to("f32") * _tensor(self.scale)
 
 
 def _aligned(tensor: Tensor, dtype: str, codes: Tensor, axis: int) -> Parameter:
@@ -118,7 +127,7 @@ def saturated(values: Tensor, zero_point: Parameter, dtype: str) -> Tensor:
     """Ties round to even before the zero point is added."""
     values = values.to("f32").aten("round")
     values = values if _is_zero(zero_point) else values + _tensor(zero_point)
-    return values.aten("clamp", *_RANGES[dtype]).to("si32").to(dtype)
+    return values.aten("clamp", *RANGES[dtype]).to("si32").to(dtype)
 
 
 def integer_matmul(a: Quantized, b: Quantized) -> Tensor:
@@ -194,7 +203,7 @@ def _qlinear_matmul(
     return matmul.without_added_axes(y, a, b)
 
 
-def _pads(x: Tensor, w: Tensor, attributes: dict[str, Any]) -> list[tuple[int, int]]:
+def pads_of(x: Tensor, windows: Shape, attributes: dict[str, Any]) -> list[tuple[int, int]]:
     """Gives the padding before and after each spatial axis."""
     count, mode = x.rank - 2, attributes.get("auto_pad", "NOTSET")
     if not mode.startswith("SAME"):
@@ -202,9 +211,7 @@ def _pads(x: Tensor, w: Tensor, attributes: dict[str, Any]) -> list[tuple[int, i
         return list(zip(pads[:count], pads[count:], strict=False))
     strides, dilations = (attributes.get(name, [1] * count) for name in ("strides", "dilations"))
     pads = []
-    for size, window, stride, step in zip(
-        x.shape[2:], w.shape[2:], strides, dilations, strict=False
-    ):
+    for size, window, stride, step in zip(x.shape[2:], windows, strides, dilations, strict=False):
         if window is None or (size is None and stride > 1):
             raise InvalidOp("its auto_pad depends on a dynamic size; export it with explicit pads")
         total = max(0, (window - 1) * step - ((size or 1) - 1) % stride)
@@ -213,22 +220,35 @@ def _pads(x: Tensor, w: Tensor, attributes: dict[str, Any]) -> list[tuple[int, i
     return pads
 
 
-def _convolved(x: Quantized, w: Quantized, result: Tensor, given: dict[str, Any]) -> Tensor:
-    """The zero points come off first, so that the padding is a real zero."""
-    axes = range(x.codes.rank)
-    if any(map(x.varies_along, axes)) or any(map(w.varies_along, axes[1:])):
-        raise InvalidOp("scales and zero points may vary only by filter")
+def padded(image: Tensor, pads: Sequence[tuple[int, int]], fill: int) -> Tensor:
+    """IREE's convolutions and pools fail on integers where they have to pad them unevenly."""
+    if not any(map(any, pads)):
+        return image
+    sizes = zip(image.shape[2:], pads, strict=True)
+    shape = (*image.shape[:2], *(None if size is None else size + sum(pad) for size, pad in sizes))
+    widths = [width for pad in reversed(pads) for width in pad]
+    return image.aten("constant_pad_nd", widths, fill, shape=shape)
+
+
+def without_pads(onnx_name: str, result: Tensor, *operands: Tensor) -> Tensor:
+    """Makes an op on integers, with the other attributes of the op that gives `result`."""
     op = result.value.owner
-    image = x.centred()
-    # IREE's convolution fails on integers where it has to pad them unevenly.
-    for axis, (before, after) in enumerate(_pads(x.codes, w.codes, given), 2):
-        size = image.shape[axis]
-        shape = image.resized(axis, None if size is None else before + size + after)
-        widths = [0, 0] * (image.rank - 1 - axis) + [before, after]
-        image = image.aten("constant_pad_nd", widths, 0, shape=shape) if before or after else image
     attributes = {name: op.attributes[name] for name in op.attributes if "pad" not in name}
-    attributes["name"] = ir.StringAttr.get("onnx.Conv")
-    return create("torch.operator", result.shape, "si32", image, w.centred(), **attributes)
+    attributes["name"] = ir.StringAttr.get(onnx_name)
+    return create("torch.operator", result.shape, operands[0].dtype, *operands, **attributes)
+
+
+def is_by_filter(x: Quantized, w: Quantized) -> bool:
+    axes = range(x.codes.rank)
+    return not any(map(x.varies_along, axes)) and not any(map(w.varies_along, axes[1:]))
+
+
+def convolved(x: Quantized, w: Quantized, result: Tensor, given: dict[str, Any]) -> Tensor:
+    """The zero points come off first, so that the padding is a real zero."""
+    if not is_by_filter(x, w):
+        raise InvalidOp("scales and zero points may vary only by filter")
+    image = padded(x.centred(), pads_of(x.codes, w.codes.shape[2:], given), 0)
+    return without_pads("onnx.Conv", result, image, w.centred())
 
 
 def _conv_integer(
@@ -242,7 +262,7 @@ def _conv_integer(
 ) -> Tensor:
     _check_bytes(x, w, x_zero_point, w_zero_point)
     image, filters = Quantized.of(x, None, x_zero_point, 1), Quantized.of(w, None, w_zero_point, 0)
-    return _convolved(image, filters, result, attributes)
+    return convolved(image, filters, result, attributes)
 
 
 def _qlinear_conv(
@@ -262,7 +282,7 @@ def _qlinear_conv(
     _check_bytes(x, w, x_zero_point, w_zero_point)
     image = Quantized.of(x, x_scale, x_zero_point, axis=1)
     filters = Quantized.of(w, w_scale, w_zero_point, axis=0)
-    sums = _convolved(image, filters, result, attributes)
+    sums = convolved(image, filters, result, attributes)
     sums = sums if bias is None else sums + bias.along(1, sums.rank)
     by_channel = Quantized.of(sums, w_scale, None, axis=1).scale
     return _requantized(sums, image.scale, by_channel, y_scale, y_zero_point, axis=1)
@@ -278,7 +298,7 @@ def read_dequantize(
     output_dtype: int = 0,
 ) -> Quantized | None:
     """It gives None for blocks, and for the other element types."""
-    if block_size or x.dtype not in (*_RANGES, "si32") or scale.rank > 1:
+    if block_size or x.dtype not in (*RANGES, "si32") or scale.rank > 1:
         return None
     return Quantized.of(x, scale, zero_point, axis)
 
@@ -286,7 +306,7 @@ def read_dequantize(
 def _dequantize(*_operands: object, result: Tensor, **_attributes: object) -> Tensor | None:
     y: Quantized | None = called(read_dequantize, result.value.owner)
     if y is not None:
-        return y.centred().to("f32") * _tensor(y.scale)
+        return y.values()
     blocks: Tensor | None = called(dequantize_blocks, result.value.owner)
     return blocks
 
@@ -302,7 +322,7 @@ def _quantize(
     output_dtype: int = 0,
     saturate: int = 1,
 ) -> Tensor | None:
-    if block_size or result.dtype not in _RANGES or scale.rank > 1:
+    if block_size or result.dtype not in RANGES or scale.rank > 1:
         return None
     y = Quantized.of(x, scale, zero_point, axis)
     # The quotient has the scale's precision.

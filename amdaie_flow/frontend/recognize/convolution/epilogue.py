@@ -10,6 +10,7 @@ from amdaie_flow.frontend.reading.extent import ZERO
 from amdaie_flow.frontend.reading.formula import Apply, Computed, Constant, Read, Step, Steps
 from amdaie_flow.frontend.reading.structured import element_type, integer_width
 from amdaie_flow.frontend.reading.view import View
+from amdaie_flow.frontend.recognize.convolution.fixed_point import rounded_dot_at
 from amdaie_flow.frontend.recognize.epilogue import Epilogue
 
 _COMMUTATIVE = ("arith.addf", "arith.mulf", "arith.addi", "arith.muli")
@@ -39,6 +40,12 @@ class _Rewriter:
         step = self._old.all[place]
         if not isinstance(step, Apply):
             return self.new.add(step)
+        if dot := rounded_dot_at(self._old.all, place):
+            pairs = sorted(dot.pairs, key=lambda pair: not self._has(pair[0], Computed))
+            words = [self._word(factor) for pair in pairs for factor in pair]
+            return self.new.add(
+                Apply("i32", "amdaie.rounded_dot", (*words, self._number(dot.shift)))
+            )
         source, chain = self._affine_chain(place)
         if len(chain) >= _SHORTEST_CHAIN:
             return self._folded(source, chain)
@@ -80,6 +87,19 @@ class _Rewriter:
             read = self.new.add(Read("f32", evaluate(formula, sizes, loops)))
             value = self.new.add(Apply("f32", name, (value, read)))
         return value
+
+    def _word(self, place: int) -> int:
+        """Gives in i32 a factor of 64 bits, which is a constant or an extension."""
+        step = self._old.all[place]
+        if isinstance(step, Constant):
+            return self._number(int(step.value))
+        assert isinstance(step, Apply)
+        narrow = self._as_operand(*step.operands)
+        is_word = self.new.all[narrow].type == "i32"
+        return narrow if is_word else self.new.add(Apply("i32", step.name, (narrow,)))
+
+    def _number(self, value: int) -> int:
+        return self.new.add(Constant.of(building.literal(value, "i32")))
 
     def _as_operand(self, place: int) -> int:
         step = self._old.all[place]

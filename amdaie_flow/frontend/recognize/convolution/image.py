@@ -162,6 +162,8 @@ def _reading(formula: Formula) -> _Reading | None:
     """Matches a tensor's element that is widened, and then perhaps has a constant taken off."""
     steps, zero_point, is_signed = formula.steps, 0, True
     step = steps[-1]
+    while isinstance(step, Apply) and step.name == "arith.extsi":
+        step = steps[step.operands[0]]
     if isinstance(step, Apply) and step.name == "arith.subi":
         step, shift = (steps[place] for place in step.operands)
         while isinstance(shift, Apply) and shift.name == "arith.extsi":

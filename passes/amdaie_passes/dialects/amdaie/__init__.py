@@ -31,7 +31,7 @@ from amdaie_passes.dialects.amdaie.control import (
     TransferOp,
     WaveCyclesOp,
 )
-from amdaie_passes.dialects.amdaie.convolution import ConvolutionOp, WindowOp
+from amdaie_passes.dialects.amdaie.convolution import ConvolutionOp, RoundedDotOp, WindowOp
 from amdaie_passes.dialects.amdaie.dma import (
     CircularDmaCopyOp,
     ConnectionOp,
@@ -149,6 +149,7 @@ __all__ = [
     "ReleaseOp",
     "RerouteOp",
     "ReuseChannelOp",
+    "RoundedDotOp",
     "RowReduceOp",
     "RowwiseOp",
     "SoftmaxInvertOp",
@@ -216,6 +217,7 @@ AMDAIE = Dialect(
         WaveCyclesOp,
         ConvolutionOp,
         WindowOp,
+        RoundedDotOp,
         PlaceholderOp,
         ReadParameterOp,
         ReleaseOp,

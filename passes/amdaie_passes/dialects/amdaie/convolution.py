@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     MemRefType,
     UnitAttr,
+    i32,
 )
 from xdsl.irdl import (
     IRDLOperation,
@@ -20,7 +21,11 @@ from xdsl.irdl import (
     opt_operand_def,
     opt_prop_def,
     prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
 )
+from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from amdaie_passes.dialects.amdaie.strided import Integers
@@ -111,3 +116,24 @@ class WindowOp(IRDLOperation):
         "$patch `[` $y `,` $x `]` `valid` `[` $rows `,` $columns `,` $bytes `]` `fill` $fill"
         " `into` $tile attr-dict `:` type($patch) `,` type($tile)"
     )
+
+
+@irdl_op_definition
+class RoundedDotOp(IRDLOperation):
+    """This scalar op multiplies its factors in pairs, and adds the products up in 64 bits.
+
+    The result is the low word of that sum over `2 ** shift`, rounded to nearest even.
+    """
+
+    name = "amdaie.rounded_dot"
+
+    factors = var_operand_def(i32)
+    shift = operand_def(i32)
+    result = result_def(i32)
+
+    traits = traits_def(Pure())
+    assembly_format = "`(` $factors `)` `shift` $shift attr-dict"
+
+    def verify_(self) -> None:
+        if not self.factors or len(self.factors) % 2:
+            raise VerifyException("the factors must come in pairs")
