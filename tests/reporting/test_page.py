@@ -78,7 +78,6 @@ def test_what_is_known_before_a_run_is_what_the_emulator_counts():
     assert [entry.place.roof.multiplier for entry in on_npu] == ["i8", "bf16"]
     for entry in on_npu:
         assert entry.traffic.ddr_bytes == entry.row["ddr_bytes"]
-        assert entry.traffic.staged_bytes == entry.row["staged_bytes"]
         assert entry.place.derated_rate < entry.place.rate < entry.place.bound
 
 

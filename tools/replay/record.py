@@ -27,7 +27,8 @@ def _dtype(name: str) -> np.dtype:
 def _run(program: amdaie_flow.Program, case: dict, folder: Path) -> None:
     """Keep the streams that the emulator gets, since a dynamic size leaves no insts.bin."""
     inputs = [np.zeros(spec["shape"], _dtype(spec["dtype"])) for spec in case["inputs"]]
-    spy = mock.patch.object(Emulator, "execute", autospec=True, side_effect=Emulator.execute)
+    name = "_execute" if hasattr(Emulator, "_execute") else "execute"  # It also gets whole chains.
+    spy = mock.patch.object(Emulator, name, autospec=True, side_effect=getattr(Emulator, name))
     with spy as execute:
         report = program.run(case["function"], inputs, device="emulator").report
     streams = b"".join(call.args[1] for call in execute.call_args_list)

@@ -22,7 +22,6 @@ class Traffic:
     """The instruction streams of a dispatch ask this of the shims."""
 
     ddr_bytes: int
-    staged_bytes: int
     most_bds: int
     """No shim uses more than this."""
 
@@ -80,7 +79,7 @@ class Entries:
         for submission in made.submissions:
             state.execute(submission)
         counts = [len(bds) for tile, bds in state.bds.items() if tile.kind is TileKind.SHIM]
-        return Traffic(state.ddr_bytes, made.staged_bytes, max(counts, default=0))
+        return Traffic(state.ddr_bytes, max(counts, default=0))
 
     def _place(self, kernel: Kernel, row: Row, traffic: Traffic | None) -> Place | None:
         macs, ddr_bytes = row["macs"], row["ddr_bytes"] or (traffic and traffic.ddr_bytes)
