@@ -19,7 +19,7 @@ from amdaie_passes.runner import run_passes
 from amdaie_passes.text import to_text
 
 _OPTIONAL_FILES = ("design.xclbin", "insts.bin", "core_*_*.ll")
-"""What an earlier compile may have left, and this one does not replace."""
+"""An earlier compile may have left these, and this one may not replace them."""
 _NO_INSTRUCTIONS = (
     "gets no insts.bin in --artifacts, and AMD's tools will not take its aie.mlir: its transfers "
     "depend on a size, an offset or a value that is known only at run time"

@@ -47,7 +47,7 @@ def _obstacle(path: Path) -> str | None:
 
 
 def is_same(first: str | Path, second: str | Path) -> bool:
-    """Whether writing one would replace the other. Nothing replaces a device, such as /dev/null."""
+    """Tells whether writing one would replace the other. Nothing replaces a device file."""
     try:
         return Path(first).samefile(second) and not is_stream(Path(first))
     except OSError:

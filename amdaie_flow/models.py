@@ -69,7 +69,7 @@ def compile(
 
 @contextmanager
 def opened(path: str, options: Options) -> Iterator[tuple[str | Source, Options]]:
-    """What to give the compiler for a command's file. A `.pt2` becomes MLIR and an archive."""
+    """Opens a command's file for the compiler. A `.pt2` becomes MLIR and an archive."""
     if not _is_pt2(path):
         yield path, options
         return

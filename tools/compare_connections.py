@@ -26,7 +26,7 @@ _PRODUCTS = {
 
 def main() -> None:
     strategies = [strategy.value for strategy in ReuseStrategy]
-    heading("Modelled cycles (and KB staged)", "Product", "Target", *strategies, "auto picks")
+    heading("Modelled cycles (and KB staged)", "Matmul", "Target", *strategies, "auto picks")
     for (name, product), target in combinations(_PRODUCTS.items(), TARGETS):
         results = {
             strategy: _run(product, target.name, strategy) for strategy in (*strategies, "auto")

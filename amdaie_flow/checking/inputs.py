@@ -136,7 +136,7 @@ class _Trial:
         return [tuple(group) for group in groups.values()]
 
     def influence(self, group: _Group) -> float:
-        """How much some result changes when these inputs are drawn again."""
+        """Measures how much some result changes when these inputs are drawn again."""
         if group not in self._influences:
             arrays = [*self.arrays]
             for place in group:

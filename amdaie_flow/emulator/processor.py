@@ -101,7 +101,7 @@ class Processor(Agent):
         self._parked = True
 
     def take_counts(self) -> tuple[int, bool]:
-        """How many MACs it has executed since the last call, and whether it has run at all."""
+        """Gives the MACs executed since the last call, and whether it has run at all."""
         total = self._core.macs if self._core else 0
         counts = total - self._macs_counted, self._has_run
         self._macs_counted, self._has_run = total, False
@@ -154,7 +154,7 @@ class Processor(Agent):
         return self._core
 
     def _serve(self, request: Request) -> bytes | None:
-        """What to resume the core with, or None if it cannot go on."""
+        """Gives what to resume the core with, or None if it cannot go on."""
         kind, _, lock_id, value, data, _ = request
         if kind is _ACQUIRE or kind is _RELEASE:
             lock = self._locks.get(lock_id)

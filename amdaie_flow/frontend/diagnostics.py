@@ -12,7 +12,7 @@ ACCEPTED_DIALECTS = (
     "torch (ONNX too), stablehlo, tosa, linalg, tensor, arith, math, scf, func, and IREE's own"
 )
 OWN_FILE = "-"
-"""What MLIR calls a parsed buffer. It must not be the path, which would end up in the .vmfb."""
+"""MLIR calls a parsed buffer this. It must not be the path, which would end up in the .vmfb."""
 _PLACE = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+):(\d+)')
 _LABELLED_DIALECTS = ("torch.", "stablehlo.", "chlo.", "tosa.")
 _PLUMBING = ("torch.constant.", "torch.prim.List", "torch.vtensor.literal", "torch.bind_")

@@ -2,5 +2,5 @@
 
 MAX_FILE_BYTES = 16 << 30
 MAX_NESTING = 200
-"""Of brackets of any kind."""
+"""This counts brackets of any kind."""
 MAX_TENSOR_ELEMENTS = 1 << 40

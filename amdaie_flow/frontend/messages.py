@@ -33,7 +33,7 @@ class Kernels:
     origins: dict[str, tuple[int, int] | None]
     """For each, its line and column in the user's file."""
     writes_arguments: bool
-    """Whether the model as written does. The host module does not."""
+    """This is said of the model as written. The host module never writes them."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Partition:
     finish: bool
     use_npu: bool = True
     widen: bool = False
-    """Whether bf16 and f16 become f32, for a reference on the CPU."""
+    """With this, bf16 and f16 become f32, for a reference on the CPU."""
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def _opaque(op: ir.Operation, name: str) -> ir.Attribute | None:
 
 
 def tensor_bytes(kind: ir.Type) -> int | None:
-    """As IREE stores the tensor: a boolean takes a byte, and narrower integers are packed."""
+    """IREE stores a boolean in a byte, and packs integers that are narrower than one."""
     if not isinstance(kind, ir.RankedTensorType) or not kind.has_static_shape:
         return None
     name = str(kind.element_type)

@@ -23,7 +23,7 @@ _ENDS = ("hal.buffer_view.dim", "tensor.dim", "util.return")
 
 
 def is_plain_integer(argument: ir.Value) -> bool:
-    """Whether all that depends on the argument is moved about or goes through total ops."""
+    """Tells whether all that depends on the argument is moved about or goes through total ops."""
     pending, seen = [argument], set()
     while pending:
         for op in users(pending.pop()):

@@ -21,7 +21,7 @@ _MAX_CAUSE_LENGTH = 300
 @dataclass(frozen=True)
 class Worker:
     name: str
-    """Of the user's file."""
+    """This names the user's file."""
     process: subprocess.Popen[bytes]
     log: IO[bytes]
 
@@ -37,7 +37,7 @@ class Worker:
         return answer
 
     def output(self) -> str:
-        """What IREE has printed."""
+        """Gives what IREE has printed."""
         self.log.seek(0)
         return self.log.read().decode(errors="replace")
 

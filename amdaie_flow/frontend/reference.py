@@ -43,7 +43,7 @@ def widen_to_f32(module: ir.Operation) -> None:
 
 
 def _widen_after_extracting(op: ir.Operation) -> None:
-    """Or IREE would widen the whole tensor on the stack of the op that reads one element of it."""
+    """IREE would otherwise widen the whole tensor on the stack of an op that reads one element."""
     conversion = producer(op.operands[0])
     if conversion is None or conversion.name != "arith.extf":
         return

@@ -21,7 +21,7 @@ _SCALARS |= {name: name for name in ("i1", "i8", "i16", "i32", "i64", "f32", "f6
 
 
 def declared_signatures(source: Source, module: ir.Operation) -> list[Signature]:
-    """From the module as written: IREE's import forgets which integers are unsigned."""
+    """Reads the module as written, since IREE's import forgets which integers are unsigned."""
     signatures = []
     for name, function in _public_functions(module).items():
         blocks = list(function.regions[0].blocks)

@@ -35,12 +35,12 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{}])"))
 @dataclass(frozen=True)
 class Source:
     name: str
-    """For messages."""
+    """Messages use this name."""
     format: Literal["text", "bytecode", "onnx"]
     content: bytes
     """Text is in UTF-8, with plain line ends."""
     folder: Path = Path()
-    """Where an ONNX model keeps its external weights."""
+    """An ONNX model keeps its external weights here."""
 
     @property
     def outline(self) -> bytes:

@@ -95,14 +95,14 @@ def test_scores_that_keep_rising_or_falling(new_core, slope):
 
 
 @pytest.mark.parametrize("excess", [3, 7, 10])
-def test_scores_that_all_lie_above_a_peak_that_is_not_raised(new_core, excess):
+def test_scores_that_all_lie_above_a_row_max_that_is_not_raised(new_core, excess):
     scores, values = random_tiles(5, 0.3)
     scores[:, KEYS:] += np.float32(excess / SCALE)
     result = attend(new_core(), scores, values).finish()
     assert_near(result, attention(scores, values), new_core.bound)
 
 
-def test_one_large_score_anywhere_raises_the_peaks(new_core):
+def test_one_large_score_anywhere_raises_the_row_maxima(new_core):
     core, scores = new_core(), np.zeros((QUERIES, KEYS), np.float32)
     core.step(scores)
     for turn, (row, column) in enumerate(np.ndindex(scores.shape), start=1):

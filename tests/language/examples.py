@@ -116,17 +116,17 @@ def attention_with_f32_weights(q, k, v):
     (m, d), (n, e) = q.shape, v.shape
     out = tl.empty((m, e), f32)
     for i in tl.tiles(m):
-        peak, total = tl.full((i,), -np.inf, f32), tl.zeros((i,), f32)
+        row_max, total = tl.full((i,), -np.inf, f32), tl.zeros((i,), f32)
         acc = tl.zeros((i, e), f32)
         for j in tl.tiles(n):
             scores = q[i, :] @ k[j, :].T
             scores *= tl.rsqrt(d)
-            new_peak = tl.maximum(peak, tl.max(scores, 1))
-            fade = tl.exp(peak - new_peak)
-            peak[...] = new_peak
-            weights = tl.exp(scores - peak[:, None])
-            total[...] = total * fade + tl.sum(weights, 1)
-            acc[...] = acc * fade[:, None] + weights @ v[j, :]
+            new_max = tl.maximum(row_max, tl.max(scores, 1))
+            rescale = tl.exp(row_max - new_max)
+            row_max[...] = new_max
+            weights = tl.exp(scores - row_max[:, None])
+            total[...] = total * rescale + tl.sum(weights, 1)
+            acc[...] = acc * rescale[:, None] + weights @ v[j, :]
         out[i, :] = acc / total[:, None]
     return out
 
@@ -165,23 +165,23 @@ def softmax_in_two_passes(x):
 @example(lambda x: (x.mean(0), (x - 9).max(0)), (bf16, 45, 70))
 def column_statistics(x):
     m, n = x.shape
-    means, peaks = tl.empty((n,), f32), tl.full((n,), -np.inf, f32)
+    means, maxima = tl.empty((n,), f32), tl.full((n,), -np.inf, f32)
     for j in tl.tiles(n):
         total = tl.zeros((j,), f32)
         for i in tl.tiles(m):
             total += tl.sum(x[i, j], 0)
-            peaks[j] = tl.maximum(peaks[j], tl.max(x[i, j].astype(f32) - 9, 0))
+            maxima[j] = tl.maximum(maxima[j], tl.max(x[i, j].astype(f32) - 9, 0))
         means[j] = total / m
-    return means, peaks
+    return means, maxima
 
 
 @example(lambda x: ((x > 3).sum(1), (x - 200).max(1)), (i8, 11, 300))
 def integer_reductions(x):
-    counts, peaks = tl.empty(x.shape[0], i32), tl.empty(x.shape[0], i32)
+    counts, maxima = tl.empty(x.shape[0], i32), tl.empty(x.shape[0], i32)
     for i in tl.tiles(x.shape[0]):
         counts[i] = tl.sum(x[i, :] > 3, 1)
-        peaks[i] = tl.max(x[i, :].astype(i32) - 200, 1)
-    return counts, peaks
+        maxima[i] = tl.max(x[i, :].astype(i32) - 200, 1)
+    return counts, maxima
 
 
 @example(lambda x, y: ((x + y.T).T, x), (i32, 21, 50), (i8, 50, 21))

@@ -169,10 +169,10 @@ def a_break(x):
 def a_softmax_that_forgets_to_rescale(x):
     out = tl.zeros((x.shape[0],), f32)
     for i in tl.tiles(x.shape[0]):
-        peak = tl.full((i,), -1e30, f32)
+        row_max = tl.full((i,), -1e30, f32)
         for j in tl.tiles(x.shape[1]):  # Here.
-            peak[...] = tl.maximum(peak, tl.max(x[i, j], 1))
-            out[i] += tl.sum(tl.exp(x[i, j] - peak[:, None]), 1)
+            row_max[...] = tl.maximum(row_max, tl.max(x[i, j], 1))
+            out[i] += tl.sum(tl.exp(x[i, j] - row_max[:, None]), 1)
     return out
 
 

@@ -41,7 +41,7 @@ class Gemm:
     narrow_sums: bool = False
     """Partial sums stay in the result's type, as in most published designs."""
     dynamic: str = ""
-    """Which of m, k and n are known only at run time."""
+    """These of m, k and n are known only at run time."""
 
     def __str__(self) -> str:
         layout = ", B transposed" if self.transposed_b else ""
@@ -87,7 +87,7 @@ class Gemm:
         arguments = ", ".join(f"%{name}: {self._type(name)}" for name in self._arguments)
         sizes = ", ".join(f"%{axis}" for axis in "mn" if axis in self.dynamic)
         sums = self._sums
-        tail_inputs = ["sums", "bias"] if self._has_bias else ["sums"]
+        epilogue_inputs = ["sums", "bias"] if self._has_bias else ["sums"]
         return f"""func.func @product({arguments}) {{
           %c0 = arith.constant 0 : index
           %c1 = arith.constant 1 : index
@@ -97,7 +97,7 @@ class Gemm:
           %zero = arith.constant {self._zero} : {sums}
           linalg.fill ins(%zero : {sums}) outs(%sums : {self._type("sums")})
           {self._generic("mnk", ["a", "b"], "sums", self._multiply_add())}
-          {self._generic("mn", tail_inputs, "y", self._tail())}
+          {self._generic("mn", epilogue_inputs, "y", self._epilogue())}
           return
         }}"""
 
@@ -152,7 +152,7 @@ class Gemm:
             f"linalg.yield %total : {self._sums}",
         ]
 
-    def _tail(self) -> list[str]:
+    def _epilogue(self) -> list[str]:
         kind, maximum = ("f", "maximumf") if self._is_float else ("i", "maxsi")
         value, lines = "%sums_x", []
         if self.bias_and_relu:

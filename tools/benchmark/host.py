@@ -40,9 +40,9 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 class _Usage(NamedTuple):
     seconds: float
-    """Of a command and all its children."""
+    """This counts a command and all its children."""
     peak_memory: float
-    """Of the largest of them."""
+    """This counts the largest of them."""
 
 
 def of_compiling() -> None:

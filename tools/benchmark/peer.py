@@ -15,13 +15,13 @@ from amdaie_passes.dialects.aie import DeviceOp
 from amdaie_passes.editing import ops_in
 from amdaie_passes.target import target_named
 from amdaie_passes.text import parse
-from tests.codegen.products import Product
+from tests.codegen.matmuls import Matmul
 from tools.benchmark.gemm import Gemm
 from tools.benchmark.running import Run, machine_timing
 
 _DECLARATION = re.compile(r"func.func private @(\w+)\((.*)\) attributes .*")
 _BLOCKS = {("npu2", "bf16"): (4, 8, 8)}
-"""Where AMD's kernel multiplies other blocks than ours."""
+"""AMD's kernel multiplies other blocks than ours in these cases."""
 
 
 def design_in(folder: Path, gemm: Gemm, target: str) -> Path:
@@ -65,7 +65,7 @@ def _define(gemm: Gemm, target: str, declaration: re.Match[str]) -> str:
         f" strides: {[b * c * d, c * d, d, 1]} : {flat} to {blocks}"
         for x, (a, b, c, d), flat, blocks in zip("abc", shapes, types, blocked, strict=True)
     )
-    kernel = Product(target, gemm.element, (m, k, n), "row_major_blocks", gemm.result)
+    kernel = Matmul(target, gemm.element, (m, k, n), "row_major_blocks", gemm.result)
     return f"""{kernel.function(*blocked)}
         func.func private @{name}(%a: {types[0]}, %b: {types[1]}, %c: {types[2]}) {{
             {" ".join(casts)}

@@ -24,8 +24,8 @@ class Design:
     rate: float | None = None
     """The kernel's MACs per cycle. Where none is published, ours stands in."""
     double_c: bool = False
-    overlaps_passes: bool = True
-    """Whether the BDs of a wave are written while the one before it runs."""
+    overlaps_waves: bool = True
+    """The BDs of a wave are written while the one before it runs."""
     ablates: "Design | None" = None
     is_fitted: bool = False
 
@@ -125,7 +125,7 @@ MACHINES = (
             _NPU2_I16,
             _NPU2_I16.varied("small tile", 17.86, tile=(64, 216, 64), rate=419.8),
             _NPU2_I16.varied("double C", 26.1, tile=(112, 48, 96), double_c=True),
-            _NPU2_I16.varied("BDs not overlapped", 22.21, overlaps_passes=False),
+            _NPU2_I16.varied("BDs not overlapped", 22.21, overlaps_waves=False),
             # Published as "about 20% less".
             _NPU2_I16.varied(
                 "row-major B",

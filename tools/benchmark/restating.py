@@ -44,7 +44,7 @@ class Restated:
         one_wave = replace(self._gemm, m=rows, n=columns, dynamic="m")
         compiled = Compiled(one_wave.mlir(), self.target, **self._settings(f"k={plan.k}"))
         first = compiled.run(one_wave, timing, self.design.rate).cycles
-        if not self.design.overlaps_passes:
+        if not self.design.overlaps_waves:
             return self._tera_ops(first, timing)
         several = replace(one_wave, m=_SAMPLED_WAVES * rows)
         later = compiled.run(several, timing, self.design.rate).cycles - first
@@ -58,7 +58,7 @@ class Restated:
 
     @cached_property
     def _gemm(self) -> Gemm:
-        """Of whole tiles: an ablation's own shape is not published."""
+        """It has whole tiles, since an ablation's own shape is not published."""
         gemm, target = self.design.gemm, target_named(self.target)
         m, _, n = self.design.tile
         steps = {"m": m * target.core_rows, "k": self.design.k_run, "n": n * target.columns}

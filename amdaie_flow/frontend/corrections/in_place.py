@@ -81,7 +81,7 @@ def _updated_operands(op: ir.Operation) -> list[int]:
 
 
 def _shared_tensors(function: ir.Operation, ops: list[ir.Operation]) -> set[ir.Value]:
-    """Those that may lie in the same memory as one at a border."""
+    """Finds those that may lie in the same memory as one at a border."""
     groups_of: dict[ir.Value, list[list[ir.Value]]] = defaultdict(list)
     pending = list(filter(is_tensor, function.regions[0].blocks[0].arguments))
     for op in ops:

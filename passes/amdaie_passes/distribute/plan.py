@@ -97,8 +97,8 @@ def _with_shared_plans(search: Search[Any, Any], kernels: Sequence[Kernel]) -> I
         yield from _with_shared_plans(search, kernels[len(kernels) // 2 :])
         return
     for kernel in kernels if len(kernels) > 1 else ():
-        bar = search.cost(kernel, shared) - _round_trip_cycles(search)
-        if own := search.cheapest([kernel], below=bar):
+        bound = search.cost(kernel, shared) - _round_trip_cycles(search)
+        if own := search.cheapest([kernel], below=bound):
             yield Group(search, [kernel], own)
             yield from _with_shared_plans(search, [each for each in kernels if each is not kernel])
             return

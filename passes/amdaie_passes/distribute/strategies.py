@@ -35,10 +35,10 @@ def cheaper_strategy(
     if asked_strategy(kernel.function) or not kernel.has_extra_inputs:
         return None
     cost, choice = search.cost(kernel, plan), None
-    bar = cost - price - _MARGIN * (cost + search.timing.launch_cycles)
+    bound = cost - price - _MARGIN * (cost + search.timing.launch_cycles)
     for strategy in (ReuseStrategy.PACKET, ReuseStrategy.REPROGRAM):
         is_safe = strategy is ReuseStrategy.PACKET or kernel.target.reprograms_memory_tiles
         other = replace(search, strategy=strategy)
-        if is_safe and not kernel.obstacle(strategy) and (found := other.cheapest([kernel], bar)):
-            choice, bar = (other, found), other.cost(kernel, found)
+        if is_safe and not kernel.obstacle(strategy) and (found := other.cheapest([kernel], bound)):
+            choice, bound = (other, found), other.cost(kernel, found)
     return choice

@@ -83,9 +83,9 @@ class Stream:
     """The shape of a part, which is row-major as in the host's memory."""
     split: tuple[str, ...]
     per_wave: PerPlan = 1
-    """How many objects pass through the memory tiles in one wave."""
+    """This many objects pass through the memory tiles in one wave."""
     depth: PerPlan = 2
-    """How many objects the memory tiles hold."""
+    """The memory tiles hold this many objects."""
     repeat_count: PerPlan = 1
     """The memory tiles send all their objects this many times, before they take new ones."""
     separate: str | None = None

@@ -72,7 +72,7 @@ class Library:
 
 
 class MicroKernel(NamedTuple):
-    """How a matmul's operands lie and are read. The pairs are for the left and the right one."""
+    """A matmul's operands lie and are read like this. Each pair has the left one first."""
 
     mac: MacShape
     k_contiguous: tuple[bool, bool]

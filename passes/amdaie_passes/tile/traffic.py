@@ -28,7 +28,7 @@ _CUT_PENALTY = 4
 
 
 class Traffic(NamedTuple):
-    """What one operand moves in one wave."""
+    """One operand moves this in one wave."""
 
     channels: PerPlan
     channel_bytes: PerPlan

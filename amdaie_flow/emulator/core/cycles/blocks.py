@@ -162,7 +162,7 @@ class _Model:
         return [branch, test, *([step] if users <= {test, step, counter} else [])]
 
     def _step_of(self, value: Operand, block: list[Instruction]) -> Instruction | None:
-        """What moves `value` by a constant in each trip, if anything does."""
+        """Finds what moves `value` by a constant in each trip, if anything does."""
         for step in block:
             if step.opcode not in ("add", "sub", "getelementptr"):
                 continue

@@ -32,7 +32,7 @@ def is_vector(type_: str) -> bool:
 
 
 def wanted_file(use: Use) -> File | None:
-    """None where either will do."""
+    """It is None where either will do."""
     if row := INTRINSICS.get(use.user.detail):
         return _file_of(row.operands[use.position])
     if use.user.opcode in ("store", "call", "ret"):
@@ -69,7 +69,7 @@ class Dataflow:
         return found
 
     def file_of(self, instruction: Instruction) -> File:
-        """Where a vector result lives."""
+        """Tells where a vector result lives."""
         if row := INTRINSICS.get(instruction.detail):
             return _file_of(row.results[0])
         if instruction.opcode == "phi":

@@ -13,7 +13,7 @@ _PORTS = (
 
 
 def length(ops: Sequence[Op], spills: Counter[Slot]) -> int:
-    """From the first issue to the last result.
+    """Counts the cycles from the first issue to the last result.
 
     A slot cannot start before the inputs of some op of its own are there, and after its last
     issue the results that depend on that op are still to come.
@@ -36,7 +36,7 @@ def length(ops: Sequence[Op], spills: Counter[Slot]) -> int:
 
 
 def interval(ops: Sequence[Op], spills: Counter[Slot], carried: Mapping[Op, Sequence[Op]]) -> int:
-    """Between the trips of a pipelined loop: the busiest slot, or the longest recurrence."""
+    """A pipelined loop's interval is its busiest slot, or its longest recurrence."""
     issues = _issues(ops, spills)
     cycles = max(1, *(_busy(issues, port, width) for port, width in _PORTS))
     for start, lasts in carried.items():
@@ -50,7 +50,7 @@ def interval(ops: Sequence[Op], spills: Counter[Slot], carried: Mapping[Op, Sequ
 
 
 def _starts(ops: Iterable[Op], earliest: Mapping[Op, int]) -> dict[Op, int]:
-    """Of the ops in `earliest` and all that depend on them."""
+    """Gives the start of each op in `earliest`, and of all that depend on them."""
     starts = dict(earliest)
     for op in ops:
         for source in filter(starts.__contains__, op.inputs):

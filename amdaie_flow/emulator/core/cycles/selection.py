@@ -18,7 +18,7 @@ _MOVES_PER_LANE = 2
 
 
 def result_bits(instruction: Instruction) -> int:
-    """In vector or accumulator registers."""
+    """Counts the result's bits in vector or accumulator registers."""
     operands, type_ = instruction.operands, instruction.type
     if instruction.opcode == "shufflevector":
         type_ = f"<{type_of(operands[2].type).lanes} x {type_of(operands[0].type).element}>"
@@ -142,7 +142,7 @@ class Selector:
 
 
 def _is_one_move(shuffle: Instruction) -> bool:
-    """For each 512 bits: a blend, a broadcast of a small group, or a copy of whole registers."""
+    """A blend, a small group's broadcast and a copy of registers take one move for 512 bits."""
     source = type_of(shuffle.operands[0].type)
     mask = shuffle_mask(shuffle.operands[2])
     if all(lane is None or lane % source.lanes == place for place, lane in enumerate(mask)):

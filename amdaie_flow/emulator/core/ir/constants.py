@@ -13,7 +13,7 @@ _MOST = 16
 def possible_values(
     function: Function, operand: Operand, visiting: frozenset[Operand] = frozenset()
 ) -> frozenset[int] | None:
-    """Of an i32. None unless they are few, and follow from constants and flags alone."""
+    """Gives an i32's values if they are few, and follow from constants and flags alone."""
     values: set[int] = set()
     for each in _alternatives(function, operand):
         source = function.definitions.get(each.value)
@@ -36,7 +36,7 @@ def possible_values(
 
 
 def _alternatives(function: Function, operand: Operand) -> Iterator[Operand]:
-    """What phis and selects choose `operand` from."""
+    """Yields what phis and selects choose `operand` from."""
     pending, seen = [operand], set()
     while pending:
         if (each := pending.pop()) in seen:

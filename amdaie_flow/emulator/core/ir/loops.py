@@ -31,7 +31,7 @@ def find_loops(function: Function) -> list[Loop]:
 
 
 def trip_promises(function: Function, loops: list[Loop]) -> dict[Loop, tuple[int, ...]]:
-    """Of the loops whose trips are well defined: no other has the same header or latch."""
+    """A loop's trips are well defined only if no other has the same header or latch."""
     headers, latches = Counter(loop.header for loop in loops), Counter(loop.latch for loop in loops)
     return {
         loop: trips

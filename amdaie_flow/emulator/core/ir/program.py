@@ -26,7 +26,7 @@ class Instruction:
     opcode: str
     operands: tuple[Operand, ...] = ()
     type: str = ""
-    """What a call, cast or phi gives, a load or store moves, or an alloca or GEP counts in."""
+    """A call, cast or phi gives this, a load or store moves it, an alloca or GEP counts in it."""
     detail: str = ""
     """A callee, a predicate, or the index of a member."""
     labels: tuple[str, ...] = ()
@@ -102,7 +102,7 @@ class Variable(NamedTuple):
     """A global that the program itself defines."""
 
     initializer: str
-    """With its type."""
+    """The text includes its type."""
     size: int
     alignment: int
 

@@ -92,7 +92,7 @@ def _definition(text: str) -> Definition:
 
 
 def read_function(text: str) -> Function:
-    """From the text of a `Definition`."""
+    """Reads the text of a `Definition`."""
     text = re.sub(rf"^({_NAME}):", r"%\1:", text, flags=re.MULTILINE)
     text = re.sub(r'%"([^"]*)"', lambda name: "%quoted." + name[1].encode().hex(), text)
     text = re.sub(r"\n {4}(?=i)", ", ", text.replace("\n  ]", ""))  # A switch on one line.
@@ -185,7 +185,7 @@ def _operand(text: str) -> Operand:
 
 
 def _split(text: str) -> list[str]:
-    """At the commas outside brackets."""
+    """Splits at the commas outside brackets."""
     parts, depth, start = [], 0, 0
     for mark in re.finditer(r"<[^<>]*>|[][(){}<>,]", text):
         if mark[0] == "," and depth == 0:

@@ -42,7 +42,7 @@ def size_of(text: str) -> int:
 
 
 def bits_of(text: str) -> int:
-    """Of a value in registers, which may be a struct."""
+    """Counts the bits of a value in registers, which may be a struct."""
     return sum(type_of(member).bits for member in text.strip("{ }").split(", "))
 
 

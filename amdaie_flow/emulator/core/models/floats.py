@@ -31,7 +31,7 @@ def to_bf16(value: Lanes) -> Lanes:
 
 
 def total(terms: Sequence[Term]) -> Lanes:
-    """Their sum in each lane. A denormal result becomes zero."""
+    """Sums the terms in each lane. A denormal result becomes zero."""
     hardware = terms[0][0].body.hardware_floats
     bits = (_aligned_sum(terms) if hardware else ieee_sum(terms)).view("i32")
     return (bits & EXPONENT).eq(0).choose(bits & SIGN, bits).view("float")

@@ -155,7 +155,7 @@ class Lanes:
         return [self.take(range(start, start + size)) for start in range(0, len(self), size)]
 
     def choose(self, if_set: Lanes, if_clear: Lanes | float) -> Lanes:
-        """By this i1 value."""
+        """This i1 value is the condition."""
         return self.body.emit(if_set.type, f"select {self}, {if_set}, {if_set.like(if_clear)}")
 
     def apply(self, intrinsic: str, *others: Lanes | float) -> Lanes:

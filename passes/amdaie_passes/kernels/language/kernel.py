@@ -128,7 +128,7 @@ class TileKernel(Kernel):
         return share_buffers(self.steps)
 
     def needs_zeros(self, transfer: Load | Store, axis: tl.Axis) -> bool:
-        padded = self._lowering.products.zero_padded
+        padded = self._lowering.matmuls.zero_padded
         return isinstance(transfer, Load) and (transfer.target, axis) in padded
 
     @cached_property

@@ -1,6 +1,6 @@
 """Lowers a `tl.kernel` to steps. Elementwise ops stay terms until something needs their tile.
 
-So `tl.sum(tl.exp(s - peak), 1)` is one loop on a core, and `acc += a @ b` is one call of the
+So `tl.sum(tl.exp(s - row_max), 1)` is one loop on a core, and `acc += a @ b` is one call of the
 microkernel, in place.
 """
 
@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from amdaie_passes.dialects import tl
 from amdaie_passes.kernels.language import terms
 from amdaie_passes.kernels.language.axes import Axes
-from amdaie_passes.kernels.language.products import Product, Products
+from amdaie_passes.kernels.language.matmuls import MatmulWriter, PreparedMatmul
 from amdaie_passes.kernels.language.steps import Fill, Frame, Store
 from amdaie_passes.kernels.language.terms import Constant, Read, Slot, Term
 from amdaie_passes.kernels.language.writing import StepWriter, oriented
@@ -24,7 +24,7 @@ _COSTLY = (*terms.APPROXIMATE, "divide")
 class Lowering:
     def __init__(self, op: tl.KernelOp, axes: Axes, target: Target, is_fast: bool) -> None:
         self.writer = StepWriter(axes, op)
-        self.products = Products(self.writer, target, is_fast)
+        self.matmuls = MatmulWriter(self.writer, target, is_fast)
         self._order = {each: number for number, each in enumerate(op.walk())}
         self._assigned = {each.target for each in op.walk() if isinstance(each, tl.AssignOp)}
         self._terms: dict[SSAValue, Term] = {}
@@ -76,7 +76,7 @@ class Lowering:
 
     def _is_own_slot(self, value: SSAValue, term: Term) -> bool:
         op = value.owner
-        is_computed = isinstance(op, tl.MatmulOp) and not self.products.is_thin(op)
+        is_computed = isinstance(op, tl.MatmulOp) and not self.matmuls.is_thin(op)
         return is_computed and isinstance(term, Read)
 
     def _before_changing(self, variable: SSAValue, at: Operation) -> None:
@@ -110,14 +110,14 @@ class Lowering:
             case tl.ReduceOp():
                 place, source = op.axis - len(tl.shape_of(result)), self._terms[op.source]
                 return writer.reduce(op.combiner.data, source, self._frame(op.source), place)
-            case tl.MatmulOp() if self.products.is_thin(op):
-                return self.products.as_reduction(op, self._terms[op.lhs], self._terms[op.rhs])
+            case tl.MatmulOp() if self.matmuls.is_thin(op):
+                return self.matmuls.as_reduction(op, self._terms[op.lhs], self._terms[op.rhs])
             case tl.MatmulOp():
-                return self._sum_of_products(op, [op], None)
+                return self._sum_of_matmuls(op, [op], None)
         assert isinstance(op, tl.MapOp)
         if matmuls := [x.owner for x in op.arguments if x not in self._terms]:
             addend = next((self._terms[x] for x in op.arguments if x in self._terms), None)
-            return self._sum_of_products(
+            return self._sum_of_matmuls(
                 op, [x for x in matmuls if isinstance(x, tl.MatmulOp)], addend
             )
         operands = [
@@ -128,7 +128,7 @@ class Lowering:
             return terms.converted(operands[0], element)
         return terms.apply(op.function.data, element, *operands)
 
-    # A product that is added to something accumulates onto it.
+    # A matmul that is added to something accumulates onto it.
 
     def _is_added_later(self, op: tl.MatmulOp) -> bool:
         user = op.result.get_user_of_unique_use()
@@ -138,26 +138,26 @@ class Lowering:
         return (
             user.result.type == op.result.type
             and user.parent is op.parent
-            and not self.products.is_thin(op)
+            and not self.matmuls.is_thin(op)
             and not any(isinstance(each, tl.AssignOp | tl.TilesOp) for each in between)
         )
 
-    def _sum_of_products(
+    def _sum_of_matmuls(
         self, op: Operation, matmuls: list[tl.MatmulOp], addend: Term | None
     ) -> Term:
         (result,), frame = op.results, self._frame(op.results[0])
-        products = [
-            self.products.prepare(x, self._terms[x.lhs], self._terms[x.rhs]) for x in matmuls
+        prepared = [
+            self.matmuls.prepare(x, self._terms[x.lhs], self._terms[x.rhs]) for x in matmuls
         ]
-        total = self._in_place(op, products) or self.writer.new(tl.element_of(result), frame)
-        for product in products:
+        total = self._in_place(op, prepared) or self.writer.new(tl.element_of(result), frame)
+        for matmul in prepared:
             if addend is not None:
                 self.writer.write(addend, total.slot, frame)
-            self.products.add(product, total.slot, from_zero=addend is None)
+            self.matmuls.add(matmul, total.slot, from_zero=addend is None)
             addend = total
         return total
 
-    def _in_place(self, op: Operation, products: list[Product]) -> Read | None:
+    def _in_place(self, op: Operation, prepared: list[PreparedMatmul]) -> Read | None:
         """Give the variable that the result is assigned to next, if the MACs can write it."""
         result: SSAValue = op.results[0]
         while isinstance(copy := result.get_user_of_unique_use(), tl.MapOp) and copy is op.next_op:
@@ -173,7 +173,7 @@ class Lowering:
             return None
         variable = self._terms[assign.target]
         if not isinstance(variable, Read) or not all(
-            self.products.can_add(x, variable.slot) for x in products
+            self.matmuls.can_add(x, variable.slot) for x in prepared
         ):
             return None
         self._before_changing(assign.target, assign)

@@ -30,7 +30,7 @@ _NO_COST = WeightCost(0, 0, 0)
 
 
 class Need(Enum):
-    """How much of an epilogue's operand one tile of the result needs."""
+    """One tile of the result needs this much of an epilogue's operand."""
 
     TILE = "tile"
     ROW = "row"

@@ -20,14 +20,14 @@ _BF16_PARTS = 3
 """This many bf16 add up to any f32."""
 
 
-class Product(NamedTuple):
+class PreparedMatmul(NamedTuple):
     """It is the sum of the products of these pairs, which lie in the core's memory."""
 
     pairs: Sequence[tuple[Read, Read]]
     kind: str
 
 
-class Products:
+class MatmulWriter:
     def __init__(self, writer: StepWriter, target: Target, is_fast: bool) -> None:
         self._writer, self._target, self._is_fast = writer, target, is_fast
         self.zero_padded: set[tuple[Slot, tl.Axis]] = set()
@@ -48,7 +48,7 @@ class Products:
         product = terms.apply("multiply", wide, *(terms.converted(x, wide) for x in (lhs, rhs)))
         return writer.reduce("add", product, writer.axes.frame(shape), along)
 
-    def prepare(self, op: tl.MatmulOp, lhs: Term, rhs: Term) -> Product:
+    def prepare(self, op: tl.MatmulOp, lhs: Term, rhs: Term) -> PreparedMatmul:
         lhs, rhs = _narrowest(lhs), _narrowest(rhs)
         elements = {lhs.element, rhs.element}
         element = i8 if elements == {i8} else i32 if i32 in elements else bf16
@@ -64,23 +64,23 @@ class Products:
         )
         # The product of two small parts would be lost in the sum anyway.
         pairs = [(a, b) for n, a in enumerate(left) for b in right[: _BF16_PARTS - n]]
-        return Product(pairs[::-1], kind)
+        return PreparedMatmul(pairs[::-1], kind)
 
-    def add(self, product: Product, target: Slot, *, from_zero: bool) -> None:
+    def add(self, matmul: PreparedMatmul, target: Slot, *, from_zero: bool) -> None:
         mac, cycles = (
-            self._target.mac_shapes[product.kind],
-            kernel_cycles(self._target, product.kind),
+            self._target.mac_shapes[matmul.kind],
+            kernel_cycles(self._target, matmul.kind),
         )
         target.width = mac.n
-        for number, (lhs, rhs) in enumerate(product.pairs):
+        for number, (lhs, rhs) in enumerate(matmul.pairs):
             k_contiguous = lhs.places[1] == _COLUMNS, rhs.places[1] == _ROWS
-            form = MicroKernel(mac, k_contiguous, uses_block_float=product.kind == "bfp16")
+            form = MicroKernel(mac, k_contiguous, uses_block_float=matmul.kind == "bfp16")
             is_first = from_zero and number == 0
             self._writer.add(Matmul(target, lhs.slot, rhs.slot, form, cycles, is_first))
 
-    def can_add(self, product: Product, target: Slot) -> bool:
-        is_operand = any(target is each.slot for pair in product.pairs for each in pair)
-        return not is_operand and target.takes_width(self._target.mac_shapes[product.kind].n)
+    def can_add(self, matmul: PreparedMatmul, target: Slot) -> bool:
+        is_operand = any(target is each.slot for pair in matmul.pairs for each in pair)
+        return not is_operand and target.takes_width(self._target.mac_shapes[matmul.kind].n)
 
     def _parts(
         self, term: Term, frame: Frame, depth: Span, element: Attribute, widths: tuple[int, int]
