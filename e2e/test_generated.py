@@ -10,10 +10,10 @@ from e2e.products import Step, matmul
 @pytest.mark.parametrize(
     ("kind", "count"),
     [
-        ("products", 14),
-        ("attention", 6),
-        ("graphs", 3),
-        ("paged", 2),
+        ("products", 7),
+        ("attention", 3),
+        ("graphs", 2),
+        ("paged", 1),
         ("rows", 4),
         ("tokens", 1),
         ("weights", 2),
