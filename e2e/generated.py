@@ -265,11 +265,11 @@ def _products(draw, spec, element):
         types, functions = _any_of("f32", "bf16"), _any_of("relu", "tanh", "erf", "silu")
     extents = st.one_of(st.just(out), st.just(out[-1:]), _subsets(out).flatmap(_orders))
     extra = st.builds(Step, _any_of("add", "add", "scale"), extents, types)
-    tail = [draw(extra) for _ in range(draw(_any_of(1, 0, 0, 1, 2, 3, 4, 5)))]
+    epilogue = [draw(extra) for _ in range(draw(_any_of(1, 0, 0, 1, 2, 3, 4, 5)))]
     if draw(st.booleans()):
-        tail.insert(draw(st.integers(0, len(tail))), Step(draw(functions)))
+        epilogue.insert(draw(st.integers(0, len(epilogue))), Step(draw(functions)))
     dynamic = draw(_seldom(_subsets(indices), ""))
-    product = Product(spec, sizes, element, tuple(tail), draw(types), dynamic)
+    product = Product(spec, sizes, element, tuple(epilogue), draw(types), dynamic)
     sliceable = _any_of(*(i for i, (axes, _) in enumerate(product.operands) if axes))
     margins = st.tuples(_any_of(1, 0, 2, 3, 4, 16), _any_of(0, 1, 2, 3, 16))
     return replace(product, margins=draw(_seldom(st.dictionaries(sliceable, margins), {})))

@@ -7,7 +7,7 @@ import numpy as np
 
 from e2e.harness import DTYPES, relative_error
 
-# Each step of a tail takes the value so far as %x, and an extra operand, if it has one, as %e.
+# Each step of an epilogue takes the value so far as %x, and an extra operand, if it has one, as %e.
 _FLOAT_STEPS = {
     "add": ("%y = arith.addf %x, %e : f32", np.add),
     "scale": ("%y = arith.mulf %x, %e : f32", np.multiply),
@@ -46,12 +46,12 @@ class Step:
 
 @dataclass(frozen=True)
 class Product:
-    """`tail(einsum(spec, a, b))`."""
+    """`epilogue(einsum(spec, a, b))`."""
 
     spec: str
     sizes: dict[str, int]
     element: str = "bf16"
-    tail: tuple[Step, ...] = ()
+    epilogue: tuple[Step, ...] = ()
     result: str | None = None
     dynamic: str = ""
     """The indices whose sizes are known only at run time."""
@@ -67,7 +67,9 @@ class Product:
     def operands(self):
         """The indices and the element type of each argument."""
         a, b = self.spec.partition("->")[0].split(",")
-        extras = [(s.indices, s.element or self.sums) for s in self.tail if s.indices is not None]
+        extras = [
+            (s.indices, s.element or self.sums) for s in self.epilogue if s.indices is not None
+        ]
         return [(a, self.element), (b, self.element), *extras]
 
     @property
@@ -107,7 +109,7 @@ class Product:
         ]
         lines.append(self._generic("%sums", loops, [*factors[:2], ("%start", out, sums)], body))
         operands = [("%sums", out, sums), *factors[2:], ("%empty", out, result)]
-        lines.append(self._generic("%result", out, operands, self._tail_body(result)))
+        lines.append(self._generic("%result", out, operands, self._epilogue_body(result)))
         return "\n".join([*lines, f"return %result : {self._type(out, result)}", "}\n"])
 
     def inputs(self, seed=0, **sizes):
@@ -132,7 +134,7 @@ class Product:
         wide = np.float64 if self.sums == "f32" else np.int32
         a, b, *extras = (self._slice(*each).astype(wide) for each in enumerate(inputs))
         value = np.einsum(self.spec, a, b, optimize=wide is np.float64)
-        for step in self.tail:
+        for step in self.epilogue:
             operands = [] if step.indices is None else [self._spread(extras.pop(0), step.indices)]
             value = self._steps[step.name][1](value, *operands)
         return value if wide is np.float64 else value.astype(DTYPES[self.result or self.sums])
@@ -192,9 +194,9 @@ class Product:
         names = ("trunci", "extsi") if target.startswith("i") else ("truncf", "extf")
         return f"{name} = arith.{names[widens]} {value} : {source} to {target}"
 
-    def _tail_body(self, result):
+    def _epilogue_body(self, result):
         lines, value, extra = [], "%v0", 0
-        for number, step in enumerate(self.tail):
+        for number, step in enumerate(self.epilogue):
             text = self._steps[step.name][0].replace("%", f"%s{number}")
             if step.indices is not None:
                 extra += 1
@@ -224,5 +226,5 @@ class Product:
         )
 
 
-def matmul(m, k, n, element="bf16", *tail, spec="mk,kn->mn", **settings):
-    return Product(spec, {"m": m, "k": k, "n": n}, element, tail, **settings)
+def matmul(m, k, n, element="bf16", *epilogue, spec="mk,kn->mn", **settings):
+    return Product(spec, {"m": m, "k": k, "n": n}, element, epilogue, **settings)

@@ -34,8 +34,8 @@ def test_full_addend_needs_no_staging(bench):
 @pytest.mark.sampled
 @pytest.mark.parametrize("array", ["1x1", "3x2", "2x3"])
 def test_four_extra_operands_on_any_array(bench, array):
-    tail = [Step("add", "n", "i32"), Step("scale", "m", "i8"), Step("add", "mn", "i16")]
-    product = matmul(96, 40, 160, "i8", *tail, Step("scale", "", "i32"), Step("relu"))
+    epilogue = [Step("add", "n", "i32"), Step("scale", "m", "i8"), Step("add", "mn", "i16")]
+    product = matmul(96, 40, 160, "i8", *epilogue, Step("scale", "", "i32"), Step("relu"))
     assert run(bench, product, array=array, connections="combine")["connections"] == "combine"
 
 
@@ -99,8 +99,8 @@ def test_one_long_row_gives_each_shim_stream_a_core(bench):
 @pytest.mark.sampled
 @pytest.mark.parametrize("spec", ["bmk,bnk->bmn", "bkm,bkn->bmn"])
 def test_columns_that_split_k_add_up_their_sums(bench, target, spec):
-    tail = (Step("add", "n"), Step("add", "mn", "i16"))
-    product = Product(spec, {"b": 2, "m": 20, "k": 1000, "n": 40}, "i8", tail)
+    epilogue = (Step("add", "n"), Step("add", "mn", "i16"))
+    product = Product(spec, {"b": 2, "m": 20, "k": 1000, "n": 40}, "i8", epilogue)
     row = run(bench, product, target, array="1x3", plan="columns_along=2 columns=3")
     assert bench.counted(row, "cores") == 3
 
@@ -126,7 +126,7 @@ def test_empty_tensors(bench, shape):
     product.check(inputs, bench.run(bench.compile(product.mlir()), inputs, seeds=[]).outputs)
 
 
-def test_products_of_one_type_share_a_configuration_whatever_their_tails(bench):
+def test_products_of_one_type_share_a_configuration_whatever_their_epilogues(bench):
     products = [
         matmul(
             64, 96, 128, "bf16", Step("add", "n", "bf16"), Step("relu"), result="bf16", name="f"

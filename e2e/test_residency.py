@@ -29,8 +29,8 @@ def test_the_resident_factor_comes_from_ddr_once(bench, side, lhs_reads, rhs_rea
 
 @pytest.mark.parametrize("side", [LHS, RHS])
 def test_batches_ragged_edges_and_extra_operands(bench, side):
-    tail = (Step("add", "n"), Step("scale", "bm"), Step("add", "bmn"))
-    product = Product("bmk,bnk->bmn", {"b": 2, "m": 70, "k": 90, "n": 50}, "i8", tail)
+    epilogue = (Step("add", "n"), Step("scale", "bm"), Step("add", "bmn"))
+    product = Product("bmk,bnk->bmn", {"b": 2, "m": 70, "k": 90, "n": 50}, "i8", epilogue)
     run(bench, product, array="2x2", plan=plan(side), connections="combine")
 
 

@@ -22,10 +22,12 @@ def assert_same_special_values(got, want, tolerance):
 
 @pytest.mark.sampled
 @pytest.mark.parametrize("plan", [None, "columns_along=2 columns=2"], ids=["whole K", "split K"])
-def test_products_and_tails_keep_nan_and_infinity_in_their_rows_and_columns(bench, target, plan):
-    tails = [(), (Step("add", "n"), Step("relu")), (Step("scale", "m"), Step("tanh"))]
-    tails += [(Step("silu"),)]
-    products = [matmul(13, 67, 19, "bf16", *each, name=f"f{i}") for i, each in enumerate(tails)]
+def test_products_and_epilogues_keep_nan_and_infinity_in_their_rows_and_columns(
+    bench, target, plan
+):
+    epilogues = [(), (Step("add", "n"), Step("relu")), (Step("scale", "m"), Step("tanh"))]
+    epilogues += [(Step("silu"),)]
+    products = [matmul(13, 67, 19, "bf16", *each, name=f"f{i}") for i, each in enumerate(epilogues)]
     program = bench.compile("".join(p.mlir() for p in products), target, array="1x2", plan=plan)
     for product in products:
         a, b, *extras = inputs = product.inputs()

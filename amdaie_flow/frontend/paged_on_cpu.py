@@ -44,7 +44,7 @@ class _Prefill:
         def score(product: ir.Value, _: ir.Value) -> ir.Value:
             unseen = nest.number(-math.inf)
             scaled = nest.apply("arith.mulf", product, scale)
-            return _select(self._sees(loop_index(0), loop_index(2)), scaled, unseen)
+            return building.select(self._sees(loop_index(0), loop_index(2)), scaled, unseen)
 
         queries = self._tensors["q"], (_QUERY, _HEAD, _WIDTH)
         keys = self._gathered("k", "codebook"), (_KEY, _HEAD, _WIDTH)
@@ -170,7 +170,3 @@ def _static(tensor: ir.Value, axis: int) -> int:
 
 def _arith(name: str, left: ir.Value, right: ir.Value) -> ir.Value:
     return building.make(f"arith.{name}", left.type, left, right)
-
-
-def _select(condition: ir.Value, chosen: ir.Value, other: ir.Value) -> ir.Value:
-    return building.make("arith.select", chosen.type, condition, chosen, other)

@@ -219,7 +219,7 @@ def _run_body(block, elements):
 
 
 def _run_matmul(kernel, arrays):
-    product, tail = (op for op in kernel.walk() if isinstance(op, linalg.ops.GenericOp))
+    product, epilogue = (op for op in kernel.walk() if isinstance(op, linalg.ops.GenericOp))
     casts = {op.operands[0]: op for op in product.body.block.ops if len(op.operands) == 1}
     wide = np.float64 if str(product.outputs[0].type.element_type) == "f32" else np.int64
     arguments = []
@@ -231,17 +231,19 @@ def _run_matmul(kernel, arrays):
     arrays[product.outputs[0]] = np.asarray(sums).astype(
         _dtype(product.outputs[0].type.element_type)
     )
-    _run_epilogue(tail, arrays)
+    _run_epilogue(epilogue, arrays)
 
 
-def _run_epilogue(tail, arrays):
+def _run_epilogue(epilogue, arrays):
     elements = []
-    for place, value in enumerate(tail.inputs):
-        loops = _loops(tail, place)
-        missing = tuple(loop for loop in range(len(tail.iterator_types)) if loop not in loops)
+    for place, value in enumerate(epilogue.inputs):
+        loops = _loops(epilogue, place)
+        missing = tuple(loop for loop in range(len(epilogue.iterator_types)) if loop not in loops)
         ordered = arrays[value].transpose(np.argsort(loops))
         elements.append(np.expand_dims(ordered, missing))
-    for output, value in zip(tail.outputs, _run_body(tail.body.block, elements), strict=True):
+    for output, value in zip(
+        epilogue.outputs, _run_body(epilogue.body.block, elements), strict=True
+    ):
         arrays[output][...] = value
 
 

@@ -37,6 +37,11 @@ def view_of(value: ir.Value) -> View:
     return Tracer(lambda _: False).trace(value).view or View.whole(value)
 
 
+def operand_view(op: Structured, operand: int) -> View:
+    """The view has a dimension for each of the op's loops."""
+    return view_of(op.operands[operand]).over_loops(op.loops_of_operand(operand), loop_sizes(op))
+
+
 def splat_value(value: ir.Value) -> float | None:
     """Gives the constant that every element is, if there is one."""
     step = Tracer(lambda _: False).trace(value).steps[-1]

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from amdaie_flow.binary.core_program import CoreProgram
 from amdaie_passes.control.verify.routes import Hop, trace
 from amdaie_passes.control.verify.survey import Survey
-from amdaie_passes.target import Direction, Target, Tile, registers, switch
+from amdaie_passes.target import Direction, Target, Tile, registers
 from amdaie_passes.target.channel import Channel
-from amdaie_passes.target.switch import Terminal
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,11 @@ class Stream:
 
 
 def streams_of(target: Target, state: Survey) -> Iterator[Stream]:
-    inputs = {_terminal(channel): channel for channel in _channels(target, Direction.S2MM)}
+    inputs = {channel.terminal: channel for channel in _channels(target, Direction.S2MM)}
     for source in _channels(target, Direction.MM2S):
         ids = {bd.packet.id for bd in state.descriptors.get(source, ()) if bd.packet}
         for packet_id in sorted(ids) if ids else (None,):
-            route = trace(target, state.words, _terminal(source), packet_id)
+            route = trace(target, state.words, source.terminal, packet_id)
             if sinks := sorted(inputs[end] for end in route.ends if end in inputs):
                 yield Stream(source, tuple(sinks), packet_id, route.hops)
 
@@ -39,11 +38,6 @@ def streams_of(target: Target, state: Survey) -> Iterator[Stream]:
 def _channels(target: Target, direction: Direction) -> Iterator[Channel]:
     for tile in target.all_tiles():
         yield from (Channel(tile, direction, n) for n in range(target.spec(tile).dma.channels))
-
-
-def _terminal(channel: Channel) -> Terminal:
-    tile, direction, number = channel
-    return Terminal(tile, switch.dma_port(tile.kind, direction, number))
 
 
 def cascades_of(

@@ -1,13 +1,13 @@
 """Find the hardware that an op stands for: its address, its id or its channel."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
+from amdaie_passes import diagnostics
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.aie import (
     BufferOp,
@@ -27,22 +27,15 @@ from amdaie_passes.dialects.aiex import (
     DmaTaskBase,
     DmaWaitOp,
 )
-from amdaie_passes.errors import Error
 from amdaie_passes.target import Tile, registers
 from amdaie_passes.target.channel import Channel
 
 _Op = TypeVar("_Op", bound=Operation)
 
 
-@contextmanager
-def blaming(op: Operation, tile: Tile) -> Iterator[None]:
+def blaming(op: Operation, tile: Tile) -> AbstractContextManager[None]:
     """Give the register encoders' errors a place in the source and on the array."""
-    try:
-        yield
-    except OpError:
-        raise
-    except Error as error:
-        raise OpError(op, f"tile {tile}: {error}") from None
+    return diagnostics.blaming(op, f"tile {tile}")
 
 
 def named(user: Operation, symbol: SymbolRefAttr, kind: type[_Op]) -> _Op:

@@ -18,7 +18,7 @@ from amdaie_flow.frontend.reading.formula import Apply, Computed, Constant, Form
 from amdaie_flow.frontend.reading.nest import moves_along
 from amdaie_flow.frontend.reading.ranges import TINY_FLOATS
 from amdaie_flow.frontend.reading.structured import Structured, element_type, producer
-from amdaie_flow.frontend.reading.trace import Tracer, view_of
+from amdaie_flow.frontend.reading.trace import Tracer, operand_view
 from amdaie_flow.frontend.reading.view import View
 from amdaie_flow.frontend.recognize.attention import softmax
 from amdaie_flow.frontend.recognize.attention.destination import Destination
@@ -111,7 +111,7 @@ def _with_product(
         second,
         query,
         key,
-        value if factor == 1 else _operand_view(second.op, values),
+        value if factor == 1 else operand_view(second.op, values),
         (left.select(summed), right.select(summed)),
         scale,
         scores,
@@ -147,13 +147,9 @@ def _product(first: Sum, factors: tuple[View, View]) -> Formula:
 def _unscaled(op: Structured, operand: int) -> tuple[View, float]:
     """Gives an operand before it was widened or scaled by positive constants, and the scale."""
     return _scaled_read(Tracer(_only_scales).operand(op, operand)) or (
-        _operand_view(op, operand),
+        operand_view(op, operand),
         1.0,
     )
-
-
-def _operand_view(op: Structured, operand: int) -> View:
-    return view_of(op.operands[operand]).over_loops(op.loops_of_operand(operand), loop_sizes(op))
 
 
 def _only_scales(op: Structured) -> bool:

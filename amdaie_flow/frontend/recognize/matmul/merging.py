@@ -39,7 +39,7 @@ from amdaie_flow.frontend.reading.structured import (
     ops_in,
     shape_of,
 )
-from amdaie_flow.frontend.reading.trace import Tracer, view_of
+from amdaie_flow.frontend.reading.trace import Tracer, operand_view
 from amdaie_flow.frontend.reading.view import Run, View
 from amdaie_flow.frontend.recognize.matmul.normal_form import ROUNDED, is_matmul, normalize
 from amdaie_flow.frontend.recognize.quantized.weights import Matrix, format_of
@@ -83,7 +83,7 @@ class _Projection:
         order = [loop for loop in op.loops_of_operand(-1) if loop is not None]
         if len(order) != op.op.result.type.rank:
             return None
-        rhs, summed = _operand_view(op, 1), op.reduction_loops
+        rhs, summed = operand_view(op, 1), op.reduction_loops
         rows = next((n for n, loop in enumerate(order) if moves_along(rhs, [loop])), len(order))
         if set(order[rows:]).intersection(op.loops_of_operand(0)) or rhs.offset:
             return None
@@ -105,7 +105,7 @@ class _Projection:
     def shared(self) -> Hashable:
         """Matmuls can merge if they agree in this."""
         op = self.op
-        rows = _operand_view(op, 0).select([*self.row_loops, *op.reduction_loops])
+        rows = operand_view(op, 0).select([*self.row_loops, *op.reduction_loops])
         body = tuple(each.name for each in ops_in(op.body)), ROUNDED in op.op.attributes
         strides = (self.terms, 1) if self.is_transposed else (1, self.columns)
         packing = format_of(Matrix(self.weights, (self.columns, self.terms), strides))
@@ -181,10 +181,6 @@ def _sharing_an_input(ops: Sequence[ir.Operation]) -> list[list[Sum]]:
 
 def _only_widens(op: Structured) -> bool:
     return all(each.name in ("arith.extf", "linalg.yield") for each in ops_in(op.body))
-
-
-def _operand_view(op: Structured, operand: int) -> View:
-    return view_of(op.operands[operand]).over_loops(op.loops_of_operand(operand), loop_sizes(op))
 
 
 def _least(stops: Sequence[_Stop]) -> _Stop:

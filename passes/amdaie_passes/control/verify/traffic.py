@@ -70,7 +70,7 @@ class Traffic:
                 locks = (_own_lock(sender.tile, lock) for lock in _acquired(ring))
                 if any(self._words.get(lock, 0) for lock in locks):
                     return False
-                feeder = self._sender_into(repeated_by(self._words, _terminal(receiver)))
+                feeder = self._sender_into(repeated_by(self._words, receiver.terminal))
                 return feeder is None or self._is_counted(feeder, (*seen, sender))
         return False
 
@@ -78,7 +78,7 @@ class Traffic:
         self, sender: Channel, seen: Sequence[Channel] = ()
     ) -> Iterator[tuple[Channel, Fraction]]:
         """Tells where its words come to rest, and how many. Without a route they stay."""
-        ends = trace(self._target, self._words, _terminal(sender), None).ends
+        ends = trace(self._target, self._words, sender.terminal, None).ends
         receivers = [each for end in ends if (each := self._channel_at(end, Direction.S2MM))]
         if not receivers or sender in seen:
             yield sender, Fraction(1)
@@ -111,16 +111,11 @@ class Traffic:
 
     def _channel_at(self, end: Terminal, direction: Direction) -> Channel | None:
         channels = _channels(self._target, end.tile, direction)
-        return next((channel for channel in channels if _terminal(channel) == end), None)
+        return next((channel for channel in channels if channel.terminal == end), None)
 
 
 def _channels(target: Target, tile: Tile, direction: Direction) -> list[Channel]:
     return [Channel(tile, direction, number) for number in range(target.spec(tile).dma.channels)]
-
-
-def _terminal(channel: Channel) -> Terminal:
-    tile, direction, number = channel
-    return Terminal(tile, switch.dma_port(tile.kind, direction, number))
 
 
 def _acquired(task: QueuedTask) -> list[int]:

@@ -33,19 +33,19 @@ def arrange(convolution: Convolution, plan: ConvolutionPlan) -> Arrangement:
     counts = range(1, max(widths, default=1) + 1)
     is_static = convolution.results[0].type.has_static_shape()
     every = product(counts if is_static else [1], counts, counts, _WAVE_TIMES)
-    ways = np.array([way for way in every if prod(way) in widths] or [(1, 1, 1, 1)])
+    choices = np.array([each for each in every if prod(each) in widths] or [(1, 1, 1, 1)])
     sizes = (
         max(1, convolution.size((BATCH,))),
         ceil_div(convolution.size((Y,)), plan.height),
         ceil_div(convolution.size((X,)), plan.width),
         ceil_div(convolution.size(convolution.output_channels), plan.wave_channels),
     )
-    # Each way gets a last axis.
+    # Each choice gets a last axis.
     spread: list[PerPlan] = [np.expand_dims(size, -1) for size in sizes]
-    waves: PerPlan = prod(map(ceil_div, spread, ways.T))
-    is_possible = ways.prod(axis=1) == np.expand_dims(plan.columns, -1)
-    is_possible &= (ways[:, -1] == 1) | np.expand_dims(plan.takes_turns == 1, -1)
-    times = [_WAVE_TIMES[splits] for splits in ways[:, -1]]
+    waves: PerPlan = prod(map(ceil_div, spread, choices.T))
+    is_possible = choices.prod(axis=1) == np.expand_dims(plan.columns, -1)
+    is_possible &= (choices[:, -1] == 1) | np.expand_dims(plan.takes_turns == 1, -1)
+    times = [_WAVE_TIMES[splits] for splits in choices[:, -1]]
     best = np.argmin(np.where(is_possible, waves * times, np.inf), axis=-1)
     fewest = np.take_along_axis(waves, np.expand_dims(best, -1), -1)[..., 0]
-    return Arrangement(convolution.size(convolution.groups) * fewest, *ways[best].T)
+    return Arrangement(convolution.size(convolution.groups) * fewest, *choices[best].T)

@@ -7,13 +7,11 @@ from math import prod
 
 import numpy as np
 
-from amdaie_passes.building import type_of
-from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.integers import ceil_div, round_up
 from amdaie_passes.kernels.language import steps
 from amdaie_passes.kernels.language.kernel import TileKernel
 from amdaie_passes.kernels.language.plan import KernelPlan, Tiles
-from amdaie_passes.kernels.language.steps import Load, Loop, Step, Store
+from amdaie_passes.kernels.language.steps import Load, Loop, Step, Store, item_bytes
 from amdaie_passes.kernels.language.wiring import array_axes, tiling, wiring
 from amdaie_passes.target.timing import Timing
 from amdaie_passes.tile import LANES, PerPlan, Search, Traffic, Transfers
@@ -79,7 +77,8 @@ class Estimate:
             pairs = zip(shape, tiling(self.tiles, transfer).multiples, strict=True)
             padded = prod(round_up(size, multiple) for size, multiple in pairs)
             seconds = (
-                timing.host_copy_seconds + padded * _bytes(transfer) / timing.host_bytes_per_second
+                timing.host_copy_seconds
+                + padded * item_bytes(transfer) / timing.host_bytes_per_second
             )
             cycles = cycles + (padded != prod(shape)) * seconds * timing.clock_hz
         return cycles
@@ -110,7 +109,7 @@ class Estimate:
                 return _LOCK_CYCLES
             case Store():
                 elements = tiles.result_rows * tiles.columns(step)
-                objects = tiles.columns(step) * _bytes(step) / tiles.object_bytes
+                objects = tiles.columns(step) * item_bytes(step) / tiles.object_bytes
                 computing = elements / LANES * costs[step.formula].cycles + objects * _CALL_CYCLES
                 leaving = (objects - 2) * tiles.result_rows * tiles.object_bytes
                 return np.maximum(computing, leaving / self.timing.stream_bytes_per_cycle)
@@ -153,14 +152,14 @@ class Estimate:
         size = (
             1 if axis is None else kernel.usual_sizes[kernel.op.dimensions[transfer.memory][axis]]
         )
-        return row_bytes * np.where(row_bytes >= size * _bytes(transfer), rows, 1)
+        return row_bytes * np.where(row_bytes >= size * item_bytes(transfer), rows, 1)
 
     @cached_property
     def _carriers(self) -> list[Traffic]:
         pairs = zip(self.tiles.kernel.carriers, self._transfers.wiring.carriers, strict=True)
         return [
             self._transfers.of(
-                stream, self._run_bytes(load, stream.part[0], stream.part[1] * _bytes(load))
+                stream, self._run_bytes(load, stream.part[0], stream.part[1] * item_bytes(load))
             )
             for load, stream in pairs
         ]
@@ -177,7 +176,9 @@ class Estimate:
         tiles, output, traffic = self.tiles, self._transfers.wiring.output, []
         for store in tiles.kernel.stores:
             one = self._transfers.of(output, self._run_bytes(store, *output.part))
-            parts = self._times(store) * tiles.columns(store) * _bytes(store) // tiles.part_bytes
+            parts = (
+                self._times(store) * tiles.columns(store) * item_bytes(store) // tiles.part_bytes
+            )
             traffic.append(one._replace(channel_bytes=one.channel_bytes * parts))
         return traffic
 
@@ -197,7 +198,3 @@ class Estimate:
             tasks = transfers.wiring.waves * prod(map(tiles.blocks, loops[: len(loops) - folds]))
             cycles = cycles + transfers.firmware_cycles(each.channels, tasks)
         return cycles
-
-
-def _bytes(transfer: Load | Store) -> int:
-    return element_bytes(type_of(transfer.memory))

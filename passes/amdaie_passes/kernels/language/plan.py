@@ -8,13 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amdaie_passes.building import type_of
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects import tl
-from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.integers import ceil_div, round_up
 from amdaie_passes.kernels.language.kernel import TileKernel
-from amdaie_passes.kernels.language.steps import Load, Store
+from amdaie_passes.kernels.language.steps import Load, Store, item_bytes
 from amdaie_passes.kernels.language.terms import Slot
 from amdaie_passes.tile import LANES, Buffer, PerPlan, Plan
 
@@ -151,7 +149,7 @@ class Tiles:
         """Where a transfer has no axis for its columns, the host pads it to this many."""
         if (axis := transfer.frame[1].axis) is not None:
             return self.extent(axis)
-        return LANES if isinstance(transfer, Load) else self.part_bytes // _bytes(transfer)
+        return LANES if isinstance(transfer, Load) else self.part_bytes // item_bytes(transfer)
 
     # All results leave over one stream, whose parts and objects divide each one's tile.
 
@@ -167,7 +165,7 @@ class Tiles:
     def part_bytes(self) -> PerPlan:
         """A row of a part in a memory tile is this long."""
         stores = [each for each in self.kernel.stores if each.frame[1].axis is not None]
-        rows = [self.extent(each.frame[1].axis) * _bytes(each) for each in stores]
+        rows = [self.extent(each.frame[1].axis) * item_bytes(each) for each in stores]
         common = reduce(np.gcd, rows) if rows else self._least_bytes
         return common if np.ndim(common) else int(common)
 
@@ -179,7 +177,3 @@ class Tiles:
             is_good = (self.part_bytes % size == 0) & (self.result_rows * size <= _OBJECT_BYTES)
             best = best + (size - best) * is_good
         return best
-
-
-def _bytes(store: Store) -> int:
-    return element_bytes(type_of(store.memory))

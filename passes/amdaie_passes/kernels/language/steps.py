@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from xdsl.ir import Block, SSAValue
 
+from amdaie_passes.building import type_of
 from amdaie_passes.dialects import tl
+from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.kernels.language.terms import Slot
 from amdaie_passes.target.matmul_costs import KernelCycles
 from amdaie_passes.tile import MicroKernel
@@ -59,6 +61,10 @@ class Store:
     @property
     def frame(self) -> Frame:
         return self.formula.frame
+
+
+def item_bytes(transfer: Load | Store) -> int:
+    return element_bytes(type_of(transfer.memory))
 
 
 @dataclass(frozen=True, eq=False)
