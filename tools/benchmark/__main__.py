@@ -38,6 +38,8 @@ def _sections(amd: Path | None) -> dict[str, _Section]:
         "quantised-decode": partial(_with_torch, "models", "of_quantised_decode"),
         "prefill": partial(_with_torch, "models", "of_prefill"),
         "encoders": partial(_with_torch, "models", "of_encoders"),
+        "convolutions": partial(_with_torch, "convolutions", "against_matmul"),
+        "resnet": partial(_with_torch, "convolutions", "of_resnet"),
         "serving": partial(_with_torch, "serving", "report"),
         "running": host.of_running,
         "compiling": host.of_compiling,
