@@ -95,4 +95,4 @@ def test_a_kernel_with_no_plan_on_the_wiring_has_its_own_configuration():
 def test_kernels_share_only_while_their_code_fits_the_budget():
     text = MODULE.replace("ROWS", "8x32")
     assert configurations(text) == 1
-    assert configurations(text.replace("row_max}", "row_max, amdaie.program_bytes = 8000}")) == 2
+    assert configurations(text.replace("row_max}", "row_max, amdaie.program_bytes = 6000}")) == 2
