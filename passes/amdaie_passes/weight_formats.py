@@ -12,6 +12,8 @@ from typing import ClassVar
 SLAB_DEPTH, SLAB_COLUMNS = 32, 16
 SLAB_BYTES = SLAB_DEPTH * SLAB_COLUMNS // 2
 HEADER_BYTES = 2 * SLAB_COLUMNS
+PARTIAL_BYTES = 2 * 4 * SLAB_COLUMNS
+"""`amdaie.codes.dot` leaves two vectors of f32 for each slab."""
 
 
 class Offset(IntEnum):

@@ -7,7 +7,7 @@ from ml_dtypes import bfloat16
 from amdaie_flow.runtime.weight_packing import pack_block_floats
 from amdaie_passes.target import target_named
 from amdaie_passes.target.matmul_costs import kernel_cycles
-from amdaie_passes.target.weight_costs import gemv_cost, unpack_cost
+from amdaie_passes.target.weight_costs import DOT_BYTES, gemv_cost, unpack_cost
 from amdaie_passes.weight_formats import BlockFloatFormat
 from tests.codegen.matmuls import Matmul
 from tests.codegen.one_core import TARGETS
@@ -50,17 +50,27 @@ def test_a_piece_of_a_matrix_times_a_vector(target, scheme):
     sums = np.full((4, 16), np.nan, np.float32)
     sums[:2] = 100
     blocks = matrix.blocks[period + 1 :][:count].copy()
-    buffers = {"blocks": blocks, "x": x, "sums": sums[:3] if count < 3 * period else sums}
-    position = (period + 1, "index"), (period, "index")
-    run, program = run_op(
-        target, "codes.gemv", matrix.core_attributes, buffers, position, stack=6400
+    format, partials = matrix.format, np.zeros(5120, np.int8)
+    numbers = (
+        period + 1,
+        period,
+        count * format.slabs,
+        format.block_bytes,
+        format.slabs,
+        format.planes,
     )
+    scalars = [(number, "index") for number in numbers]
+    buffers = {"blocks": blocks.ravel(), "x": x, "partials": partials}
+    dot, dot_program = run_op(target, "codes.dot", "", buffers, scalars)
+    buffers = {"blocks": blocks, "partials": partials, "sums": sums[: 3 + (count >= 3 * period)]}
+    run, program = run_op(target, "codes.gemv", matrix.core_attributes, buffers, scalars[:2])
     terms = (matrix.weights * x.astype(float)).reshape(-1, 16, 256)
     want = [np.full(16, 100), 100 + terms[1, :, matrix.format.depth :].sum(1), terms[2].sum(1)]
     whole = len(buffers["sums"]) - 1
     np.testing.assert_allclose(sums[:whole], want[:whole], atol=5e-3)
     cost, weights = gemv_cost(matrix.format), count * 16 * matrix.format.depth
-    assert run.derated_cycles == pytest.approx(cost.on(weights), rel=0.2)
+    assert dot.derated_cycles + run.derated_cycles == pytest.approx(cost.on(weights), rel=0.2)
+    assert routine_bytes(target, dot_program) <= DOT_BYTES
     assert routine_bytes(target, program) <= cost.program_bytes
 
 

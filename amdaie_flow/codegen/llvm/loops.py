@@ -50,7 +50,7 @@ class Loop:
         self._walks.append((pointer, stride))
         return Address(pointer, math.gcd(start.alignment, stride))
 
-    def _close(self, hints: LoopHints) -> None:
+    def _close(self, trips: Value | int, hints: LoopHints) -> None:
         builder = self._builder
         for pointer, stride in self._walks:
             self.update(pointer, builder.pointer(Address(pointer, 1, stride)))
@@ -59,7 +59,7 @@ class Loop:
         for carried, value in self._updates:
             carried.add_incoming(value, builder.block)
         after = builder.new_block("after")
-        builder.branch(builder.compare("eq", done, hints.least_trips), after, self._header, hints)
+        builder.branch(builder.compare("eq", done, trips), after, self._header, hints)
         builder.enter(after)
 
 
@@ -71,7 +71,15 @@ def counted_loop(builder: Builder, trips: int, *, keeps_order: bool = False) -> 
     loop = Loop(builder, repeats=trips > 1)
     yield loop
     if trips > 1:
-        loop._close(LoopHints(trips, keeps_order))
+        loop._close(trips, LoopHints(trips, keeps_order))
+
+
+@contextmanager
+def variable_loop(builder: Builder, trips: Value, hints: LoopHints) -> Iterator[Loop]:
+    """Only the run knows `trips`, so Peano relies on the promise in `hints`."""
+    loop = Loop(builder, repeats=True)
+    yield loop
+    loop._close(trips, hints)
 
 
 class Grid:

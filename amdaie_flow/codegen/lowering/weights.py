@@ -16,10 +16,11 @@ from amdaie_flow.codegen.weights.unpack import emit_unpack
 from amdaie_passes.dialects.amdaie.weights import (
     Bfp16GemvOp,
     Bfp16MatmulOp,
+    CodesDotOp,
     CodesGemvOp,
     CodesUnpackOp,
 )
-from amdaie_passes.weight_formats import BlockFloatFormat, WeightFormat
+from amdaie_passes.weight_formats import PARTIAL_BYTES, BlockFloatFormat, WeightFormat
 
 
 def _unpack(scope: Scope, op: CodesUnpackOp) -> None:
@@ -31,32 +32,40 @@ def _unpack(scope: Scope, op: CodesUnpackOp) -> None:
     emit_unpack(op.format, blocks.address, Strips(scope.builder, tile.address, BF16, *tile.sizes))
 
 
+def _dot(scope: Scope, op: CodesDotOp) -> None:
+    blocks, partials = (dense(scope, each, "bytes", 1, (I8,)) for each in (op.blocks, op.partials))
+    x = dense(scope, op.vector, "vector", 1, (BF16,))
+    slabs = gemv.Slabs(*map(scope.value, (op.count, op.block_bytes, op.slabs, op.planes)))
+    first = Position.of(scope.builder, scope.value(op.first), scope.value(op.period))
+    gemv.emit_dot(scope.builder, slabs, first, blocks.address, x.address, partials.address)
+
+
 def _codes_gemv(scope: Scope, op: CodesGemvOp) -> None:
-    piece, first, x, sums = _gemv_operands(scope, op, op.format)
-    if (needed := gemv.scratch_bytes(piece)) > scope.builder.spare_stack:
-        raise UnsupportedError(f"it needs {needed} bytes of stack besides the frames")
-    gemv.emit_gemv(scope.builder, piece, first, x, sums)
+    piece, first, sums = _gemv_operands(scope, op, op.format)
+    partials = dense(scope, op.partials, "partials", 1, (I8,))
+    if (needed := piece.size * op.format.slabs * PARTIAL_BYTES) > partials.size_bytes:
+        raise UnsupportedError(f"the partials need {needed} bytes")
+    gemv.emit_gemv(scope.builder, piece, first, partials.address, sums)
 
 
 def _bfp16_gemv(scope: Scope, op: Bfp16GemvOp) -> None:
-    bfp16.emit_gemv(scope.builder, *_gemv_operands(scope, op, _bfp16_format(scope)))
+    piece, first, sums = _gemv_operands(scope, op, _bfp16_format(scope))
+    x = dense(scope, op.vector, "vector", 1, (BF16,))
+    bfp16.emit_gemv(scope.builder, piece, first, x.address, sums)
 
 
 def _gemv_operands(
     scope: Scope, op: CodesGemvOp | Bfp16GemvOp, format: Format
-) -> tuple[Piece[Format], Position, Address, Address]:
+) -> tuple[Piece[Format], Position, Address]:
     blocks = dense(scope, op.blocks, "blocks", 2, (I8,))
-    x, sums = (
-        dense(scope, op.vector, "vector", 1, (BF16,)),
-        dense(scope, op.sums, "sums", 2, (F32,)),
-    )
+    sums = dense(scope, op.sums, "sums", 2, (F32,))
     if (blocks.sizes[1], sums.sizes[1]) != (format.block_bytes, format.columns):
         raise UnsupportedError(
             f"each block has {format.block_bytes} bytes, and each row {format.columns} sums"
         )
     first = Position.of(scope.builder, scope.value(op.first), scope.value(op.period))
     piece = Piece(format, blocks.address, blocks.sizes[0], sums.sizes[0])
-    return piece, first, x.address, sums.address
+    return piece, first, sums.address
 
 
 def _bfp16_format(scope: Scope) -> BlockFloatFormat:
@@ -107,6 +116,7 @@ def _blocks(
 
 LOWERINGS: dict[type[Operation], Lowering] = {
     Bfp16GemvOp: _bfp16_gemv,
+    CodesDotOp: _dot,
     CodesGemvOp: _codes_gemv,
     Bfp16MatmulOp: _matmul,
     CodesUnpackOp: _unpack,

@@ -5,6 +5,7 @@ A stream brings a core at most four elements a cycle, so these loops are short r
 
 import operator
 from collections.abc import Sequence
+from functools import reduce
 from math import gcd
 
 from amdaie_flow.codegen.elementwise.vector_math.floats import Floats, dot
@@ -74,16 +75,17 @@ def emit_segmented_dot(
 def emit_sum(builder: Builder, partials: Address, sums: Address, rows: int) -> None:
     """Each level of a tree halves the partial sums of a row, and doubles the rows in a vector."""
     lanes = Lanes(builder, 16 if builder.target.isa == "aie2" else 64)
-    size = SUMS * _partial_bytes(builder)
+    pitch = _partial_bytes(builder)
+    size = SUMS * pitch
 
     def folded(address: Address, size: int) -> Floats:
-        if size == lanes.count * bytes_of(F32):
-            return _load(lanes, address, 32)
+        if size == lanes.count // SUMS * pitch:
+            return _in_sixteens(lanes, address, pitch)
         halves = [folded(address + at, size // 2).bits.packed for at in (0, size // 2)]
         even, odd = weave(halves, halves[0].bits).deinterleave(32)
         return Floats(Ints(lanes, 32, even)) + Floats(Ints(lanes, 32, odd))
 
-    with counted_loop(builder, rows // SUMS) as loop:
+    with counted_loop(builder, rows // SUMS, keeps_order=True) as loop:
         block = folded(loop.walk(partials, size), size)
         totals = reduce_rows(block, lanes.count // SUMS, operator.add)
         totals.bits.packed.store_first(loop.walk(sums, SUMS * bytes_of(F32)), SUMS, 32)
@@ -108,6 +110,16 @@ def emit_axpy(
             total = dot(products, Floats(carried)).bits
             carried.update(down, total)
         total.packed.store(place)
+
+
+def _in_sixteens(lanes: Lanes, address: Address, pitch: int) -> Floats:
+    """Load rows with 16 partial sums each. Adding up a row's whole vectors takes no shuffle."""
+    size, parts = VECTOR_BITS // 8, []
+    for start in range(0, pitch, size):
+        rows = (address + row * pitch + start for row in range(lanes.count // SUMS))
+        vectors = (lanes.builder.load(vector(SUMS, I32), each) for each in rows)
+        parts.append(Floats(Ints.of(lanes, 32, vectors)))
+    return reduce(operator.add, parts)
 
 
 def _partial_bytes(builder: Builder) -> int:

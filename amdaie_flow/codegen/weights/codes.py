@@ -15,6 +15,7 @@ from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, splat, transpose, unp
 from amdaie_flow.codegen.llvm.types import (
     I8,
     I32,
+    Type,
     Value,
     constant,
     known_integer,
@@ -35,10 +36,11 @@ def load_nibbles(builder: Builder, address: Address) -> Value:
     return unpack_nibbles(builder, builder.load(vector(LOAD_BYTES, I8), address))
 
 
-def high_bytes(builder: Builder, plane: Value) -> Value:
+def high_bytes(builder: Builder, plane: Value, lane: Type = I32) -> Value:
     if (known := known_integer(plane)) is not None:
         return constant(vector_of_bits(VECTOR_BITS, I32), _HIGH_BYTES[known])
-    return splat(builder, builder.select(builder.compare("eq", plane, 0), *_HIGH_BYTES))
+    word = builder.select(builder.compare("eq", plane, 0), *_HIGH_BYTES)
+    return splat(builder, builder.cast("trunc", word, lane))
 
 
 def raised(builder: Builder, nibbles: Value, high_bytes: Value) -> list[Value]:

@@ -6,6 +6,7 @@ second loop applies each block's scales and offsets to those sums.
 
 from functools import reduce
 from operator import add
+from typing import NamedTuple
 
 from amdaie_flow.codegen.elementwise.vector_math.floats import (
     LANE_WISE_FLOATS,
@@ -17,65 +18,63 @@ from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
-from amdaie_flow.codegen.llvm.loops import counted_loop
+from amdaie_flow.codegen.llvm.loops import counted_loop, variable_loop
 from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, splat, split, transpose, widen
-from amdaie_flow.codegen.llvm.outlining import outlined
-from amdaie_flow.codegen.llvm.types import BF16, F32, I32, Value, bytes_of
+from amdaie_flow.codegen.llvm.routine import LoopHints
+from amdaie_flow.codegen.llvm.types import BF16, F32, I16, I32, Value, bytes_of, constant
 from amdaie_flow.codegen.matmul.accumulator import load_accumulator, store_accumulator
 from amdaie_flow.codegen.weights import codes
 from amdaie_flow.codegen.weights.codes import LOAD_BYTES, ROWS_PER_LOAD
 from amdaie_flow.codegen.weights.piece import Piece, Position
-from amdaie_passes.weight_formats import SLAB_BYTES, SLAB_COLUMNS, SLAB_DEPTH, CodeFormat, Offset
+from amdaie_passes.weight_formats import (
+    HEADER_BYTES,
+    PARTIAL_BYTES,
+    SLAB_BYTES,
+    SLAB_COLUMNS,
+    SLAB_DEPTH,
+    CodeFormat,
+    Offset,
+)
 
 _SUMS_BYTES = SLAB_COLUMNS * bytes_of(F32)
 _PAIR_BYTES = 2 * bytes_of(BF16)
+_LEAST_SLABS = 4
 
 
-def scratch_bytes(piece: Piece[CodeFormat]) -> int:
-    return piece.size * piece.format.slabs * 2 * _SUMS_BYTES
+class Slabs(NamedTuple):
+    """There are `number` of them, in blocks of `per_block` slabs and `block_bytes`."""
+
+    number: Value
+    block_bytes: Value
+    per_block: Value
+    planes: Value
 
 
-def emit_gemv(
-    builder: Builder, piece: Piece[CodeFormat], first: Position, x: Address, sums: Address
+def emit_dot(
+    builder: Builder, slabs: Slabs, first: Position, blocks: Address, x: Address, partials: Address
 ) -> None:
-    format, scratch = piece.format, builder.scratch(scratch_bytes(piece))
-    with (
-        counted_loop(builder, format.depth // SLAB_DEPTH) as halves,
-        counted_loop(builder, format.planes) as planes,
-    ):
-        slab = builder.binary(
-            "add", builder.binary("mul", halves.index, format.planes), planes.index
+    """A block has 1, 2 or 4 slabs and 1 or 2 planes, so masks and shifts can divide by those."""
+    binary, lanes = builder.binary, Lanes(builder, VECTOR_BITS // 16)
+    column, period = (binary("mul", each, slabs.per_block) for each in (first.column, first.period))
+    last_slab, last_plane = (binary("sub", each, 1) for each in (slabs.per_block, slabs.planes))
+    to_next_block = binary("sub", slabs.block_bytes, binary("mul", last_slab, SLAB_BYTES))
+    with variable_loop(builder, slabs.number, LoopHints(_LEAST_SLABS, keeps_order=True)) as loop:
+        column = Position(first.row, column, period).walked(builder, loop).column
+        offset = loop.carry(constant(I32, 0))
+        builder.assume_multiple(offset, HEADER_BYTES)
+        is_last = builder.compare("eq", binary("and", column, last_slab), last_slab)
+        loop.update(
+            offset, binary("add", offset, builder.select(is_last, to_next_block, SLAB_BYTES))
         )
-        addresses = [
-            builder.indexed(piece.blocks, slab, SLAB_BYTES),
-            builder.indexed(x, halves.index, SLAB_DEPTH * bytes_of(BF16)),
-            builder.indexed(scratch, slab, 2 * _SUMS_BYTES),
-        ]
-        with outlined(builder, addresses, [planes.index, *first]) as inner:
-            plane, *position = inner.scalars
-            _sum_slabs(inner.builder, piece, Position(*position), plane, *inner.addresses)
-    with outlined(builder, [piece.blocks, scratch, sums], first) as inner:
-        _scale_sums(inner.builder, piece, Position(*inner.scalars), *inner.addresses)
-
-
-def _sum_slabs(
-    builder: Builder,
-    piece: Piece[CodeFormat],
-    first: Position,
-    plane: Value,
-    slabs: Address,
-    x: Address,
-    scratch: Address,
-) -> None:
-    format, lanes = piece.format, Lanes(builder, VECTOR_BITS // 16)
-    high_bytes = codes.high_bytes(builder, plane)
-    with counted_loop(builder, piece.size, keeps_order=True) as loop:
-        slab = loop.walk(slabs, format.block_bytes)
-        column = first.walked(builder, loop).column
-        pairs = builder.indexed(x, column, format.depth * bytes_of(BF16))
+        slab = builder.indexed(blocks, offset, 1)
+        pairs = builder.indexed(x, binary("lshr", column, last_plane), SLAB_DEPTH * bytes_of(BF16))
+        plane = binary("and", column, last_plane)
         totals: list[Value | None] = [None, None]
         (ones,) = Floats.constant(lanes, 1.0).bits.cut()
         for step in range(SLAB_DEPTH // ROWS_PER_LOAD):
+            # One splat would have to outlive the interval, so each half of a trip has its own.
+            lane = I32 if step < SLAB_DEPTH // ROWS_PER_LOAD // 2 else I16
+            high_bytes = codes.high_bytes(builder, plane, lane)
             nibbles = codes.load_nibbles(builder, slab + step * LOAD_BYTES)
             for half, two_rows in enumerate(codes.raised(builder, nibbles, high_bytes)):
                 pair = splat(builder, builder.load(I32, pairs + (2 * step + half) * _PAIR_BYTES))
@@ -84,7 +83,7 @@ def _sum_slabs(
                     _multiply_add(builder, left, factors, total)
                     for left, total in zip((two_rows, ones), totals, strict=True)
                 ]
-        results = loop.walk(scratch, format.slabs * 2 * _SUMS_BYTES)
+        results = loop.walk(partials, PARTIAL_BYTES)
         for number, total in enumerate(totals):
             _of_both_rows(builder, total).bits.packed.store(results + number * _SUMS_BYTES)
 
@@ -102,12 +101,11 @@ def _of_both_rows(builder: Builder, total: Value) -> Floats:
     return reduce(add, (Floats(Ints.of(lanes, 32, [half])) for half in halves))
 
 
-def _scale_sums(
+def emit_gemv(
     builder: Builder,
     piece: Piece[CodeFormat],
     first: Position,
-    blocks: Address,
-    scratch: Address,
+    partials: Address,
     sums: Address,
 ) -> None:
     """Every trip stores its row's sums, so the loop has no branch at the end of a row."""
@@ -118,9 +116,9 @@ def _scale_sums(
 
     (earlier,) = load(piece.sums_of(builder, sums, first.row)).bits.packed.values
     with counted_loop(builder, piece.size, keeps_order=True) as loop:
-        block = loop.walk(blocks, format.block_bytes)
-        start = loop.walk(scratch, format.slabs * 2 * _SUMS_BYTES)
-        slabs = [start + slab * 2 * _SUMS_BYTES for slab in range(format.slabs)]
+        block = loop.walk(piece.blocks, format.block_bytes)
+        start = loop.walk(partials, format.slabs * PARTIAL_BYTES)
+        slabs = [start + slab * PARTIAL_BYTES for slab in range(format.slabs)]
         of_x = reduce(add, (load(each + _SUMS_BYTES) for each in slabs[:: format.planes])).parts(2)
         scale, offset = (codes.header(builder, format, block, number) for number in (0, 1))
         excesses = [scale.like(codes.excess(format))]

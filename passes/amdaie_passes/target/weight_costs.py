@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from amdaie_passes.target.description import Target
 from amdaie_passes.weight_formats import BlockFloatFormat, CodeFormat, Offset, WeightFormat
 
-GEMV_STACK_BYTES = 6656
-"""With this much, a vector can multiply 10 KB of codes at once."""
+DOT_BYTES = 1500
+"""`amdaie.codes.dot` takes this much program, once for all formats."""
 
 
 class WeightCost(NamedTuple):
@@ -29,7 +29,7 @@ def unpack_cost(target: Target, format: CodeFormat) -> WeightCost:
 
 
 def gemv_cost(format: WeightFormat) -> WeightCost:
-    """Both ISAs take the same time, since their shuffles have one width."""
+    """The cycles include those of `amdaie.codes.dot`, and are the same on both ISAs."""
     if isinstance(format, BlockFloatFormat):
         return WeightCost(200, 0.07, 1000)
-    return WeightCost(200, 0.128 * format.planes, 2400)
+    return WeightCost(200, 0.14 * format.planes, 900)

@@ -83,6 +83,7 @@ from amdaie_passes.dialects.amdaie.structure import (
 from amdaie_passes.dialects.amdaie.weights import (
     Bfp16GemvOp,
     Bfp16MatmulOp,
+    CodesDotOp,
     CodesGemvOp,
     CodesUnpackOp,
     DequantizeOp,
@@ -106,6 +107,7 @@ __all__ = [
     "ChannelDirectionAttr",
     "ChannelOp",
     "CircularDmaCopyOp",
+    "CodesDotOp",
     "CodesGemvOp",
     "CodesUnpackOp",
     "ConnectionOp",
@@ -236,6 +238,7 @@ AMDAIE = Dialect(
         TileOp,
         TransferOp,
         UseLockOp,
+        CodesDotOp,
         CodesGemvOp,
         Bfp16GemvOp,
         Bfp16MatmulOp,

@@ -155,18 +155,43 @@ class CodesUnpackOp(CodesOp):
 
 
 @irdl_op_definition
+class CodesDotOp(IRDLOperation):
+    """For each of `count` slabs, sum code * x and x alone into `partials`. There are 4 or more.
+
+    `blocks` are plain bytes, and the format comes as numbers, so one function serves every format:
+    the bytes, slabs and planes of a block. `first` and `period` are those of `amdaie.codes.gemv`.
+    """
+
+    name = "amdaie.codes.dot"
+
+    blocks = operand_def(MemRefType)
+    vector = operand_def(MemRefType)
+    partials = operand_def(MemRefType)
+    first = operand_def(IndexType)
+    period = operand_def(IndexType)
+    count = operand_def(IndexType)
+    block_bytes = operand_def(IndexType)
+    slabs = operand_def(IndexType)
+    planes = operand_def(IndexType)
+
+    assembly_format = _OPERANDS
+
+
+@irdl_op_definition
 class CodesGemvOp(CodesOp):
-    """Multiply `vector` by a piece of a packed matrix, which has a block in each of its rows.
+    """Multiply a vector by a piece of a packed matrix, which has a block in each of its rows.
 
     These are the blocks from number `first` on, of which `period` make one row of the whole. Each
     such row has 16 `sums`. It goes on from their old values if an earlier piece began it. Rows
     past the last of `sums` all go there.
+
+    The vector is gone by then: `amdaie.codes.dot` has left what is needed of it in `partials`.
     """
 
     name = "amdaie.codes.gemv"
 
     blocks = operand_def(MemRefType)
-    vector = operand_def(MemRefType)
+    partials = operand_def(MemRefType)
     sums = operand_def(MemRefType)
     first = operand_def(IndexType)
     period = operand_def(IndexType)
@@ -193,7 +218,7 @@ class Bfp16MatmulOp(IRDLOperation):
 
 @irdl_op_definition
 class Bfp16GemvOp(IRDLOperation):
-    """This is `amdaie.codes.gemv` for bfp16. A row has 8 sums, and `vector` is rounded."""
+    """This is `amdaie.codes.gemv` for bfp16, in one step. A row has 8 sums."""
 
     name = "amdaie.bfp16.gemv"
 

@@ -34,11 +34,6 @@ class DecodeKernel(Kernel):
     def emit(self, array: Builder, plan: DecodePlan) -> None: ...
 
     @property
-    def stack_bytes(self) -> int:
-        """Return the stack that it needs, where that is more than usual."""
-        return 0
-
-    @property
     def reader_program(self) -> Mapping[Hashable, int]:
         return {}
 

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import f32, i8
 from xdsl.ir import SSAValue
 
 from amdaie_passes.building import Number
-from amdaie_passes.dialects.amdaie import Bfp16GemvOp, CodesGemvOp
+from amdaie_passes.dialects.amdaie import Bfp16GemvOp, CodesDotOp, CodesGemvOp
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.kernels.decode.cascade import VECTOR_BYTES, Link, steps_in
 from amdaie_passes.kernels.decode.projection import Blocks, Parameters, Projection
@@ -19,12 +19,14 @@ from amdaie_passes.kernels.decode.wiring import DEPTH, DecodePlan
 from amdaie_passes.kernels.matmul.kernel import Matmul
 from amdaie_passes.kernels.matmul.packed import PackedWeights
 from amdaie_passes.patterns.polynomial import Index, Polynomial
-from amdaie_passes.target.weight_costs import GEMV_STACK_BYTES, gemv_cost
+from amdaie_passes.target.weight_costs import DOT_BYTES, gemv_cost
 from amdaie_passes.tile import LANES, Builder, HostArray
 from amdaie_passes.tile.builder import Axis
 from amdaie_passes.weight_formats import CodeFormat
 
-_LOOP_BYTES = 500
+_LEAST_BLOCKS = 4
+"""`amdaie.codes.dot` needs this many slabs in an object."""
+_LOOP_BYTES = 1300
 """A reader's branch takes this much besides the op that multiplies."""
 
 
@@ -44,17 +46,14 @@ class PackedProjection(Projection):
         return None if self.matmul.accumulator_type == f32 else "it does not sum in f32"
 
     @property
-    def stack_bytes(self) -> int:
-        return GEMV_STACK_BYTES if isinstance(self.packed.format, CodeFormat) else 0
-
-    @property
     def reader_program(self) -> Mapping[Hashable, int]:
         format = self.packed.format
-        return {format: _LOOP_BYTES + gemv_cost(format).program_bytes}
+        shared: dict[Hashable, int] = {CodesDotOp: DOT_BYTES * isinstance(format, CodeFormat)}
+        return shared | {format: _LOOP_BYTES + gemv_cost(format).program_bytes}
 
     def fits(self, plan: DecodePlan) -> bool:
         """The last of a reader's sums takes what lies past its run."""
-        if not (self._per_object(plan) and super().fits(plan)):
+        if self._per_object(plan) < _LEAST_BLOCKS or not super().fits(plan):
             return False
         return (self._longest_run(plan) + 1) * VECTOR_BYTES <= plan.output_bytes
 
@@ -89,12 +88,16 @@ class PackedProjection(Projection):
         sums = link.view(link.outputs, f32, rows, format.columns)
         in_run = blocks * given.period * (LANES // format.columns)
         with core.loop(0, steps_in(core, in_run, count), "object") as number:
-            position = map(core.index, (Polynomial.of(number) * count, given.period))
-            operands = link.read(i8, format.block_bytes), x, sums, *position
+            position = [*map(core.index, (Polynomial.of(number) * count, given.period))]
+            data = core.read("stream")
+            blocks_read = link.view(data, i8, count, format.block_bytes)
             if isinstance(format, CodeFormat):
-                core.run(CodesGemvOp, *operands, **CodesGemvOp.properties_of(format))
+                numbers = count * format.slabs, format.block_bytes, format.slabs, format.planes
+                core.run(CodesDotOp, data, x, link.partials, *position, *map(core.index, numbers))
+                properties = CodesGemvOp.properties_of(format)
+                core.run(CodesGemvOp, blocks_read, link.partials, sums, *position, **properties)
             else:
-                core.run(Bfp16GemvOp, *operands)
+                core.run(Bfp16GemvOp, blocks_read, x, sums, *position)
 
     def stage_weights(
         self, array: Builder, plan: DecodePlan, sizes: Mapping[int, Index]

@@ -42,8 +42,7 @@ def plans(
     search: Search[DecodeKernel, DecodePlan], kernels: Sequence[DecodeKernel]
 ) -> Batches[DecodePlan]:
     target, shape = kernels[0].target, shape_for(search.rows, search.columns)
-    stacks = (max(each.stack_bytes, budget_of(each.function).stack_bytes) for each in kernels)
-    stack = max(_STACK_BYTES, *stacks)
+    stack = max(_STACK_BYTES, *(budget_of(kernel.function).stack_bytes for kernel in kernels))
     options = (
         shape | {"object_bytes": size, "output_bytes": room, "stack_bytes": stack, "vector_core": 0}
         for size in _OBJECT_BYTES
