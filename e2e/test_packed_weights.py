@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from e2e.attentions import design
+from e2e.attentions import Attention, design
 from e2e.harness import npu_rows
 from e2e.quantised import Linear
 from e2e.rows import Rows, rms_norm
@@ -90,3 +90,19 @@ def test_a_step_of_decode_reads_them_on_one_configuration(bench, target, precisi
         reports.append(result.report["dispatches"][0])
     bits = {True: 5 if target == "npu1" else 8.25, False: 9}[linears[0].is_quantised]
     assert bench.counted(reports[0], "ddr_bytes") < 1.2 * linears[0].macs * bits / 8
+
+
+@slow
+def test_two_formats_of_codes_fit_a_reader_beside_attention(bench):
+    """A model of 4 bits often has a head of 8. npu1's readers are the fuller ones."""
+    kernels = [
+        Linear(1, Quantised(256, 256, packed_axis=1), name="layer"),
+        Linear(1, Quantised(256, 256, 8, None, None, is_signed=True), name="head"),
+        NORM,
+    ]
+    attention = Attention(1, 300, h=8, g=4, dynamic="j").kernel("attention")
+    program = bench.compile(design([*(each.mlir() for each in kernels), attention], "npu1"))
+    assert len({row["configuration"] for row in npu_rows(program.report)}) == 1
+    for linear in kernels[:2]:
+        result = bench.run(program, inputs := linear.draw(), linear.name, seeds=[])
+        linear.check(inputs, result.outputs)
