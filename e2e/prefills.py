@@ -60,7 +60,8 @@ class Prefill:
             scales = np.full((*shape, blocks), np.nan, BF16)
             for used in slots:
                 scales[used] = rng.normal(size=scales[used].shape)
-            cached[side] = book.astype(float)[codes] * scales.repeat(self.width // blocks, -1)
+            products = book.astype(np.float32)[codes] * scales.repeat(self.width // blocks, -1)
+            cached[side] = products.astype(BF16).astype(float)  # The op is defined to round them.
             arguments[f"{side}_codes"], arguments[f"{side}_scales"] = pack(codes, bits), scales
             arguments["codebook" if side == "k" else "v_codebook"] = book
         arguments["block_table"] = table

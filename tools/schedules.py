@@ -14,8 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from amdaie_flow.binary.core_program import CoreProgram
-from amdaie_flow.emulator.core.cycles import STALL_PARTS, BlockCycles, Cycles, model_cycles
+from amdaie_flow.emulator.core.cycles import BlockCycles, Cycles, model_cycles
 from amdaie_flow.emulator.core.ir.reader import read_function, read_program
+from amdaie_flow.emulator.core.state import STALL_PARTS
 from amdaie_passes.target import TARGETS, Target
 from tests.emulator.core.harness import OWN_MEMORY, STACK_BYTES, run_core
 

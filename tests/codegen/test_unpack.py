@@ -23,7 +23,8 @@ def test_codes_become_scaled_entries(target, strip, bits, rows, columns, blocks)
     codes, scales, codebook = unpacking.random_inputs()
     tile, run, program = unpacking.run(codes, scales, codebook, first_scale=1)
     np.testing.assert_array_equal(tile, decoded(codes, scales[:, 1 : 1 + blocks], codebook))
-    assert run.derated_cycles == pytest.approx(unpack_cycles(bits, rows, columns), rel=0.1)
+    modelled = unpack_cycles(bits, rows, columns, blocks)
+    assert run.derated_cycles == pytest.approx(modelled, rel=0.1)
     assert routine_bytes(target, program) <= UNPACK_BYTES
 
 
@@ -37,6 +38,17 @@ def test_unused_rows_become_zeros_whatever_they_hold(target, bits, keys):
     expected[keys:], scales[keys:] = 0, (np.nan, np.inf)
     tile, _, _ = unpacking.run(codes, scales, codebook, keys=keys, hardware_floats=True)
     np.testing.assert_array_equal(tile, expected)
+
+
+def test_without_spare_memory_each_table_load_stalls():
+    runs = []
+    for has_spare in (True, False):
+        unpacking = Unpacking("npu2", 4, 16, 64, has_spare=has_spare)
+        codes, scales, codebook = unpacking.random_inputs()
+        tile, run, _ = unpacking.run(codes, scales, codebook)
+        np.testing.assert_array_equal(tile, decoded(codes, scales[:, :1], codebook))
+        runs.append(run.derated_cycles)
+    assert runs[1] - runs[0] == pytest.approx(16 * 64 / 4, rel=0.25)
 
 
 @pytest.mark.parametrize(("target", "bits", "head"), [("npu1", 3, 1), ("npu2", 4, 0)])

@@ -28,6 +28,7 @@ class Unpacking(NamedTuple):
     blocks: int = 1
     scales_per_row: int = 5
     stack: int = 2048
+    has_spare: bool = True
     head: int | None = None
     """The codes lie beside those of another head, and this one is asked for."""
 
@@ -45,18 +46,20 @@ class Unpacking(NamedTuple):
         if self.head is not None:
             packed = np.hstack([packed, ~packed] if self.head == 0 else [~packed, packed])
         buffers = {"codes": packed, "scales": scales, "book": codebook, "out": tile}
+        buffers["spare"] = np.zeros((4, 16, 4), np.float32)
         program, used = self._compile(buffers | {"words": np.array([first_scale, keys], np.int32)})
         run = run_core(self.target, program, used, **options)
         return from_strips(tile), run, program
 
     def _compile(self, buffers):
-        codes, scales, book, tile, _ = map(memref, buffers.values())
+        codes, scales, book, tile, spare, _ = map(memref, buffers.values())
         types = f"{codes}, {scales}, {book}, {tile}"
         head = "" if self.head is None else f", head = {self.head}"
+        uses = f"spare(%free : {spare})" if self.has_spare else ""
         function = f"""
             func.func private @unpack(%c: {codes}, %s: {scales}, %b: {book}, %t: {tile},
-                                      %first: index, %keys: index) {{
-              amdaie.unpack (%c, %s, %b, %t) first_scale(%first) keys(%keys)
+                                      %first: index, %keys: index, %free: {spare}) {{
+              amdaie.unpack (%c, %s, %b, %t) first_scale(%first) keys(%keys) {uses}
                   {{blocks = {self.blocks}{head}}} : {types}
               func.return
             }}"""
@@ -65,6 +68,6 @@ class Unpacking(NamedTuple):
             %w1 = memref.load %words[%c1] : memref<2xi32>
             %i0 = arith.index_cast %w0 : i32 to index
             %i1 = arith.index_cast %w1 : i32 to index
-            func.call @unpack(%codes, %scales, %book, %out, %i0, %i1)
-                : ({types}, index, index) -> ()"""
+            func.call @unpack(%codes, %scales, %book, %out, %i0, %i1, %spare)
+                : ({types}, index, index, {spare}) -> ()"""
         return compile_body(self.target, body, buffers, before=function, stack=self.stack)

@@ -31,7 +31,7 @@ def outline(reads, runs=1):
     [
         ("000000" + "1" + "0", "bbbbp" + "bbp" + "bp" + "bp" + ".."),
         ("00001111" * 5, "bbbbp" * 8 + ".bbbbp" * 2 + ".."),
-        ("0000" * 6, "bbbbp" * 4 + ".bbbbp" * 2 + "."),
+        ("0000" * 8, "bbbbp" * 4 + ".bbbbp" + "bbbbp" * 2 + ".bbbbp" + "."),
     ],
     ids=["up to four in a chain", "one token for a whole queue", "a lone channel never drains"],
 )

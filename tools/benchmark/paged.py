@@ -1,43 +1,37 @@
-"""Prefill from a quantised cache, against the same attention over a contiguous bf16 one."""
+"""Prefill and decode from a quantised cache, against the same over a contiguous bf16 one."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from amdaie_flow import ops
-from amdaie_flow.runtime.signature import DTYPES
 from e2e.attentions import Attention, mean_error
 from e2e.prefills import Prefill
 from tools.benchmark import table
 from tools.benchmark.running import Compiled, Run, machine_timing
 
-_CHUNK, _PREFIX, _WIDTH, _KEY_HEADS, _GROUP = 32, 4096, 256, 2, 2
-_PREFILL = Prefill((_CHUNK,), (_PREFIX,), _KEY_HEADS * _GROUP, _KEY_HEADS, _WIDTH)
-_CACHE_BYTES = 2 * _PREFIX * _KEY_HEADS * _WIDTH * DTYPES["bf16"].itemsize
+_CASES = {
+    "Prefill, wide heads": Prefill((32,), (4096,), 4, 2, 256),
+    "Decode, wide heads": Prefill((1,), (8192,), 4, 2, 256),
+    "Decode, many heads": Prefill((1,), (8192,), 16, 8, 128),
+}
 _SETTINGS = (("npu1", "exact"), ("npu2", "fast"))
 _ERRORS = {"exact": 0.01, "fast": 0.04}
 
 
 def report() -> None:
-    title = "Paged prefill: prefix 4096, chunk 32, width 256, 4 heads on 2, pages of 16"
-    traffic = ("DDR bytes", "Of those, the cache", "Against a bf16 cache")
-    table.heading(title, "Target", "Cache", *traffic, "µs (ideal)")
-    for target, precision in _SETTINGS:
-        dense = _dense(target, precision)
-        setting = f"{target} {precision}"
-        table.row(
-            setting, "bf16", f"{dense.ddr_bytes:,}", f"{_CACHE_BYTES:,}", "", dense.microseconds
-        )
-        for bits in (4, 3):
-            case = replace(_PREFILL, bits=(bits, bits), blocks=(_WIDTH // 64, 1))
-            run = _paged(case, target, precision)
-            cache = (
-                run.ddr_bytes - _paged(replace(case, prefixes=(0,)), target, precision).ddr_bytes
-            )
-            share = f"{cache / _CACHE_BYTES:.2f}"
-            table.row(
-                setting, f"{bits} bits", f"{run.ddr_bytes:,}", f"{cache:,}", share, run.microseconds
-            )
+    columns = ("Cache", "DDR bytes", "µs (ideal)", "Against bf16")
+    table.heading("Paged attention, in pages of 16", "Case", "Target", *columns)
+    for (name, case), (target, precision) in product(_CASES.items(), _SETTINGS):
+        runs = {"bf16": _dense(case, target, precision)}
+        for bits in (4, 3) if case.chunks != (1,) else (4,):
+            packed = replace(case, bits=(bits, bits), blocks=(case.width // 64, 1))
+            runs[f"{bits} bits"] = _paged(packed, target, precision)
+        for cache, run in runs.items():
+            ratio = run.derated_cycles / runs["bf16"].derated_cycles
+            figures = f"{run.ddr_bytes:,}", run.microseconds, f"{ratio:.2f}"
+            table.row(name, f"{target} {precision}", cache, *figures)
 
 
 def _paged(case: Prefill, target: str, precision: str) -> Run:
@@ -50,8 +44,11 @@ def _paged(case: Prefill, target: str, precision: str) -> Run:
     return Run(target, machine_timing(target, result.report["machine"]), *counts)
 
 
-def _dense(target: str, precision: str) -> Run:
-    attention = Attention(_CHUNK, _PREFIX + _CHUNK, _WIDTH, h=_KEY_HEADS, g=_GROUP, after=_PREFIX)
+def _dense(case: Prefill, target: str, precision: str) -> Run:
+    (chunk,), (prefix,), group = case.chunks, case.prefixes, case.query_heads // case.key_heads
+    attention = Attention(
+        chunk, prefix + chunk, case.width, h=case.key_heads, g=group, after=prefix
+    )
     inputs = attention.inputs()
     result = np.zeros_like(inputs[0])
     macs = 2 * result.size * attention.j

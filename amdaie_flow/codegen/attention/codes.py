@@ -1,59 +1,58 @@
-"""Reads a quantised cache's codes, as a mask of lanes for each of their bits.
+"""Reads a quantised cache's codes, as the offsets of their entries in a codebook's table.
 
-A patch is 32 codes from each of four rows. It fills four vectors, each with eight columns of all
-four rows, which is how a strip of bf16 lies in memory.
+A patch is some codes from each of four rows. It fills vectors that have eight columns of all four
+rows, which is how a strip of bf16 lies in memory.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
 
+from amdaie_flow.codegen.attention.codebook import ENTRY_SHIFT
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes, Mask
 from amdaie_flow.codegen.elementwise.vector_math.packed import Packed, weave
 from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.builder import Builder
 from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, split, transpose, unpack_nibbles
-from amdaie_flow.codegen.llvm.types import I32, Value, poison, vector_of_bits
+from amdaie_flow.codegen.llvm.types import I16, I32, Type, Value, poison, vector_of_bits
 
-PATCH_ROWS, PATCH_COLUMNS = 4, 32
-
-Bits: TypeAlias = list[Mask]
-"""The codes in one vector have a mask for each bit, lowest first."""
+PATCH_ROWS = 4
+PATCH_COLUMNS = {4: 32, 3: 16}
+"""For codes of these bits, a wider patch would make a trip too long for Peano to pipeline."""
 
 _HALF_BITS = VECTOR_BITS // 2
 
 
-def four_bit_patch(lanes: Lanes, rows: Sequence[Address]) -> Iterator[Bits]:
+def four_bit_patch(lanes: Lanes, rows: Sequence[Address]) -> Iterator[Ints]:
     builder = lanes.builder
-    words = weave([Packed.load(builder, row, 4 * PATCH_COLUMNS) for row in rows], 32)
+    words = weave([Packed.load(builder, row, 4 * PATCH_COLUMNS[4]) for row in rows], 32)
     for half in words.cut(_HALF_BITS):
         for codes in _nibbles(builder, half):
-            yield _low_bits(lanes, codes, 4)
+            yield Ints.of(
+                lanes, 32, [builder.intrinsic("acc32.v32.I256.ups", codes, ENTRY_SHIFT, 0)]
+            )
 
 
 def three_bit_patch(
     lanes: Lanes, lows: Sequence[Address], highs: Sequence[Address]
-) -> Iterator[Bits]:
+) -> Iterator[Ints]:
     """A row is aligned only to 8 bytes, so its words come through scalar registers."""
     builder = lanes.builder
-    low_words = _gathered(builder, [row + offset for offset in (0, 4) for row in lows])
+    low_words = _vector_of(builder, I32, lows)
     (in_strips,) = transpose(builder, [low_words], 16, PATCH_ROWS, 2)
     # A strip's byte from each of the rows makes one word, which is a mask as it stands.
-    (high_words,) = transpose(builder, [_gathered(builder, highs)], 8, 16, 4)
-    vectors = (
-        codes
-        for pairs in _nibbles(builder, split(builder, in_strips, _HALF_BITS)[0])
-        for codes in _apart(lanes, pairs)
-    )
-    for strip, codes in enumerate(vectors):
+    (high_words,) = transpose(builder, [_vector_of(builder, I16, highs)], 8, 16, 4)
+    pairs, _ = _nibbles(builder, split(builder, in_strips, _HALF_BITS)[0])
+    for strip, codes in enumerate(_apart(lanes, pairs)):
         high = Mask(lanes, (builder.extract(high_words, 4 * strip),))
-        yield [*_low_bits(lanes, codes, 2), high]
+        low = _shifted(lanes, codes, 0, [0])[0] & 3
+        (whole,) = low.where(high, low | 4).cut()
+        yield Ints.of(lanes, 32, [builder.intrinsic("acc32.v32.I512.ups", whole, ENTRY_SHIFT, 0)])
 
 
-def _gathered(builder: Builder, addresses: Sequence[Address]) -> Value:
+def _vector_of(builder: Builder, item: Type, addresses: Sequence[Address]) -> Value:
     words = poison(vector_of_bits(VECTOR_BITS, I32))
     for lane, address in enumerate(addresses):
-        words = builder.insert(words, builder.load(I32, address), lane)
+        words = builder.insert(words, builder.cast("zext", builder.load(item, address), I32), lane)
     return words
 
 
@@ -66,11 +65,6 @@ def _apart(lanes: Lanes, pairs: Value) -> list[Value]:
     """Turn bytes with two codes of two bits into bytes that have one in their lowest bits."""
     plain, raised = _shifted(lanes, pairs, 6, [6, 0])
     return (plain | raised).cut(_HALF_BITS)
-
-
-def _low_bits(lanes: Lanes, codes: Value, count: int) -> Bits:
-    """Each goes to the sign in the store slot, since the selects keep the move slot busy."""
-    return [each.less(0, signed=True) for each in _shifted(lanes, codes, 15, range(count))]
 
 
 def _shifted(lanes: Lanes, bytes_: Value, left: int, rights: Sequence[int]) -> list[Ints]:

@@ -255,6 +255,10 @@ class Builder:
             return address.base
         return self._past(address.base, constant(I32, address.displacement))
 
+    def address_bits(self, address: Address) -> Value:
+        self._require("ptrtoint", I32)
+        return self._once("ptrtoint", self._ir.ptrtoint, self.pointer(address), I32)
+
     def load(self, type: Type, address: Address, *, volatile: bool = False) -> Value:
         alignment = self._access_alignment("load", type, address)
         load = self._ir.load(self.pointer(address), align=alignment, typ=type)

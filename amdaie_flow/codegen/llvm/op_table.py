@@ -71,6 +71,7 @@ GENERICS = (
     Generic("add sub mul and or xor shl lshr ashr icmp", _SCALARS, BOTH, _LEGALIZER),
     Generic("sdiv udiv srem urem", _SCALARS, BOTH, _LEGALIZER),  # Calls into the C library.
     Generic("trunc sext zext bitcast select phi", _SCALARS, BOTH, _LEGALIZER),
+    Generic("ptrtoint", _scalars(32), BOTH, _LEGALIZER),
     Generic("load store", _scalars(8, 16, 32), BOTH, _LEGALIZER),
     Generic("load store bitcast", _AIE2_REGISTERS | _vectors(128), AIE2, _LEGALIZER),
     Generic("load store bitcast", _AIE2P_REGISTERS | _vectors(128), AIE2P, _LEGALIZER),
@@ -107,6 +108,9 @@ INTRINSICS = (
     Intrinsic("vbroadcast32.I512", "i32 -> 16xi32", AIE2, _PATTERNS),
     Intrinsic("vextract.broadcast128.I512", "16xi32, i32 -> 16xi32", AIE2P, _PATTERNS),
     Intrinsic("vshuffle", "16xi32, 16xi32, i32 -> 16xi32", BOTH, _PATTERNS),
+    # Four lanes are addresses, and each gives 64 bits.
+    Intrinsic("load.4x16.lo", "8xi32 -> 8xi32", BOTH, _PATTERNS),
+    Intrinsic("load.4x16.hi", "8xi32 -> 8xi32", BOTH, _PATTERNS),
 
     # Multiplying blocks: A, B, the accumulator, and a word that gives the shape and signs.
     Intrinsic("bf.mac16.conf", "32xbf16, 32xbf16, 8xi64, i32 -> 8xi64", AIE2, _VENDOR_OUTPUT),

@@ -4,12 +4,13 @@ from xdsl.ir import Operation, SSAValue
 
 from amdaie_flow.codegen.attention.band import Band, hide_unseen
 from amdaie_flow.codegen.attention.cascade import emit_merge, emit_send
+from amdaie_flow.codegen.attention.codebook import table_bytes
 from amdaie_flow.codegen.attention.codes import PATCH_COLUMNS, PATCH_ROWS
 from amdaie_flow.codegen.attention.ends import emit_invert, emit_normalize, emit_reset
 from amdaie_flow.codegen.attention.exponential import Exponential
 from amdaie_flow.codegen.attention.step import emit_step
 from amdaie_flow.codegen.attention.tiles import Partial, Strips
-from amdaie_flow.codegen.attention.unpack import Quantised, emit_unpack, stack_bytes
+from amdaie_flow.codegen.attention.unpack import Quantised, emit_unpack
 from amdaie_flow.codegen.llvm.types import BF16, F32, I8, Type, bytes_of
 from amdaie_flow.codegen.lowering.scope import Lowering, MemRef, Scope, UnsupportedError
 from amdaie_passes.dialects.amdaie.paged import UnpackOp
@@ -80,9 +81,9 @@ def _unpack(scope: Scope, op: UnpackOp) -> None:
         raise UnsupportedError(
             f"the tile needs strips of 4 or 8 columns and a multiple of {PATCH_ROWS} rows"
         )
-    if blocks < 1 or columns % (blocks * PATCH_COLUMNS):
+    if blocks < 1 or columns % (blocks * PATCH_COLUMNS[bits]):
         raise UnsupportedError(
-            f"{columns} columns do not make {blocks} blocks of a multiple of {PATCH_COLUMNS}"
+            f"{columns} columns do not make {blocks} blocks of a multiple of {PATCH_COLUMNS[bits]}"
         )
     head_bytes, head = columns * bits // 8, op.head.value.data if op.head else 0
     heads, rest = divmod(codes.sizes[1], head_bytes)
@@ -93,13 +94,20 @@ def _unpack(scope: Scope, op: UnpackOp) -> None:
     if scales.sizes[0] != rows or scales.sizes[1] < blocks:
         raise UnsupportedError(f"the scales must be {rows} rows of at least {blocks}")
     builder, item, keys = scope.builder, bytes_of(BF16), scope.value(op.keys)
-    if (needed := stack_bytes(bits)) > builder.spare_stack:
+    if (needed := table_bytes(bits)) > builder.spare_stack:
         raise UnsupportedError(f"the codebook needs {needed} bytes of stack besides the frames")
+    spare = op.spare and dense(scope, op.spare, "spare memory", 3, (F32,))
+    if spare and (
+        spare.size_bytes < needed or spare.address.alignment < builder.target.vector_alignment
+    ):
+        raise UnsupportedError(f"the spare memory must have {needed} bytes, aligned as a vector")
     first = builder.indexed(scales.address, scope.value(op.first_scale), item)
     stride = scales.sizes[1] * item
     own = codes.address + head * head_bytes, codes.sizes[1]
     source = Quantised(*own, bits, codebook.address, first, stride, blocks, keys)
-    emit_unpack(source, Strips(builder, tile.address, BF16, *tile.sizes))
+    emit_unpack(
+        source, Strips(builder, tile.address, BF16, *tile.sizes), spare.address if spare else None
+    )
 
 
 def _scale(op: SoftmaxStepOp | SoftmaxMergeOp) -> float:

@@ -7,11 +7,17 @@ from numpy.typing import NDArray
 
 from amdaie_flow.binary.core_program import CoreProgram
 from amdaie_flow.emulator.core.coroutine import Coroutine
-from amdaie_flow.emulator.core.cycles import STALL_PARTS
 from amdaie_flow.emulator.core.jit.checks import OWN_MEMORY
 from amdaie_flow.emulator.core.linking import DATA_ADDRESS, LinkedProgram
 from amdaie_flow.emulator.core.request import Request, RequestKind
-from amdaie_flow.emulator.core.state import WINDOW_BITS, Pause, State, read_progress, trap_message
+from amdaie_flow.emulator.core.state import (
+    STALL_PARTS,
+    WINDOW_BITS,
+    Pause,
+    State,
+    read_progress,
+    trap_message,
+)
 from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target, Tile, TileKind

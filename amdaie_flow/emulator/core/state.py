@@ -6,6 +6,9 @@ from enum import IntEnum
 
 from amdaie_flow.emulator.core.request import CASCADE_BYTES
 
+BANK_BITS = 14
+STALL_PARTS = 16
+"""Stalls are counted in this many parts to a cycle."""
 WINDOW_BITS = 16
 WINDOWS = 16
 """A core's 20-bit addresses fall into this many windows. The last is never mapped."""

@@ -17,7 +17,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from amdaie_passes.aie.bank_pressure import STACK, bank_pressure
+from amdaie_passes.aie.bank_pressure import STACK, bank_pressure, twin_tables
 from amdaie_passes.aie.tile_memory import TileMemory, tile_memories
 from amdaie_passes.diagnostics import OpError
 from amdaie_passes.dialects.aie import BufferOp, devices_in, int32
@@ -53,7 +53,9 @@ class _Problem(NamedTuple):
 
 
 def _assign(memory: TileMemory) -> None:
-    buffers = sorted(memory.buffers, key=_urgency)
+    # A small buffer would otherwise come last, and end up in the stack's bank.
+    twins = twin_tables(memory.core) if memory.core else set()
+    buffers = sorted(memory.buffers, key=lambda buffer: _urgency(buffer, buffer in twins))
     size = memory.spec.memory_bytes
     pressure = bank_pressure(memory.core, buffers) if memory.core else {}
     problem = _Problem(
@@ -78,8 +80,8 @@ def _assign(memory: TileMemory) -> None:
         memory.core.stack_size = int32(max(min(addresses), memory.stack_bytes))
 
 
-def _urgency(buffer: BufferOp) -> tuple[bool, bool, int]:
-    return buffer.address is None, buffer.mem_bank is None, -buffer.size_bytes
+def _urgency(buffer: BufferOp, goes_first: bool) -> tuple[bool, bool, bool, int]:
+    return buffer.address is None, buffer.mem_bank is None, not goes_first, -buffer.size_bytes
 
 
 def _request(buffer: BufferOp) -> _Request:

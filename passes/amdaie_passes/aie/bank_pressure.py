@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import SymbolTable
 
 from amdaie_passes.dialects.aie import BufferOp, CoreOp
+from amdaie_passes.dialects.amdaie import UnpackOp
 
 STACK = -1
 """This stands for the stack, which holds scratch arrays and spills, among indices of buffers."""
@@ -19,6 +20,8 @@ STACK = -1
 _STACK_SHARE = 0.25
 _REDUCTION_WEIGHT = 8
 """A matmul goes over its operands many times, and other ops go over theirs once."""
+_TABLE_WEIGHT = 32
+"""Every lookup reads a table on the stack, and its twin in a spare buffer."""
 
 
 def bank_pressure(core: CoreOp, buffers: Sequence[BufferOp]) -> dict[tuple[int, int], float]:
@@ -37,7 +40,24 @@ def bank_pressure(core: CoreOp, buffers: Sequence[BufferOp]) -> dict[tuple[int, 
             for first, second in itertools.product(one, other):
                 if first != second:
                     pressure[first, second] += weight * one[first] * other[second]
+    for twin in twin_tables(core) & set(buffers):
+        pressure[STACK, index_of[twin]] += _TABLE_WEIGHT
     return pressure
+
+
+def twin_tables(core: CoreOp) -> set[Operation]:
+    """Return the buffers that `amdaie.unpack` takes as spare memory."""
+    twins: set[Operation] = set()
+    calls = [op for op in core.walk() if isinstance(op, func.CallOp)]
+    for call in calls:
+        if (
+            isinstance(callee := SymbolTable.lookup_symbol(call, call.callee), func.FuncOp)
+            and callee.body.blocks
+        ):
+            spares = {op.spare for op in callee.body.walk() if isinstance(op, UnpackOp)}
+            for given, parameter in zip(call.operands, callee.args, strict=True):
+                twins.update(_origins(given, set()) if parameter in spares else ())
+    return twins
 
 
 def _reduces(op: Operation) -> bool:

@@ -17,7 +17,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from amdaie_passes.control import shim
@@ -35,6 +35,7 @@ from amdaie_passes.target import Direction, DmaLimits, Target, TileKind, registe
 from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.descriptor import BufferDescriptor
+from amdaie_passes.target.timing import Timing, timing_of
 
 _LOOKAHEAD = 4
 """A channel that the next kernel leaves idle is filled for one of this many."""
@@ -125,7 +126,7 @@ def issue(kernels: Sequence[Work], target: Target) -> Issued:
     """
     limits = target.tiles[TileKind.SHIM].dma
     steps = [_chained(_placed(*each), share_size(limits)) for each in enumerate(kernels)]
-    queues = _Queues(_bds_for(steps, limits), share_size(limits))
+    queues = _Queues(_bds_for(steps, limits), share_size(limits), timing_of(target))
     ordered = [queues.run(own, steps[at + 1 :][:_LOOKAHEAD]) for at, own in enumerate(steps)]
     # Reads end first, so waiting for them costs nothing while the last results are under way.
     position = len(ordered[-1]) - queues.last_results
@@ -173,10 +174,10 @@ def _bds_for(kernels: Sequence[Sequence[_Step]], limits: DmaLimits) -> dict[Chan
 class _Queues:
     """Follows the tasks that no wait has yet shown to be finished."""
 
-    def __init__(self, bds: Mapping[Channel, Sequence[int]], depth: int) -> None:
+    def __init__(self, bds: Mapping[Channel, Sequence[int]], depth: int, timing: Timing) -> None:
         self.last_results = 0
         """The latest kernel ends with this many waits for its results."""
-        self._bds, self._depth = bds, depth
+        self._bds, self._depth, self._timing = bds, depth, timing
         self._unfinished: dict[Channel, deque[_Task]] = defaultdict(deque)
         self._pushed: Counter[Channel] = Counter()
         self._kernel = -1
@@ -193,7 +194,7 @@ class _Queues:
                 while not step.is_pushed and self._is_full(step):
                     count = sum(map(self._is_done, queue))
                     if not count and step.task.is_gathered:
-                        count = _count_earlier(queue, positions, latest)
+                        count = self._count_moved(queue, steps, positions, position)
                     elif not count:
                         count = 1 + _can_finish(positions[queue[1]], steps, position, latest)
                     ordered.append(self._wait(step.channel, count))
@@ -207,6 +208,25 @@ class _Queues:
         results = self.drain(Direction.S2MM)
         self.last_results = len(results)
         return [*ordered, *results]
+
+    def _count_moved(
+        self, queue: Sequence[_Task], steps: Sequence[_Step], pushed: Mapping[_Task, int], now: int
+    ) -> int:
+        """Counts the gathered tasks to wait for: those whose words have had the time to move.
+
+        They stand in the program's order, so none depends on a later one.
+        """
+        timing = self._timing
+        bd_cycles = timing.block_write_cycles(registers.BD_SPACING // WORD_BYTES)
+
+        def has_moved(task: _Task) -> bool:
+            since = steps[pushed[task] + 1 : now]
+            bds = sum(len(step.chain) for step in since if isinstance(step, _Task))
+            size = sum(link.task.shape.words.length for link in task.chain) * WORD_BYTES
+            cycles = bds * (bd_cycles + timing.instruction_cycles)
+            return cycles * timing.stream_bytes_per_cycle >= size
+
+        return max(1, len(list(takewhile(has_moved, queue))))
 
     def _is_full(self, task: _Task, finished: int = 0) -> bool:
         """Tells whether it would lack a place in the queue, or BDs, even with so many finished."""
@@ -294,17 +314,6 @@ def _written(steps: Sequence[_Step]) -> set[Place]:
 
 def _channel_of(step: _Step) -> Channel | None:
     return step.channel if isinstance(step, _Task) else None
-
-
-def _count_earlier(
-    queue: Sequence[_Task], positions: Mapping[_Task, int], latest: Mapping[Channel | None, int]
-) -> int:
-    """Counts the gathered tasks to wait for: those that had another channel's turn to finish in.
-
-    They stand in the program's order, so none depends on a later one.
-    """
-    turn = max((at for channel, at in latest.items() if channel != queue[0].channel), default=-1)
-    return max(1, sum(positions[task] < turn for task in queue))
 
 
 def _can_finish(

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from amdaie_passes.target.description import Target
 from amdaie_passes.target.matmul_costs import KernelCycles, kernel_cycles
 
-UNPACK_BYTES = 1700
+UNPACK_BYTES = 1600
 """Unpacking takes at most this much program."""
-_UNPACK_CYCLES = {4: 0.97, 3: 0.92}
+_UNPACK_CALL_CYCLES = 100
+_UNPACK_BLOCK_CYCLES = 60
+_UNPACK_CYCLES = {4: 0.44, 3: 0.77}
 
 
 class TileCycles(NamedTuple):
@@ -73,6 +75,7 @@ def attention_costs(target: Target, *, fast: bool) -> AttentionCosts:
     )
 
 
-def unpack_cycles(bits: int, rows: int, columns: int) -> float:
-    """Both ISAs take the same time, since their selects have one width."""
-    return rows * columns * _UNPACK_CYCLES[bits]
+def unpack_cycles(bits: int, rows: int, columns: int, blocks: int) -> float:
+    """Both ISAs take about the same time, since their table loads have one width."""
+    loops = _UNPACK_CALL_CYCLES + blocks * _UNPACK_BLOCK_CYCLES
+    return loops + rows * columns * _UNPACK_CYCLES[bits]

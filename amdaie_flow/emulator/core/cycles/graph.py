@@ -12,6 +12,7 @@ from amdaie_flow.emulator.core.cycles.selection import Selector, moves, result_b
 from amdaie_flow.emulator.core.cycles.slots import Cost, File, Isa, Op, Slot
 from amdaie_flow.emulator.core.ir.program import Instruction, Operand
 from amdaie_flow.emulator.core.ir.types import bits_of
+from amdaie_flow.emulator.core.models.table import Unit
 
 _FALL_THROUGH = Cost(Slot.ALU, 0, 0)
 
@@ -27,6 +28,7 @@ class Graph:
         self.carried: dict[Op, list[Op]] = {}
         """For what a trip starts with, the ops of the trip before that made it."""
         self.accesses: dict[Op, Instruction] = {}
+        self.gathers: set[Op] = set()
         self._flow, self._selector, self._isa, self._repeats = flow, selector, isa, repeats
         self._run = set(run)
         self._made: dict[str, Op] = {}
@@ -69,6 +71,8 @@ class Graph:
             op.file = self._flow.file_of(instruction)
         if instruction.opcode in ("load", "store"):
             self._order_access(instruction, op)
+        if unit is Unit.GATHER:
+            self.gathers.add(op)
         self._made[instruction.result] = op
         self.ops.append(op)
 

@@ -89,6 +89,7 @@ UNITS = {
     Unit.TO_I32: Cost(Slot.ST, 2),
     Unit.TO_BFP16: Cost(Slot.ST, 4),
     Unit.UNPACK: Cost(Slot.LDB, 7),
+    Unit.GATHER: Cost(Slot.LDB, 7),
     Unit.INTEGER_MAC: Cost(Slot.VEC, 5),
     Unit.FLOAT_MAC: Cost(Slot.VEC, 6),
     Unit.SCALAR: SCALAR,

@@ -1,23 +1,9 @@
 """The checks and counters that translated code runs."""
 
-from amdaie_flow.emulator.core.cycles import BANK_BITS
 from amdaie_flow.emulator.core.models.lanes import COUNTER, Body, Lanes
-from amdaie_flow.emulator.core.state import WINDOW_BITS, WINDOWS, Pause
+from amdaie_flow.emulator.core.state import Pause
 
 OWN_MEMORY = 0x70000
-
-
-def locate(body: Body, address: Lanes, size: Lanes, alignment: Lanes) -> Lanes:
-    """The host address of `size` bytes of the core's view of memory."""
-    misaligned = "makes a misaligned access: {0:#x} is not a multiple of {1}"
-    body.trap_if((address & (alignment - 1)).ne(0), misaligned, address, alignment)
-    window = (address >> WINDOW_BITS).apply("umin", WINDOWS - 1)
-    offset = address & ((1 << WINDOW_BITS) - 1)
-    end = offset + size.apply("umin", 1 << (WINDOW_BITS + 1))
-    outside = "makes an access outside tile memory: {1} bytes at {0:#x}"
-    body.trap_if(end > body.get_item("window_bytes", "i32", window), outside, address, size)
-    start = body.get_item("window_hosts", "ptr", window)
-    return body.emit(start.type, f"getelementptr i8, {start}, {offset}")
 
 
 def charge(body: Body, cycles: Lanes, derated: Lanes) -> None:
@@ -28,11 +14,6 @@ def charge(body: Body, cycles: Lanes, derated: Lanes) -> None:
 def charge_bytes(body: Body, size: Lanes, derating: Lanes) -> None:
     """The C library moves a byte at a time. `derating` is in hundredths."""
     charge(body, size, (size.to("float") * derating.to("float") / 100).to("i32"))
-
-
-def charge_stall(body: Body, first: Lanes, second: Lanes, parts: Lanes) -> None:
-    """Charges `parts` of a cycle if the two addresses lie in one bank."""
-    body.count("stall_parts", ((first ^ second) >> BANK_BITS).eq(0).choose(parts, 0))
 
 
 def pass_checkpoint(body: Body) -> None:

@@ -9,7 +9,7 @@ from amdaie_flow.emulator.core.ir.types import on_host, type_of
 from amdaie_flow.emulator.core.jit import checks
 from amdaie_flow.emulator.core.jit.helpers import intrinsic_helper
 from amdaie_flow.emulator.core.jit.writer import Writer, host_value, i32, typed
-from amdaie_flow.emulator.core.models import INTRINSICS
+from amdaie_flow.emulator.core.models import INTRINSICS, memory
 from amdaie_flow.emulator.core.models.generic import GENERIC_MODELS
 from amdaie_flow.emulator.fault import HardwareFault
 from amdaie_passes.errors import Error
@@ -114,7 +114,7 @@ def _write_block_move(writer: Writer, call: Instruction, derating: float) -> Non
     target, source, length, _ = call.operands
     size = i32(writer.emit(_resized(length, "i32", "zext")))
     arguments = [
-        f"ptr {writer.run(checks.locate, each, size, i32(1))}"
+        f"ptr {writer.run(memory.locate, each, size, i32(1))}"
         if each.type == "ptr"
         else typed(each)
         for each in (target, source)

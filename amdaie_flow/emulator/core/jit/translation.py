@@ -13,6 +13,7 @@ from amdaie_flow.emulator.core.jit import checks
 from amdaie_flow.emulator.core.jit.accesses import Span, group_accesses
 from amdaie_flow.emulator.core.jit.operations import write_intrinsic, write_operation
 from amdaie_flow.emulator.core.jit.writer import Writer, host_value, i32, typed
+from amdaie_flow.emulator.core.models import memory
 from amdaie_flow.emulator.core.state import offset_of
 from amdaie_passes.errors import Error
 from amdaie_passes.target import Target
@@ -114,7 +115,7 @@ class _Translation:
         written = len(writer.lines)
         for first, second, lost in cycles.stalls:
             pointers = Operand("ptr", first), Operand("ptr", second)
-            writer.run(checks.charge_stall, *pointers, i32(lost))
+            writer.run(memory.charge_stall, *pointers, i32(lost))
         writer.lines[end] = "\n".join(writer.lines[written:])
         del writer.lines[written:]
 
@@ -150,7 +151,7 @@ class _Translation:
         if not span.host:
             start = writer.emit(f"add {typed(Operand('ptr', span.base))}, {span.start}")
             size = i32(span.end - span.start)
-            span.host = writer.run(checks.locate, i32(start), size, i32(span.alignment))
+            span.host = writer.run(memory.locate, i32(start), size, i32(span.alignment))
         host = writer.emit(f"getelementptr i8, ptr {span.host}, i32 {offset - span.start}")
         if access.opcode == "load":
             writer.emit(f"load {on_host(access.type)}, ptr {host}, align 1", access.result)

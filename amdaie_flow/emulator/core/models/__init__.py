@@ -5,6 +5,7 @@ from amdaie_flow.emulator.core.models import (  # noqa: F401  They fill the tabl
     conversions,
     elementary,
     lanewise,
+    memory,
     moves,
     multiply,
 )

@@ -33,6 +33,7 @@ class Unit(Enum):
     TO_I32 = auto()
     TO_BFP16 = auto()
     UNPACK = auto()
+    GATHER = auto()
     INTEGER_MAC = auto()
     FLOAT_MAC = auto()
     SCALAR = auto()

@@ -64,7 +64,8 @@ class UnpackOp(IRDLOperation):
 
     A row has `blocks` equal blocks, and block `b` of row `i` has the scale `[i][first_scale + b]`.
     Rows from `keys` on become zeros, whatever their codes and scales are. With `head`, a row of
-    `codes` has several heads side by side, and that one is unpacked.
+    `codes` has several heads side by side, and that one is unpacked. `spare` is a tile of f32 that
+    may be overwritten. Unpacking is faster with one in another bank than the stack.
     """
 
     name = "amdaie.unpack"
@@ -75,12 +76,13 @@ class UnpackOp(IRDLOperation):
     tile = operand_def(MemRefType)
     first_scale = operand_def(IndexType)
     keys = operand_def(IndexType)
+    spare = opt_operand_def(MemRefType)
     blocks = prop_def(IntegerAttr[I64])
     head = opt_prop_def(IntegerAttr[I64])
 
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = (
         "`(` $codes `,` $scales `,` $codebook `,` $tile `)` `first_scale` `(` $first_scale `)`"
-        " `keys` `(` $keys `)` attr-dict"
+        " `keys` `(` $keys `)` (`spare` `(` $spare^ `:` type($spare) `)`)? attr-dict"
         " `:` type($codes) `,` type($scales) `,` type($codebook) `,` type($tile)"
     )

@@ -126,6 +126,7 @@ class _Prefix:
             tile,
             core.index(head * side.format.blocks),
             self._keys,
+            core.private("scores"),
             blocks=IntegerAttr(side.format.blocks, i64),
             head=IntegerAttr(core["kv_head"], i64) if packed.heads > 1 else None,
         )

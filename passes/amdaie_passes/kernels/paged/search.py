@@ -87,12 +87,12 @@ def step_cycles(kernel: PagedAttention, plan: PagedPlan, timing: Timing) -> PerP
     geometry, transfers = kernel.geometry, Transfers(kernel, wiring(kernel, plan), timing)
     core = _attend_cycles(kernel, plan)
     for cached in (geometry.keys, geometry.values):
-        core = core + unpack_cycles(cached.bits, plan.n, geometry.width)
+        core = core + unpack_cycles(cached.bits, plan.n, geometry.width, cached.blocks)
     stream = packed_tile(kernel, plan).bytes / timing.stream_bytes_per_cycle
     core = np.where(plan.packed_depth > 1, np.maximum(core, stream), core + stream)
     # A page is one chain of BDs. A token frees two, if other splits gave them time to finish.
-    page = FIELDS * transfers.task_cycles - (FIELDS - 1) * timing.instruction_cycles
-    page += timing.token_wait_cycles / np.minimum(plan.kv_splits, 2)
+    page: PerPlan = FIELDS * transfers.task_cycles - (FIELDS - 1) * timing.instruction_cycles
+    page += timing.token_wait_cycles / np.where(plan.kv_splits > 2, 2, 1)
     return np.maximum(core, plan.keys_per_step // np.gcd(geometry.page_size, plan.n) * page)
 
 

@@ -5,10 +5,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from amdaie_flow.emulator.core.cycles.peano.table import Issues
+from amdaie_flow.emulator.core.state import STALL_PARTS
 
-BANK_BITS = 14
-STALL_PARTS = 16
-"""Stalls are counted in this many parts to a cycle."""
 _REACH = 4
 """Peano's own schedule is taken to put an access within this many cycles of where ours does."""
 

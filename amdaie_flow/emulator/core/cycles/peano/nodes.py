@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 from amdaie_flow.emulator.core.cycles.graph import Graph
@@ -67,6 +68,7 @@ class Body:
             if repeats and constant.file:
                 self.room[constant.file] -= _units(constant.bits, constant.file)
         self._order_accesses(repeats)
+        self._order_gathers(repeats)
 
     def _add(self, op: Op, isa: Isa) -> None:
         assert op.cost
@@ -135,6 +137,21 @@ class Body:
                     is_known = stored_base == base and not is_carried
                     if not is_known and self._pointers.may_alias(stored, object_):
                         node.edges.append(Edge(store, _STORE_TO_LOAD_CYCLES, 0, is_carried))
+
+    def _order_gathers(self, repeats: bool) -> None:
+        """A gather names no object, so it and the stores keep their written order."""
+        graph = self._graph
+        written = [(op, self._node_of[op]) for op in graph.ops if op in self._node_of]
+        stores = [
+            at for at, (_, node) in enumerate(written) if node.access and node.access.is_store
+        ]
+        gathers = [at for at, (op, _) in enumerate(written) if op in graph.gathers]
+        for store, gather in product(stores, gathers):
+            writer, reader = written[store][1], written[gather][1]
+            if store < gather or repeats:
+                reader.edges.append(Edge(writer, _STORE_TO_LOAD_CYCLES, 0, store > gather))
+            if store > gather:
+                writer.edges.append(Edge(reader, 0, 0, False))
 
 
 def _units(bits: int, file: File) -> int:
