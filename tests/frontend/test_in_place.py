@@ -9,6 +9,7 @@ from amdaie_flow.runtime.signature import DTYPES
 RNG = np.random.default_rng(0)
 A, B = RNG.integers(-6, 6, (2, 4, 4), np.int32)
 ROW = RNG.integers(10, 19, (1, 4), np.int32)
+COLUMNS = np.tile(np.arange(4), (4, 1))
 
 
 def updated(tensor, index=1, values=ROW):
@@ -36,6 +37,11 @@ CASES = {
         [updated(A, (2, 2), 7), np.arange(4) == 2, 7],
     ),
     "update_in_loop": ([A, B, ROW, np.array(3)], looped(A + B, B, 3)),
+    "update_positions": (
+        [A, B, ROW],
+        [updated(COLUMNS), updated(COLUMNS) @ B, updated(COLUMNS, 2)],
+    ),
+    "two_scans": ([A.astype(DTYPES["bf16"])], [A.cumsum(0), A.cumsum(1)]),
     "accumulate_into_argument": ([A, ROW[0]], [ROW[0], ROW[0] + A.sum(axis=1)]),
 }
 

@@ -2,7 +2,9 @@
 
 IREE 3.14 loses track of a tensor at `hal.tensor.import` and `hal.tensor.export`. It then overwrites
 a caller's argument, a kernel's result that is still needed, or an operand that a kernel has yet to
-read. It does copy a tensor that has a later use, so such an update becomes:
+read. It also copies the result of a dispatch that reads no tensor by repeating the dispatch, and
+then merges the two again. It does copy any other tensor that has a later use, so such an update
+becomes:
 
     %own = util.optimization_barrier %old       // or a loop shares one copy with the export
     %new = flow.tensor.update %row, %own[...]
@@ -81,12 +83,14 @@ def _updated_operands(op: ir.Operation) -> list[int]:
 
 
 def _shared_tensors(function: ir.Operation, ops: list[ir.Operation]) -> set[ir.Value]:
-    """Finds those that may lie in the same memory as one at a border."""
+    """Finds those that may share memory with one at a border, or with one made from no tensor."""
     groups_of: dict[ir.Value, list[list[ir.Value]]] = defaultdict(list)
     pending = list(filter(is_tensor, function.regions[0].blocks[0].arguments))
     for op in ops:
         if op.name in _BORDERS:
             pending += filter(is_tensor, (*op.operands, *op.results))
+        elif op.name == _DISPATCH and not any(map(is_tensor, op.operands)):
+            pending += op.results
         elif op.name not in (_DISPATCH, _UPDATE):
             for group in _aliases(op):
                 for tensor in group:

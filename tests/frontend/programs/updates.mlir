@@ -101,3 +101,37 @@ func.func @update_element(%a: !m, %b: !m, %row: !row) -> (!m, !m) {
   %updated = tensor.insert %seven into %y[%c1, %c1] : !m
   return %y, %updated : !m, !m
 }
+
+// Both updates start from one tensor, which the CPU makes from no other.
+func.func @update_positions(%a: !m, %b: !m, %row: !row) -> (!m, !m, !m) {
+  %empty = tensor.empty() : !m
+  %columns = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>],
+      iterator_types = ["parallel", "parallel"]} outs(%empty : !m) {
+  ^bb0(%unused: i32):
+    %j = linalg.index 1 : index
+    %column = arith.index_cast %j : index to i32
+    linalg.yield %column : i32
+  } -> !m
+  %first = tensor.insert_slice %row into %columns[1, 0] [1, 4] [1, 1] : !row into !m
+  %y = call @product(%first, %b) : (!m, !m) -> !m
+  %second = tensor.insert_slice %row into %columns[2, 0] [1, 4] [1, 1] : !row into !m
+  return %first, %y, %second : !m, !m, !m
+}
+
+func.func @two_scans(%x: tensor<4x4xbf16>) -> (tensor<4x4xbf16>, tensor<4x4xbf16>) {
+  %zeros = arith.constant dense<0.0> : tensor<4xbf16>
+  %empty = tensor.empty() : tensor<4x4xbf16>
+  %down:2 = iree_linalg_ext.scan dimension(0) inclusive(true) ins(%x : tensor<4x4xbf16>)
+      outs(%empty, %zeros : tensor<4x4xbf16>, tensor<4xbf16>) {
+  ^bb0(%sum: bf16, %term: bf16):
+    %next = arith.addf %sum, %term : bf16
+    iree_linalg_ext.yield %next : bf16
+  } -> tensor<4x4xbf16>, tensor<4xbf16>
+  %across:2 = iree_linalg_ext.scan dimension(1) inclusive(true) ins(%x : tensor<4x4xbf16>)
+      outs(%empty, %zeros : tensor<4x4xbf16>, tensor<4xbf16>) {
+  ^bb0(%sum: bf16, %term: bf16):
+    %next = arith.addf %sum, %term : bf16
+    iree_linalg_ext.yield %next : bf16
+  } -> tensor<4x4xbf16>, tensor<4xbf16>
+  return %down#0, %across#0 : tensor<4x4xbf16>, tensor<4x4xbf16>
+}
