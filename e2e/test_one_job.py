@@ -23,7 +23,7 @@ W = np.random.default_rng(1).integers(-1, 2, (32, 32)).astype(bfloat16)
 
 # `step` multiplies the state, `append` writes a row of the cache and reads all of it, and `joined`
 # multiplies by two weights from an archive, one on top of the other. `tied` reads a weight on the
-# CPU too.
+# CPU too. `snapshot` writes two rows of the cache, and keeps a copy from between the two.
 _PRODUCT = """
   %{y}.zero = arith.constant dense<0.0> : tensor<4x{n}xf32>
   %{y}.sums = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>,
@@ -41,6 +41,7 @@ util.global private @top = #flow.parameter.named<"model"::"top"> : !square
 util.global private @bottom = #flow.parameter.named<"model"::"bottom"> : !square
 util.global private mutable @h = dense<1.0> : !rows
 util.global private mutable @cache = dense<0.0> : !square
+util.global private mutable @copy = dense<0.0> : !square
 util.func public @step() {{
   %w = util.global.load @w : !square
   %h = util.global.load @h : !rows
@@ -64,6 +65,19 @@ util.func public @append(%x: !rows, %at: index) -> !rows {{
   util.global.store %cache, @cache : !square
   {_PRODUCT.format(y="y", x="x", w="cache", n=32)}
   util.return %y : !rows
+}}
+util.func public @snapshot(%x: !rows) -> (!rows, !rows) {{
+  %w = util.global.load @w : !square
+  %old = util.global.load @cache : !square
+  %copy = util.global.load @copy : !square
+  {_PRODUCT.format(y="y", x="x", w="old", n=32)}
+  {_PRODUCT.format(y="z", x="x", w="copy", n=32)}
+  {_PRODUCT.format(y="new", x="x", w="w", n=32)}
+  %first = tensor.insert_slice %new into %old[0, 0] [4, 32] [1, 1] : !rows into !square
+  %second = tensor.insert_slice %new into %first[4, 0] [4, 32] [1, 1] : !rows into !square
+  util.global.store %second, @cache : !square
+  util.global.store %first, @copy : !square
+  util.return %y, %z : !rows, !rows
 }}
 util.func public @joined(%x: !rows) -> tensor<4x64xbf16> {{
   %top = util.global.load @top : !square
@@ -158,6 +172,14 @@ def test_a_cache_is_appended_to_in_place_by_patching_the_position(run, monkeypat
     with pytest.raises(Error, match="reaches from element 928 to 1055 of a tensor of 1024"):
         run("append", -X, 29)
     assert_array_equal(run("append", X, 5).outputs[0], times(X, cache))
+
+
+def test_a_state_may_take_a_value_that_another_has_had_on_its_way(run):
+    run("snapshot", X)
+    for got, count in zip(run("snapshot", X).outputs, (8, 4), strict=True):
+        state = np.zeros_like(W)
+        state[:count] = np.tile(times(X, W), (count // 4, 1))
+        assert_array_equal(got, times(X, state))
 
 
 def test_weights_are_joined_from_their_archive_by_no_cpu_dispatch(run):

@@ -183,7 +183,8 @@ class Runner:
         for number in chain.outputs:
             call.next_output(tensors[number].size)[:] = read(tensors[number])
             recorder.copied_bytes += tensors[number].size
-        for state, number in chain.stores:
+        # A value that lies in another state must leave it before that state's own arrives.
+        for state, number in sorted(chain.stores, key=lambda each: not tensors[each[1]].is_pinned):
             if (block := self._memory.states[state]) is not tensors[number].home:
                 _copy(block, read(tensors[number]), recorder)
 
