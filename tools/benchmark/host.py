@@ -100,7 +100,9 @@ def of_running() -> None:
     table.row("Emulating 2048 cubed in bf16", *ratios)
     first, again = zip(*(_preparing(1024, target.name) for target in TARGETS), strict=True)
     table.row("Instructions for a new shape, 1024 cubed", *(f"{r:.2f}" for r in first))
-    table.row("The same shape again", *(f"{ratio:.3f}" for ratio in again))
+    table.row(
+        "The same shape again, which only copies the operands", *(f"{ratio:.3f}" for ratio in again)
+    )
 
 
 def _preparing(size: int, target: str) -> list[float]:

@@ -3,7 +3,9 @@
 import json
 import sys
 import tempfile
+import time
 import timeit
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -28,6 +30,21 @@ with open("/proc/self/status") as status:
 print(json.dumps([1024 * peak, [report["host_seconds"] for report in reports]]))
 """
 
+# Seconds of emulation leave the processor's caches cold, which waiting for an NPU would not.
+_RUN_WITHOUT_ARRAY = """
+import sys, time, numpy, amdaie_flow
+from amdaie_flow.runtime import device, emulated, xrt
+class Idle(emulated.EmulatedDevice):
+    def submit(self, parts, buffers):
+        return device.Outcome(None, len(self._sequencer.runs(parts)), 0)
+xrt.XrtDevice = lambda target, configurations: Idle(target, emulated.Emulation(), configurations)
+program, times = amdaie_flow.load(sys.argv[1]), []
+for position in range(100, 240):
+    program.run("main", [numpy.ones((1, 1), numpy.int64), position], device="npu")
+    times.append(time.process_time())
+print((times[-1] - times[0]) / (len(times) - 1))
+"""
+
 
 def report() -> None:
     table.heading("SmolLM2-135M's decode step on npu2, all 30 layers", "Figure", "Ratio")
@@ -39,6 +56,8 @@ def report() -> None:
         peak, host = json.loads(python(_RUN, whole / "model.vmfb", 104))
         ratio = min(host[1:]) / torch_seconds
         table.row("Host time of a token, against PyTorch's step on one thread", f"{ratio:.3f}")
+        warm = float(python(_RUN_WITHOUT_ARRAY, whole / "model.vmfb")) / torch_seconds
+        table.row("... with the submissions dropped, on average", f"{warm:.3f}")
         table.row("... of the first token, with loading", f"{host[0] / torch_seconds:.0f}")
         table.row(
             "Peak memory of loading and running, against the weights", f"{peak / weights:.2f}"
@@ -54,7 +73,7 @@ def report() -> None:
 
 
 def _export(folder: Path, layers: int, **sizes: int) -> tuple[int, float]:
-    """Gives the bytes of the weights and the cache, and the seconds of PyTorch's own step."""
+    """Gives the bytes of the weights and the cache, and the processor time of PyTorch's step."""
     model = SMOLLM2.build(layers, has_head=True, **sizes)
     module = exported.imported({"main": export_steps(model, _CONTEXT)["decode"]}, "model")
     folder.mkdir()
@@ -63,7 +82,8 @@ def _export(folder: Path, layers: int, **sizes: int) -> tuple[int, float]:
     cache = model(tokens(100), use_cache=True).past_key_values
     size = sum(weight.nbytes for weight in model.parameters())
     size += _CONTEXT * sum(each.keys.nbytes + each.values.nbytes for each in cache.layers) // 100
-    steps = timeit.repeat(lambda: model(tokens(1), past_key_values=cache), number=1, repeat=5)
+    step = partial(model, tokens(1), past_key_values=cache)
+    steps = timeit.repeat(step, timer=time.process_time, number=1, repeat=5)
     return size, min(steps)
 
 
