@@ -319,7 +319,7 @@ def _channel_of(step: _Step) -> Channel | None:
 def _can_finish(
     pushed: int, steps: Sequence[_Step], now: int, latest: dict[Channel | None, int]
 ) -> bool:
-    """Whether to wait `now` for the task at `pushed`, rather than at its channel's next push.
+    """Tells whether to wait `now` for the task at `pushed`, not at its channel's next push.
 
     That frees two BDs with one token. The task may depend on the next task of another channel, so
     each channel that has a turn in between must have had one since.

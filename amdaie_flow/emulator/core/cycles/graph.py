@@ -128,14 +128,14 @@ class Graph:
         return self._copies[key, copy.file]
 
     def _changes(self, ops: list[Op]) -> bool:
-        """From one trip to the next."""
+        """Tells whether one of them changes from one trip to the next."""
         definitions = self._flow.function.definitions
         return any(
             op in ops and definitions.get(name) in self._run for name, op in self._made.items()
         )
 
     def _roots(self, operand: Operand) -> list[Op]:
-        """The ops whose registers hold `operand`. Constants have none."""
+        """Lists the ops whose registers hold `operand`. Constants have none."""
         if not operand.is_local:
             return []
         if operand.value not in self._made:

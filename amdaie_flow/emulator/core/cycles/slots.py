@@ -27,7 +27,7 @@ class Cost(NamedTuple):
     slot: Slot
     latency: int
     issues: int = 1
-    """For how many cycles it holds the slot."""
+    """It holds the slot for this many cycles."""
 
 
 @dataclass(eq=False)
@@ -72,7 +72,7 @@ SCALAR_MULTIPLY = Cost(Slot.ALU, 2)
 POINTER_STEP = Cost(Slot.LOAD, 1)
 CLEAR = Cost(Slot.VEC, 5)
 JUMP = Cost(Slot.ALU, 6)
-"""With its five delay slots."""
+"""This includes its five delay slots."""
 NARROW_STORE = Cost(Slot.ST, 1, issues=7)
 XOR_MOVES = 5
 LOOP_SETUP = 3

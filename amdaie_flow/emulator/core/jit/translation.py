@@ -195,7 +195,7 @@ def _phi(result: str, type_: str, *incoming: tuple[int | str, str]) -> str:
 
 
 def _trips_at(loop: Loop, label: str, outside: int) -> int | str:
-    """How often the latch has run when block `label` ends."""
+    """Counts how often the latch has run when block `label` ends."""
     if label not in loop.blocks:
         return outside
     return _local("done" if label == loop.latch else "trips", loop.latch)

@@ -22,7 +22,7 @@ class NotModelledError(Exception):
 
 
 class Unit(Enum):
-    """What an intrinsic costs: see `cycles.slots`."""
+    """An intrinsic costs what `cycles.slots` gives for its unit."""
 
     RENAME = auto()
     MOVE = auto()

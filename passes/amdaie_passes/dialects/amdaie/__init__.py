@@ -89,7 +89,7 @@ from amdaie_passes.dialects.amdaie.weights import (
     DequantizeOp,
 )
 
-BorrowOp = ReuseChannelOp
+BorrowOp = ReuseChannelOp  # An earlier release exported it by this name.
 
 __all__ = [
     "AMDAIE",
