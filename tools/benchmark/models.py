@@ -35,9 +35,10 @@ class _Call(NamedTuple):
 
     @staticmethod
     def of(report: Report, more_layers: int) -> "_Call":
-        """One layer reaches from an attention to the next."""
+        """One layer reaches from an attention to the next. An only layer ends at the last norm."""
         rows = [row for row in report["dispatches"] if row["placement"] == "npu"]
-        first, second = [at for at, row in enumerate(rows) if row["kind"] == "attention"][-2:]
+        attentions = [at for at, row in enumerate(rows) if row["kind"] == "attention"]
+        first, second = attentions[-2:] if attentions[1:] else (0, len(rows) - 1)
         layer = [row["configuration"] for row in rows[first : second + 1]]
         changes, names = report["configuration_changes"], {r["name"] for r in rows[first:second]}
         more_changes = more_layers * sum(a != b for a, b in pairwise(layer))
@@ -45,7 +46,7 @@ class _Call(NamedTuple):
         # A submission that starts inside the layers recurs with them.
         splits = sum(split["dispatch"] in names for split in report["splits"])
         submissions = report["submissions"] + round(
-            splits * scale if changes else splits * more_layers / _EMULATED_LAYERS
+            splits * scale if changes else splits * more_layers / len(attentions)
         )
         changing = report["configuration_cycles"] * (1 + scale)
         launching = report["launch_cycles"] * submissions / report["submissions"]
@@ -84,13 +85,13 @@ def of_quantised_decode() -> None:
 
 def of_prefill() -> None:
     _heading("Prefill", "Tokens/s")
-    for network, count, target, precision in (
-        (SMOLLM2, 128, "npu1", "exact"),
-        (SMOLLM2, 128, "npu2", "exact"),
-        (LLAMA, 2048, "npu1", "exact"),
-        (LLAMA, 2048, "npu2", "fast"),
+    for network, layers, count, target, precision in (
+        (LLAMA, 1, 2048, "npu2", "fast"),
+        (LLAMA, 1, 2048, "npu1", "exact"),
+        (SMOLLM2, _EMULATED_LAYERS, 128, "npu2", "exact"),
+        (SMOLLM2, _EMULATED_LAYERS, 128, "npu1", "exact"),
     ):
-        call = text(network, _EMULATED_LAYERS, count, target, precision)
+        call = text(network, layers, count, target, precision)
         name, rate = f"{network.name}, {count} tokens", f"{count / call.seconds:,.0f}"
         table.row(name, f"{target} {precision}", rate, *call.overheads)
 
