@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from amdaie_flow.generation.quantizing import quantize
+from amdaie_flow.generation.quantizing import Int4Linear, quantize
 from amdaie_flow.generation.steps import export_steps
 from amdaie_flow.options import Options
 from amdaie_flow.pytorch import exported
@@ -73,9 +73,7 @@ def of_decode() -> None:
 
 
 def of_quantised_decode() -> None:
-    _heading(
-        "Decode as `amdaie-generate --weights int4` does it, with a head of 8 bits", "Tokens/s"
-    )
+    _heading("Decode with all weights of 4 bits, in groups of 32 with minimums", "Tokens/s")
     contexts = (1024, 8192)
     for target in _TARGETS:
         for context, call in zip(contexts, decode(LLAMA, contexts, target, "int4"), strict=True):
@@ -129,7 +127,9 @@ def decode(
 @cache
 def _decode_step(network: Network, context: int, weights: str) -> tuple[Any, torch.Tensor]:
     model = network.build(_EMULATED_LAYERS, has_head=True)
-    if weights != "bf16":
+    if weights == "int4":
+        # The records on silicon have a head of 4 bits too, which `quantize` would keep at 8.
+        model.lm_head = Int4Linear(model.lm_head.weight.float(), None)
         quantize(model, weights)
     return export_steps(model, context)["decode"], _in_f32(model)(tokens(1)).logits
 
