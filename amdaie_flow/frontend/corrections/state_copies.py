@@ -1,32 +1,42 @@
-"""Keeps a global that remembers another one's earlier value apart from it.
+"""Keeps a global that is given another one's value apart from it.
 
 IREE 3.14 takes a global that is only ever given another's value to be that other one, even if the
-other changes. A barrier hides where the value comes from.
+other changes or the two start out different. It also makes a global of every constant expression.
+It leaves a public global alone.
 """
 
 from iree.compiler import ir
 
-from amdaie_flow.frontend.partition import building
-from amdaie_flow.frontend.reading.structured import nested_ops, producer
+from amdaie_flow.frontend.reading.constants import is_constant
+from amdaie_flow.frontend.reading.structured import Structured, nested_ops, ops_in, producer
 
 
 def separate_state_copies(module: ir.Operation) -> None:
-    for store in [op for op in nested_ops(module) if op.name == "util.global.store"]:
-        value = store.operands[0]
-        if _only_source(value) not in (None, store.attributes["global"].value):
-            with building.before(store):
-                store.operands[0] = building.make("util.optimization_barrier", value.type, value)
+    symbols = ir.SymbolTable(module)
+    for holder in ops_in(module.regions[0].blocks[0]):
+        for store in [op for op in nested_ops(holder) if op.name == "util.global.store"]:
+            value, name = store.operands[0], store.attributes["global"].value
+            is_weight = holder.name == "util.initializer" and is_constant(value)
+            if not is_weight and _may_fold_to_another(value, name):
+                symbols[name].attributes["sym_visibility"] = ir.StringAttr.get("public")
 
 
-def _only_source(value: ir.Value) -> str | None:
-    """Name the global that the value is made from alone. Later folding may leave just its load."""
-    names: set[str] = set()
+def _may_fold_to_another(value: ir.Value, name: str) -> bool:
+    """It cannot if it depends on an argument, a kernel's result or the old value of `name`."""
     pending, seen = [value], {value}
-    while pending and len(names) < 2:
-        if (op := producer(pending.pop())) is None:
-            return None
-        if op.name == "util.global.load":
-            names.add(op.attributes["global"].value)
-        pending += (fresh := set(op.operands) - seen)
+    while pending:
+        if (op := producer(pending.pop())) is None or op.name == "util.call":
+            return False
+        if op.name == "util.global.load" and op.attributes["global"].value == name:
+            return False
+        pending += (fresh := set(_read_operands(op)) - seen)
         seen |= fresh
-    return names.pop() if len(names) == 1 else None
+    return True
+
+
+def _read_operands(op: ir.Operation) -> list[ir.Value]:
+    """An output that the op only overwrites is no source of its result."""
+    if (structured := Structured.of(op)) is None:
+        return list(op.operands)
+    pairs = zip(op.operands, structured.body.arguments, strict=False)
+    return [operand for operand, argument in pairs if any(True for _ in argument.uses)]
