@@ -17,7 +17,7 @@ from amdaie_flow.frontend.diagnostics import shorten
 from amdaie_flow.frontend.source import Source
 from amdaie_flow.options import Options
 from amdaie_flow.pytorch.decompositions import decompositions
-from amdaie_flow.pytorch.graphs import respelled
+from amdaie_flow.pytorch.graphs import convert_output, respelled
 from amdaie_flow.pytorch.idle import warn_if_idle
 from amdaie_flow.pytorch.importing import Function, import_functions, write_archive
 from amdaie_flow.pytorch.sizes import size_rules
@@ -135,6 +135,9 @@ def _function(program: ExportedProgram, tensors: dict[str, torch.Tensor]) -> Fun
     graph = functional.graph_module.graph
     end = graph.output_node()
     end.args = (tuple(each for each, kept in zip(end.args[0], is_kept, strict=True) if kept),)
+    for place, spec in enumerate(outputs):
+        if spec.target:
+            convert_output(graph, place, own[spec.target])
     for spec, node in zip(signature.input_specs, graph.find_nodes(op="placeholder"), strict=True):
         if isinstance(spec.arg, ConstantArgument):
             graph.erase_node(node)

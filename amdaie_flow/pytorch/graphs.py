@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Node
+from torch.fx import Graph, GraphModule, Node
 
 from amdaie_passes.errors import Error
 
@@ -30,6 +30,24 @@ def respelled(module: GraphModule) -> GraphModule:
             "call model.eval() if it is dropout, or pass the numbers in as an argument"
         )
     return module
+
+
+def convert_output(graph: Graph, place: int, buffer: torch.Tensor) -> None:
+    """`buffer.copy_(x)` is exported as just `x`, whose type and shape may differ."""
+    end = graph.output_node()
+    outputs = list(end.args[0])
+
+    def apply(op: Any, *arguments: Any, **named: Any) -> None:
+        with graph.inserting_before(end):
+            node = graph.call_function(op, (outputs[place], *arguments), named)
+        node.meta["val"] = op(outputs[place].meta["val"], *arguments, **named)
+        outputs[place] = node
+
+    if outputs[place].meta["val"].dtype is not buffer.dtype:
+        apply(aten._to_copy.default, dtype=buffer.dtype)
+    if outputs[place].meta["val"].shape != buffer.shape:
+        apply(aten.expand.default, list(buffer.shape))
+    end.args = (tuple(outputs),)
 
 
 def _is_random(node: Node) -> bool:

@@ -139,3 +139,23 @@ def test_a_missing_extra_is_named(monkeypatch):
         amdaie_flow.compile(nn.ReLU(), example_inputs=(), **SMALL)
     with pytest.raises(amdaie_flow.Error, match=r"pip install '\.\[generate\]'"):
         amdaie_flow.LanguageModel("any")
+
+
+def test_a_copy_into_a_buffer_converts_and_broadcasts():
+    class Remembering(nn.Module):
+        def __init__(self):
+            super().__init__()
+            for name in ("narrowed", "repeated", "both"):
+                self.register_buffer(name, torch.randn(3, 4).bfloat16())
+
+        def forward(self, x):
+            old = torch.stack([self.narrowed, self.repeated, self.both])
+            self.narrowed.copy_(x)
+            self.repeated.copy_(x[0].bfloat16())
+            self.both.copy_(x[:, :1])
+            return old
+
+    model, inputs = Remembering(), torch.randn(2, 3, 4)
+    program = amdaie_flow.compile(model, example_inputs=(inputs[0],), **SMALL)
+    for x in inputs:
+        assert torch.equal(program(x), model(x))
