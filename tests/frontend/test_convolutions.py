@@ -6,6 +6,7 @@ import torch
 from torch.nn import functional as F
 
 from amdaie_flow.pytorch.tensors import to_numpy
+from amdaie_passes.equivalence import fingerprint
 from tests.frontend.numpy_npu import Model
 from tests.frontend.test_recognition import draw
 from tests.frontend.test_torch_ops import exported
@@ -115,3 +116,13 @@ def test_a_patch_embedding_leaves_its_tokens_as_rows(tmp_path):
     rows = run_torch(tmp_path, function, (1, 3, 16, 12), (32, 3, 4, 4), (1, 13, 32))
     assert {row.placement for row in rows} == {"npu"}
     assert npu_kinds(rows)[0] == "matmul"
+
+
+def test_a_patch_embedding_and_a_linear_layer_add_their_biases_with_one_code(tmp_path):
+    def function(x, w, bias, matrix):
+        return F.linear(F.conv2d(x, w, bias, 4).flatten(2).transpose(1, 2), matrix, bias)
+
+    shapes = (1, 3, 16, 12), (32, 3, 4, 4), (32,), (32, 32)
+    model = Model(exported(tmp_path, function, tuple(torch.ones(x).bfloat16() for x in shapes)))
+    first, second = (each.body.block.last_op.prev_op for each in model.kernels.values())
+    assert fingerprint(first.body) == fingerprint(second.body)

@@ -9,7 +9,7 @@ from amdaie_flow.frontend.partition import building, functions
 from amdaie_flow.frontend.partition.kernel import Kernel, Memref, Result, static_size, stored_type
 from amdaie_flow.frontend.reading.contraction import result_view
 from amdaie_flow.frontend.reading.extent import ONE, ZERO, loop_sizes, product
-from amdaie_flow.frontend.reading.formula import Computed
+from amdaie_flow.frontend.reading.formula import Apply, Computed, Read, Steps
 from amdaie_flow.frontend.reading.nest import Loop, loop_nest
 from amdaie_flow.frontend.reading.structured import Structured, element_type
 from amdaie_flow.frontend.reading.trace import view_of
@@ -44,10 +44,25 @@ def _kernels(
     if summed is None or any(run.stride == ZERO for loop in summed for run in loop):
         return
     accumulator = Computed(element_type(op.op.result), tuple(result_view(op, x) for x in views))
-    for epilogue in epilogues(op.op, accumulator, is_matmul, options):
+    for epilogue in map(_with_wide_bias, epilogues(op.op, accumulator, is_matmul, options)):
         kept = loop_nest([*epilogue.computed[0].views, *(read.view for read in epilogue.reads)])
         if kept is not None and all(map(_moves_an_operand, kept)):
             yield _kernel(op, epilogue, kept, summed or [(Run(ONE, ONE),) * 2], orders_rhs)
+
+
+def _with_wide_bias(epilogue: Epilogue) -> Epilogue:
+    """The cores add a bias before they round, however it is spelled. So all can share that code."""
+    old = epilogue.steps.all
+    match list(epilogue.results.items()):
+        case [(value, 3)] if old[3] == Apply("bf16", "arith.addf", (1, 2)):
+            if old[1] == Apply("bf16", "arith.truncf", (0,)) and isinstance(old[2], Read):
+                steps = Steps()
+                sums, bias = steps.add(old[0]), steps.add(old[2])
+                wide = steps.add(Apply("f32", "arith.extf", (bias,)))
+                total = steps.add(Apply("f32", "arith.addf", (sums, wide)))
+                rounded = steps.add(Apply("bf16", "arith.truncf", (total,)))
+                return Epilogue(epilogue.ops, {value: rounded}, steps)
+    return epilogue
 
 
 def _moves_an_operand(loop: Loop) -> bool:
