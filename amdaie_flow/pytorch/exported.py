@@ -111,8 +111,7 @@ def imported(programs: Mapping[str, ExportedProgram], name: str) -> Imported:
 
 def _function(program: ExportedProgram, tensors: dict[str, torch.Tensor]) -> Function:
     """The program's own tensors are added to `tensors`."""
-    with warnings.catch_warnings(action="ignore", category=FutureWarning), torch.no_grad():
-        functional = program.run_decompositions(decompositions())
+    functional = _functional(program)
     for node in functional.graph.nodes:
         if node.target is torch.ops.higher_order.with_effects:
             raise Error(f"{node.args[1]} has a side effect, which a compiled module cannot have")
@@ -155,6 +154,21 @@ def _function(program: ExportedProgram, tensors: dict[str, torch.Tensor]) -> Fun
             "size_rules": list(map(asdict, size_rules(arguments, program.range_constraints))),
         },
     )
+
+
+def _functional(program: ExportedProgram) -> ExportedProgram:
+    table = decompositions()
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning), torch.no_grad():
+            return program.run_decompositions(table)
+    except Error:
+        raise
+    except Exception as error:  # PyTorch traces the graph again, which fails in many ways.
+        raise Error(
+            f"PyTorch cannot decompose the exported model: {shorten(str(error))}\n"
+            "Known causes are updated buffers that share memory, and one tensor that is copied "
+            "into two buffers. Give each its own clone()."
+        ) from error
 
 
 def _share(name: str, tensor: torch.Tensor, tensors: dict[str, torch.Tensor]) -> str:

@@ -159,3 +159,24 @@ def test_a_copy_into_a_buffer_converts_and_broadcasts():
     program = amdaie_flow.compile(model, example_inputs=(inputs[0],), **SMALL)
     for x in inputs:
         assert torch.equal(program(x), model(x))
+
+
+def test_one_tensor_for_two_buffers_is_refused_with_advice_that_works():
+    class Twice(nn.Module):
+        def __init__(self, own):
+            super().__init__()
+            self.own = own
+            self.register_buffer("first", torch.ones(4))
+            self.register_buffer("second", torch.zeros(4))
+
+        def forward(self, x):
+            old = self.first + 2 * self.second
+            self.first.copy_(self.own(x))
+            self.second.copy_(self.own(x))
+            return old
+
+    x = torch.arange(4.0)
+    with pytest.raises(amdaie_flow.Error, match="Give each its own clone"):
+        amdaie_flow.compile(Twice(lambda x: x), example_inputs=(x,), **SMALL)
+    program = amdaie_flow.compile(Twice(torch.clone), example_inputs=(x,), **SMALL)
+    assert [program(x).tolist() for _ in range(2)] == [[1] * 4, [0, 3, 6, 9]]
