@@ -93,7 +93,7 @@ def python(script: str, *arguments: object, **environment: str) -> str:
 
 
 def of_running() -> None:
-    title = "Running, against NumPy's f32 product of the same size on one thread"
+    title = "Running, against NumPy's f32 matmul of the same size on one thread"
     table.heading(title, "Figure", *(target.name for target in TARGETS))
     runs = [measure(Gemm(2048, 2048, 2048), target.name) for target in TARGETS]
     ratios = (f"{run.host_seconds / _numpy_seconds(2048):.0f}" for run in runs)
