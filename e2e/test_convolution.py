@@ -45,6 +45,7 @@ CHAINS = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("name", "target"), targets_in_turn(CHAINS))
 def test_chains(bench, name, target):
     network = CHAINS[name]

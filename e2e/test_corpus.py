@@ -47,6 +47,7 @@ def check(bench, program, name, tolerance):
     return reports[0]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("name", "target"), targets_in_turn(CASES))
 def test_program(bench, name, target):
     case = CASES[name]

@@ -265,6 +265,7 @@ def test_the_cpu_version_attends_as_the_op_does(tmp_path):
     assert relative_error(got, expected) < 2**-8
 
 
+@pytest.mark.slow
 def test_check_draws_valid_tables(tmp_path):
     (path := tmp_path / "model.mlir").write_text(calling_module(SMALL.draw()[0])[0])
     command = [Path(sys.executable).with_name("amdaie-run"), path, "--target=npu1", "--check"]

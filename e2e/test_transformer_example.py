@@ -10,6 +10,7 @@ import pytest
 EXAMPLE = Path(__file__).parent.parent / "examples" / "transformer_layer.py"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     not (find_spec("torch") and find_spec("iree.turbine")), reason="needs torch and iree-turbine"
 )

@@ -135,6 +135,7 @@ def test_elf_that_does_not_fit_is_refused(segment, message):
         elf.program_writes(NPU1, Tile(1, 2), elf_file((CODE, 0, bytes(4), 4), segment))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", READERS)
 def test_readers_answer_damage_with_a_result_or_our_error(name):
     assert damage_outcomes(*READERS[name], 500)["refused"]

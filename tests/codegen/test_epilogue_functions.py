@@ -60,6 +60,7 @@ def assert_close(actual, expected, error):
     np.testing.assert_allclose(actual.astype(np.float64), expected, rtol=error, atol=0)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_f32_functions(target, name):
     reference, draw, _ = FUNCTIONS[name]
@@ -81,6 +82,7 @@ def test_coarse_functions(target, name, type):
     assert_close(result, reference(a.astype(np.float64)), error)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("operands", "result", "error"),
     [

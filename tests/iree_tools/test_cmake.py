@@ -32,6 +32,7 @@ def project(folder, *lines):
     return folder
 
 
+@pytest.mark.slow
 def test_alone_it_runs_lit_and_e2e(tmp_path):
     configure(ROOT, tmp_path)
     one_of_each = {

@@ -56,6 +56,7 @@ def call(plugin, tmp_path):
     return call
 
 
+@pytest.mark.sampled
 @needs_cmake
 @pytest.mark.parametrize(("m", "k", "first"), [(9, 13, 3), (2, 8, 2), (2, 0, 0)])
 def test_dynamic_sizes_and_offsets(call, module, m, k, first):

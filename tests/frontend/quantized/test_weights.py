@@ -43,6 +43,7 @@ def check_packed(folder, dialect, layers):
     return rows
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("dialect", WRITERS)
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))]
