@@ -14,7 +14,6 @@ CASES = {
 }
 REFERENCES = runpy.run_path(str(CORPUS / "references.py"))
 SINGLE_DISPATCHES = {"linear_relu_bf16", "jax_dense_gelu_bf16", "matmul_i8", "matmul_add_i32"}
-UNDER_THE_CORES_FLOAT_RULE = {"linear_requant_i8", "jax_dense_gelu_bf16"}
 ATTENTION_LAYERS = {"bert_layer_bf16", "llama_one_layer_bf16", "paged_prefill_q4_sdpa_bf16"}
 
 
@@ -55,10 +54,6 @@ def test_program(bench, name, target):
     program = bench.compile(CORPUS / case["file"], target, precision=precision)
     report = check(bench, program, name, case["tolerance"])
     assert sum(row["macs"] for row in npu_rows(report)) >= 0.9 * case["macs"]
-    if name in UNDER_THE_CORES_FLOAT_RULE:
-        inputs = draw(case, [spec["shape"] for spec in case["inputs"]])
-        (got,) = program.run("main", inputs, device=bench.device, hardware_floats=True).outputs
-        assert relative_error(got, REFERENCES[name](*inputs)) <= case["tolerance"]
     if name in SINGLE_DISPATCHES:
         assert [row["placement"] for row in report["dispatches"]] == ["npu"]
     if case["kind"] == "attention":
@@ -78,3 +73,12 @@ def test_exact_keeps_wide_floats_on_the_cpu_and_names_the_flag(bench, name):
     products = [row for row in report["dispatches"] if row["kind"] == "matmul"]
     assert products
     assert all("--precision fast" in row["reason"] for row in products)
+
+
+@pytest.mark.parametrize("name", ["linear_requant_i8", "jax_dense_gelu_bf16"])
+def test_under_the_cores_own_float_rule(bench, name):
+    case = CASES[name]
+    inputs = draw(case, [spec["shape"] for spec in case["inputs"]])
+    program = bench.compile(CORPUS / case["file"])
+    (got,) = program.run("main", inputs, device=bench.device, hardware_floats=True).outputs
+    assert relative_error(got, REFERENCES[name](*inputs)) <= case["tolerance"]
