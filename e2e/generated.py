@@ -126,10 +126,11 @@ class Graph:
 class Paged:
     build: Build
     prefill: Prefill
+    interleaved: bool = False
 
     def check(self, bench):
         arguments, want = self.prefill.draw()
-        text, inputs = calling_module(arguments, self.prefill.scale)
+        text, inputs = calling_module(arguments, self.prefill.scale, self.interleaved)
         result = self.build.compile(bench, text).run("main", inputs, device=bench.device, seed=1)
         assert relative_error(result.outputs[0], want) <= self.build.attention_tolerance
 
@@ -344,7 +345,7 @@ def graph_programs():
 
 @st.composite
 def paged_programs(draw):
-    sequences = st.tuples(_any_of(16, 1, 5, 37, 70), _any_of(40, 0, 1, 16, 65, 200))
+    sequences = st.tuples(_any_of(16, 1, 5, 37, 70), _any_of(40, 0, 1, 16, 65, 200, 600))
     chunks, prefixes = zip(*draw(st.lists(sequences, min_size=1, max_size=3)), strict=True)
     key_heads, width = draw(_any_of(1, 2, 3)), draw(_any_of(64, 64, 128, 256))
     prefill = Prefill(
@@ -358,7 +359,7 @@ def paged_programs(draw):
         blocks=draw(st.tuples(*[_any_of(1, width // 64)] * 2)),
         scale=draw(_seldom(_any_of(0.05, -0.1), None)),
     )
-    return Paged(replace(draw(_builds()), connections="auto"), prefill)
+    return Paged(replace(draw(_builds()), connections="auto"), prefill, draw(st.booleans()))
 
 
 @st.composite

@@ -89,13 +89,30 @@ class Prefill:
         return result
 
 
-def calling_module(arguments, scale=None):
+def interleave(arguments):
+    """The cache as one array of slots, laid out as the docs say. The filler is all ones."""
+    k_codes, v_codes, *scales = (arguments[name].view(np.uint8) for name in CACHE)
+
+    def filled(parts, multiple):
+        joined = np.concatenate(parts, -1)
+        widths = [(0, 0)] * 3 + [(0, -joined.shape[-1] % multiple)]
+        return np.pad(joined, widths, constant_values=255)
+
+    is_v_of_4_bits = len(arguments.get("v_codebook", arguments["codebook"])) == 16
+    return filled([filled([k_codes], 16 if is_v_of_4_bits else 1), v_codes, *scales], 4)
+
+
+def calling_module(arguments, scale=None, interleaved=False):
     """A module of static shapes that calls the external function; and its inputs, in order."""
-    inputs = [arguments[name] for name in ARGUMENTS if name in arguments]
+    given = {name: arguments[name] for name in ARGUMENTS if name in arguments}
+    attributes = [] if scale is None else [f"scale = {scale:e} : f32"]
+    if interleaved:
+        attributes += [f"{side}_blocks = {given[f'{side}_scales'].shape[-1]}" for side in "kv"]
+        cache = "cache", interleave(arguments)
+        given = dict(cache if name in CACHE else (name, each) for name, each in given.items())
+    inputs, names = list(given.values()), [f"%{name}" for name in given]
     types = [f"tensor<{type_of(array)}>" for array in inputs]
-    names = [f"%{name}" for name in ARGUMENTS if name in arguments]
-    signature = f"({', '.join(types)}) -> {types[0]}"
-    attributes = "" if scale is None else f"{{scale = {scale:e} : f32}}"
+    signature, attributes = f"({', '.join(types)}) -> {types[0]}", f"{{{', '.join(attributes)}}}"
     text = f"""
 func.func private @amdaie_flow.paged_prefill{signature}
 func.func @main({", ".join(map("{}: {}".format, names, types))}) -> {types[0]} {{

@@ -18,6 +18,7 @@ from e2e.test_corpus import CASES, REFERENCES, draw
 
 SMALL = Prefill((20,), (40,), query_heads=2, key_heads=1)
 """Tests of the Python op share this geometry, and so one compile."""
+SLOW = pytest.mark.slow
 
 
 def check(result, want, mean=0.01):
@@ -49,8 +50,9 @@ def test_the_cache_travels_packed_and_once(bench, prefill):
         arguments, _ = Prefill((32,), (prefix,), width=256, blocks=(4, 1)).draw()
         return bench.counted(prefill(**arguments).report["dispatches"][0], "ddr_bytes")
 
+    # Each key head has a stream of its own here, on which the other's scales come along.
     codes, scales = 2 * 128, 2 * (4 + 1)
-    assert traffic(128) - traffic(0) == 128 * 2 * (codes + scales)
+    assert traffic(128) - traffic(0) == 128 * 2 * (codes + 2 * scales)
 
 
 @pytest.mark.sampled
@@ -66,9 +68,10 @@ def test_the_cache_travels_packed_and_once(bench, prefill):
         ("npu1", "1x4", Prefill((150,), (200,), 1, 1, 64, 128)),
     ],
 )
-def test_formats_and_ragged_batches(bench, target, array, case):
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_formats_and_ragged_batches(bench, target, array, case, interleaved):
     arguments, want = case.draw()
-    text, inputs = calling_module(arguments, case.scale)
+    text, inputs = calling_module(arguments, case.scale, interleaved)
     result = bench.run(bench.compile(text, target, array=array), inputs, seeds=[1])
     check(result, want)
     assert npu_rows(result.report)[0]["staged_bytes"] == 0
@@ -89,24 +92,55 @@ def test_query_heads_share_a_core_and_key_heads_a_page(bench, target, plan):
     check(bench.run(bench.compile(text, target, array="2x2", plan=plan), inputs, seeds=[1]), want)
 
 
+@pytest.mark.parametrize(
+    ("target", "array", "case", "plan"),
+    [
+        # Each column is a team of four, with a key head and streams of its own.
+        ("npu1", "4x2", Prefill((37,), (150,), width=128, blocks=(2, 1)), "q_groups=2,team=4"),
+        # Two teams lie in one column, and one member of each has no query.
+        pytest.param(
+            "npu2", "4x1", Prefill((1,), (99,), bits=(3, 4)), "key_heads=2,team=2", marks=SLOW
+        ),
+    ],
+)
+def test_a_team_unpacks_a_tile_between_them(bench, target, array, case, plan):
+    arguments, want = case.draw()
+    text, inputs = calling_module(arguments, interleaved=True)
+    plan = ",".join(f"paged.{each}" for each in plan.split(","))
+    check(bench.run(bench.compile(text, target, array=array, plan=plan), inputs), want)
+
+
+def test_pages_are_read_in_pairs_however_the_table_orders_them(bench):
+    arguments, _ = replace(SMALL, chunks=(2,), prefixes=(16 * 9,)).draw()
+    arguments["prefix_length"][:] = 16 * 9 - 5
+    used = np.sort(arguments["block_table"][0, :9])
+    program = bench.compile(calling_module(arguments)[0], array="1x1", plan="paged.n=32")
+    for pages in (used, used[::-1], used[[3, 3, 0, 8, 8, 8, 1, 0, 1]], np.roll(used, 4)):
+        arguments["block_table"][0, :9] = pages
+        required = [np.nan_to_num(arguments[name].astype(float)) for name in REQUIRED]
+        inputs = calling_module(arguments | {"v_codebook": arguments["codebook"]})[1]
+        want = REFERENCES["paged_prefill_q4_sdpa_bf16"](*required[:8], pages, required[9])
+        check(program.run("main", inputs, device=bench.device), want)
+
+
 def test_steps_of_decode_patch_their_table_and_length_in(prefill, monkeypatch):
     def step(prefix, **changes):
         arguments, want = replace(SMALL, chunks=(1,), prefixes=(prefix,)).draw(seed=prefix)
-        arguments["block_table"] = np.pad(arguments["block_table"], [(0, 0), (0, 9)])[:, :9]
+        arguments["block_table"] = np.pad(arguments["block_table"], [(0, 0), (0, 60)])[:, :60]
         for name in CACHE:
-            arguments[name] = np.resize(arguments[name], (12, *arguments[name].shape[1:]))
+            arguments[name] = np.resize(arguments[name], (64, *arguments[name].shape[1:]))
         check(prefill(**arguments | changes), want)
 
-    step(50)
-    step(51)
+    step(562)
+    step(563)
     with monkeypatch.context() as patched:
         patched.delattr("amdaie_flow.runtime.kernels.unrolled")
         patched.delattr("amdaie_flow.runtime.stream.issue")
-        for prefix in (52, 35, 64):
+        for prefix in (564, 547, 576):
             step(prefix)
-    with pytest.raises(Error, match=re.escape("block_table[0, 1] is 12, but must be from 0 to 11")):
-        step(53, block_table=np.array([[0, 12, *range(7)]], np.int32))
-    step(129)
+    with pytest.raises(Error, match=re.escape("block_table[0, 1] is 64, but must be from 0 to 63")):
+        step(565, block_table=np.array([[0, 64, *range(58)]], np.int32))
+    step(900)
 
 
 def test_one_compile_serves_every_length_and_table(prefill, monkeypatch):
@@ -121,7 +155,7 @@ def test_one_compile_serves_every_length_and_table(prefill, monkeypatch):
 @pytest.mark.slow
 def test_a_long_chunk_reads_the_cache_once_too(bench, prefill):
     def traffic(prefix):
-        arguments, want = replace(SMALL, chunks=(300,), prefixes=(prefix,)).draw()
+        arguments, want = replace(SMALL, chunks=(250,), prefixes=(prefix,)).draw()
         check(result := prefill(**arguments), want)
         return bench.counted(result.report["dispatches"][0], "ddr_bytes")
 
@@ -160,8 +194,9 @@ def test_a_sequence_never_sees_another(prefill):
     assert mean_error(got[others], want[others]) < 0.01
 
 
-def test_a_cache_on_the_device_is_updated_in_place(prefill):
-    cache = dict(zip(CACHE, DeviceBuffer.together(*map(SMALL.draw()[0].get, CACHE)), strict=True))
+@pytest.mark.parametrize("on_device", [DeviceBuffer.together, ops.paged_cache])
+def test_a_cache_on_the_device_is_updated_in_place(prefill, on_device):
+    cache = dict(zip(CACHE, on_device(*map(SMALL.draw()[0].get, CACHE)), strict=True))
     for seed in (1, 2):
         arguments, want = SMALL.draw(seed)
         for page in arguments["block_table"][0, :-1]:
@@ -169,6 +204,25 @@ def test_a_cache_on_the_device_is_updated_in_place(prefill):
                 buffer[page] = arguments[name][page]
         everything = {name: DeviceBuffer(array) for name, array in arguments.items()}
         check(prefill(**(arguments if seed == 1 else everything) | cache), want)
+
+
+def test_a_layer_of_an_interleaved_cache_is_read_where_it_lies(bench, prefill):
+    (other, _), (arguments, want) = (replace(SMALL, prefixes=(900,)).draw(seed) for seed in (0, 1))
+    layers = ops.paged_cache(*(np.stack([other[name], arguments[name]]) for name in CACHE))
+    separate = prefill(**arguments)
+    result = prefill(**arguments | {name: x[1] for name, x in zip(CACHE, layers, strict=True)})
+    check(result, want)
+    saved = separate.report["host_copied_bytes"] - result.report["host_copied_bytes"]
+    assert saved > sum(arguments[name].nbytes for name in CACHE) // 2
+
+
+def test_views_of_an_interleaved_cache_in_other_roles_are_taken_as_they_are(prefill):
+    arguments, want = SMALL.draw()
+    v_codes, k_codes, k_scales, v_scales = ops.paged_cache(
+        *map(arguments.get, ("v_codes", "k_codes", "k_scales", "v_scales"))
+    )
+    cache = dict(zip(CACHE, (k_codes, v_codes, k_scales, v_scales), strict=True))
+    check(prefill(**arguments | cache), want)
 
 
 @pytest.mark.parametrize(
@@ -255,10 +309,28 @@ def test_a_bad_call_is_refused_at_its_line(bench):
         bench.compile(text)
 
 
-def test_the_cpu_version_attends_as_the_op_does(tmp_path):
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        (
+            "k_blocks = 2, v_blocks = 2",
+            "cache has 132 bytes for each head, but with 2 and 2 scales",
+        ),
+        ("k_blocks = 3", "k_scales has 3 scales for each head"),
+        ('k_blocks = "one"', 'k_blocks must be an integer, not "one"'),
+    ],
+)
+def test_an_interleaved_cache_must_agree_with_its_attributes(bench, attributes, message):
+    text, _ = calling_module(replace(SMALL, width=128).draw()[0], interleaved=True)
+    with pytest.raises(Error, match=message):
+        bench.compile(text.replace("k_blocks = 1, v_blocks = 1", attributes))
+
+
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_the_cpu_version_attends_as_the_op_does(tmp_path, interleaved):
     case = Prefill((3, 0, 9), (37, 5, 0), width=128, bits=(4, 3), blocks=(2, 1))
     arguments, expected = case.draw()
-    text, inputs = calling_module(arguments)
+    text, inputs = calling_module(arguments, interleaved=interleaved)
     (path := tmp_path / "model.mlir").write_text(text)
     program = compiler.build_for_cpu(path, Options("npu1"), widen=True)
     (got,) = program.run("main", inputs).outputs
@@ -266,8 +338,10 @@ def test_the_cpu_version_attends_as_the_op_does(tmp_path):
 
 
 @pytest.mark.slow
-def test_check_draws_valid_tables(tmp_path):
-    (path := tmp_path / "model.mlir").write_text(calling_module(SMALL.draw()[0])[0])
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_check_draws_valid_tables(tmp_path, interleaved):
+    text, _ = calling_module(SMALL.draw()[0], interleaved=interleaved)
+    (path := tmp_path / "model.mlir").write_text(text)
     command = [Path(sys.executable).with_name("amdaie-run"), path, "--target=npu1", "--check"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "matches" in done.stdout + done.stderr

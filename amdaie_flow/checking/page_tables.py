@@ -25,4 +25,9 @@ def with_page_tables(signature: Signature, limit: int, drawn: Sequence[Array]) -
         if not starts:  # There is then one sequence, even if the model leaves their number open.
             arrays[table] = arrays[table][:1] if arrays[table].ndim == 2 else arrays[table]
             arrays[lengths] = arrays[lengths][:1] if arrays[lengths].ndim else arrays[lengths]
+    for cache, first in signature.paged_scales:
+        # Random bytes would be numbers of any size, so these get the signs and exponents of ±1.
+        arrays[cache] = drawn[cache].copy()
+        high_bytes = arrays[cache].view(np.uint8)[..., first + 1 :: 2]
+        high_bytes[...] = high_bytes & 0x80 | 0x3F
     return arrays

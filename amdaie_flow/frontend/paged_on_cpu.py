@@ -5,6 +5,8 @@ each query those of its own sequence.
 """
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 from iree.compiler import ir
 from iree.compiler.dialects import scf
@@ -14,29 +16,29 @@ from amdaie_flow.frontend.partition import building
 from amdaie_flow.frontend.partition.building import add, compare, loop_index, number
 from amdaie_flow.frontend.reading.extent import extent_of, sizes_of
 from amdaie_flow.frontend.reading.structured import element_type, host_ops, shape_of
-from amdaie_flow.frontend.recognize.paged import is_paged_call
-from amdaie_passes.paged_geometry import ARGUMENTS
+from amdaie_flow.frontend.recognize.paged import PagedCall, is_paged_call
+from amdaie_passes.paged_geometry import FIELDS, SCALE_BYTES, Format
 
 _QUERY, _HEAD, _WIDTH, _KEY = range(4)
 
 
 def expand_paged_calls(module: ir.Operation) -> None:
     for call in list(filter(is_paged_call, host_ops(module))):
-        *tensors, scale = call.operands
+        paged, queries = PagedCall.of(call), call.operands[0]
         with building.before(call):
-            named = dict(zip(ARGUMENTS, map(_signless, tensors), strict=False))
-            result = _Prefill(named).attend(scale)
-            result = building.cast_elements(result, element_type(tensors[0]))
-            result = building.make("tensor.cast", tensors[0].type, result)
+            result = _Prefill(paged).attend(paged.scale)
+            result = building.cast_elements(result, element_type(queries))
+            result = building.make("tensor.cast", queries.type, result)
         call.results[0].replace_all_uses_with(result)
         call.erase()
 
 
 class _Prefill:
-    def __init__(self, tensors: dict[str, ir.Value]) -> None:
-        self._tensors, table = tensors, tensors["block_table"]
-        *rows, pages = map(building.index, sizes_of(table))
-        self._page_size = number(_static(tensors["k_codes"], 1))
+    def __init__(self, call: PagedCall) -> None:
+        self._tensors = {name: _signless(tensor) for name, tensor in call.tensors.items()}
+        self._geometry, self._pages = call.geometry, building.dimension_size(call.pages, 0)
+        *rows, pages = map(building.index, sizes_of(call.tensors["block_table"]))
+        self._page_size = number(self._geometry.page_size)
         self._capacity = _arith("muli", pages, self._page_size)
         self._slots = _arith("muli", self._capacity, *rows) if rows else self._capacity
 
@@ -47,8 +49,8 @@ class _Prefill:
             return building.select(self._sees(loop_index(0), loop_index(2)), scaled, unseen)
 
         queries = self._tensors["q"], (_QUERY, _HEAD, _WIDTH)
-        keys = self._gathered("k", "codebook"), (_KEY, _HEAD, _WIDTH)
-        values = self._gathered("v", "v_codebook"), (_KEY, _HEAD, _WIDTH)
+        keys = self._gathered("k", "codebook", self._geometry.keys), (_KEY, _HEAD, _WIDTH)
+        values = self._gathered("v", "v_codebook", self._geometry.values), (_KEY, _HEAD, _WIDTH)
         nest, loops = Nest([queries, keys]), (_QUERY, _HEAD, _KEY)
         scores = nest.generic([nest.product(queries, keys, loops)], loops, score)
         weights = nest.softmax(scores, (_QUERY, _HEAD), zero_if_empty=True)
@@ -84,11 +86,11 @@ class _Prefill:
             scf.YieldOp([_arith("andi", loop.inner_iter_args[0], is_outside)])
         return loop.result
 
-    def _gathered(self, side: str, codebook: str) -> ir.Value:
+    def _gathered(self, side: str, codebook: str, format: Format) -> ir.Value:
         """Gives every query head its keys or values. Slots that are not in use are zeros."""
 
         def element(_: ir.Value) -> ir.Value:
-            key, head = loop_index(0), _arith("divui", loop_index(1), number(group))
+            key, head = loop_index(0), _arith("divui", loop_index(1), number(self._geometry.group))
             place = head, loop_index(2)
 
             def in_chunk() -> ir.Value:
@@ -97,47 +99,65 @@ class _Prefill:
                 )
 
             def in_cache() -> ir.Value:
-                return building.either(
-                    self._is_used(key), lambda: self._decoded(side, codebook, key, *place), zero
-                )
+                decoded = partial(self._decoded, side, codebook, format, key, *place)
+                return building.either(self._is_used(key), decoded, zero)
 
             cached = building.either(compare("slt", key, self._slots), in_cache, zero)
             return building.either(compare("sge", key, self._slots), in_chunk, cached)
 
         queries, zero = self._tensors["q"], number(0, "f32")
-        group = _static(queries, 1) // _static(self._tensors[side], 1)
         tokens, *rest = sizes_of(queries)
         keys = extent_of(add(self._slots, building.index(tokens)))
         output = building.empty([keys, *rest], "f32")
         return building.generic([output], [ir.AffineMap.get_identity(3)], element)
 
     def _decoded(
-        self, side: str, codebook: str, key: ir.Value, head: ir.Value, column: ir.Value
+        self,
+        side: str,
+        codebook: str,
+        format: Format,
+        key: ir.Value,
+        head: ir.Value,
+        column: ir.Value,
     ) -> ir.Value:
         def field(first_byte: int, bits: int) -> ir.Value:
             at = add(_arith("muli", column, number(bits)), number(8 * first_byte))
-            byte = self._at(f"{side}_codes", *slot, _arith("divui", at, number(8)))
+            byte = self._cached(f"{side}_codes", slot, _arith("divui", at, number(8)))
             unsigned = building.make("arith.index_castui", "index", byte)
             shifted = _arith("shrui", unsigned, _arith("remui", at, number(8)))
             return _arith("andi", shifted, number((1 << bits) - 1))
 
         _, token = self._row_and_token(key)
         slot = self._page(key), _arith("remui", token, self._page_size), head
-        width, scales = _static(self._tensors["q"], 2), f"{side}_scales"
-        if _static(self._tensors[codebook], 0) == 16:
+        width = self._geometry.width
+        if format.bits == 4:
             code = field(0, 4)
         else:
             code = add(field(0, 2), _arith("muli", field(width // 4, 1), number(4)))
-        block = _arith("divui", column, number(width // _static(self._tensors[scales], 3)))
-        factors = self._at(codebook, code), self._at(scales, *slot, block)
+        block = _arith("divui", column, number(width // format.blocks))
+        factors = self._at(codebook, code), self._cached(f"{side}_scales", slot, block)
         return _arith("mulf", *(building.cast(each, "f32") for each in factors))
+
+    def _cached(self, field: str, slot: Sequence[ir.Value], index: ir.Value) -> ir.Value:
+        """Reads a byte of codes, or a scale."""
+        if not self._geometry.is_interleaved:
+            return self._at(field, *slot, index)
+        start = self._geometry.slot.offsets[FIELDS.index(field)]
+        if field.endswith("codes"):
+            return self._at("cache", *slot, add(index, number(start)))
+        at = _arith("muli", index, number(SCALE_BYTES))
+        low, high = (
+            building.make("arith.extui", "i16", self._at("cache", *slot, add(at, number(byte))))
+            for byte in (start, start + 1)
+        )
+        bits = _arith("ori", low, _arith("shli", high, number(8, "i16")))
+        return building.make("arith.bitcast", "bf16", bits)
 
     def _is_used(self, key: ir.Value) -> ir.Value:
         """A page out of range is never read here. The run on the NPU reports it."""
         sequence, token = self._row_and_token(key)
-        pages = building.dimension_size(self._tensors["k_codes"], 0)
         is_early = compare("slt", token, self._index("prefix_length", sequence))
-        return _arith("andi", is_early, compare("ult", self._page(key), pages))
+        return _arith("andi", is_early, compare("ult", self._page(key), self._pages))
 
     def _page(self, key: ir.Value) -> ir.Value:
         sequence, token = self._row_and_token(key)
@@ -160,12 +180,6 @@ def _signless(tensor: ir.Value) -> ir.Value:
     if element_type(tensor) != "ui8":
         return tensor
     return building.make("tensor.bitcast", building.tensor_type(shape_of(tensor), "i8"), tensor)
-
-
-def _static(tensor: ir.Value, axis: int) -> int:
-    size = shape_of(tensor)[axis]
-    assert size is not None, "the geometry is known when compiling"
-    return size
 
 
 def _arith(name: str, left: ir.Value, right: ir.Value) -> ir.Value:

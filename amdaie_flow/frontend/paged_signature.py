@@ -8,7 +8,7 @@ from amdaie_passes.paged_geometry import Shape
 FUNCTION = "amdaie_flow.paged_prefill"
 """A declaration may add a suffix, so that one module can have several."""
 
-_CODES = ("k_codes", "v_codes")
+_CODES = ("k_codes", "v_codes", "cache")
 INDICES = ("block_table", "prefix_length", "query_starts")
 
 

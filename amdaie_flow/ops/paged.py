@@ -14,17 +14,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from amdaie_flow import compiler
 from amdaie_flow.frontend.paged_signature import FUNCTION, INDICES, check_types, with_sequence_axis
+from amdaie_flow.ops.arrays import as_array, element_of
+from amdaie_flow.ops.interleaved import interleaved_bytes
 from amdaie_flow.options import Options
 from amdaie_flow.runtime.choice import choose_device
 from amdaie_flow.runtime.program import Program, Result
-from amdaie_flow.runtime.signature import DTYPES, ValueType
+from amdaie_flow.runtime.signature import ValueType
 from amdaie_passes.errors import Error
-from amdaie_passes.paged_geometry import geometry_of, run_time_shape
+from amdaie_passes.paged_geometry import FIELDS, geometry_of, run_time_shape
 
 _GEOMETRIES_KEPT = 32
 _LONG_CHUNK = 128
 """Past this, a plan that gives cores to queries, not to the prefix, reads the cache less often."""
-_TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
 def paged_prefill(
@@ -60,7 +61,8 @@ def paged_prefill(
     `scale` defaults to one over the root of the width. The first call with a geometry and a scale
     compiles; the numbers of tokens, pages and sequences are free to change. The first chunk of
     more than 128 tokens compiles once more, for a plan that suits long chunks. So does the first
-    step of decode, in which no sequence has more than one token.
+    step of decode, in which no sequence has more than one token. A cache that `paged_cache` made
+    is read fastest.
     """
     options = Options(target, precision)
     device = choose_device(device, needs_emulator=False)
@@ -80,30 +82,28 @@ def paged_prefill(
     if query_starts is not None:
         given["query_starts"] = query_starts
     arrays = {name: _array(name, value) for name, value in given.items()}
-    check_types({name: _element(array) for name, array in arrays.items()}, precision)
+    check_types({name: element_of(array) for name, array in arrays.items()}, precision)
     geometry = geometry_of({name: array.shape for name, array in arrays.items()})
     arrays.setdefault("query_starts", np.array([0, len(arrays["q"])], np.int32))
     longest = np.diff(arrays["query_starts"]).max(initial=0)
     if longest == 1 or longest > _LONG_CHUNK:
         options = replace(options, plan=f"paged.chunk={1 if longest == 1 else 8 * _LONG_CHUNK}")
-    program = _compiled(_module(arrays, _scale(scale, geometry.width)), options)
+    attributes = f"scale = {np.float32(_scale(scale, geometry.width)):.9e} : f32"
+    if (cache := interleaved_bytes(arrays)) is not None:
+        named = (("cache", cache) if name in FIELDS else (name, x) for name, x in arrays.items())
+        arrays = dict(named)
+        attributes += f", k_blocks = {geometry.keys.blocks}, v_blocks = {geometry.values.blocks}"
+    program = _compiled(_module(arrays, attributes), options)
     return program.run("main", list(arrays.values()), device=device)
 
 
 def _array(name: str, value: ArrayLike) -> NDArray[Any]:
-    try:
-        array = np.asarray(value)
-    except (RuntimeError, TypeError, ValueError) as error:
-        raise Error(f"{name} must be an array: {error}") from None
+    array = as_array(name, value)
     if name in INDICES and array.dtype != np.int32 and (array.dtype.kind in "iu" or not array.size):
         # What does not fit must stay out of range, where a cast alone would wrap it.
         limits = np.iinfo(np.int32)
         array = array.astype(np.float64).clip(limits.min, limits.max).astype(np.int32)
     return array if with_sequence_axis(name, array.shape) == array.shape else array[np.newaxis]
-
-
-def _element(array: NDArray[Any]) -> str:
-    return _TYPE_NAMES.get(array.dtype, str(array.dtype))
 
 
 def _scale(scale: object, width: int) -> float:
@@ -114,16 +114,16 @@ def _scale(scale: object, width: int) -> float:
     return float(scale)
 
 
-def _module(arrays: Mapping[str, NDArray[Any]], scale: float) -> str:
+def _module(arrays: Mapping[str, NDArray[Any]], attributes: str) -> str:
     types = {
-        name: f"tensor<{ValueType(_element(array), run_time_shape(name, array.shape))}>"
+        name: f"tensor<{ValueType(element_of(array), run_time_shape(name, array.shape))}>"
         for name, array in arrays.items()
     }
     signature = f"({', '.join(types.values())}) -> {types['q']}"
     arguments = ", ".join(f"%{name}: {each}" for name, each in types.items())
     operands = ", ".join(f"%{name}" for name in types)
     return f"""
-func.func private @{FUNCTION}{signature} attributes {{scale = {np.float32(scale):.9e} : f32}}
+func.func private @{FUNCTION}{signature} attributes {{{attributes}}}
 func.func @main({arguments}) -> {types["q"]} {{
   %result = func.call @{FUNCTION}({operands}) : {signature}
   return %result : {types["q"]}

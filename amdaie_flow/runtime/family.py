@@ -70,9 +70,8 @@ class Family:
         words = [words_of(piece.steps, piece.target) for piece in kernel.pieces]
         places = [[at for at, word in enumerate(each) if is_traced(word)] for each in words]
         for piece in kernel.pieces:
-            hash(
-                piece.writes
-            )  # That guards the distances between writes, on which the proof rests.
+            # This guards the distances between writes, on which the proof rests.
+            hash(piece.writes)
         values_for = trace.replayer([word for each in words for word in each if is_traced(word)])
 
         def replay(inputs: Sequence[int | bytes]) -> list[Filled] | None:
@@ -119,7 +118,8 @@ def _filled(kernel: Unrolled) -> list[Filled]:
 def _untraced(piece: Piece) -> Piece:
     def plain(step: Step) -> Step:
         if isinstance(step, Task):
-            return step._replace(start=value_of(step.start))
+            gap = None if step.gap is None else value_of(step.gap)
+            return step._replace(start=value_of(step.start), gap=gap)
         if isinstance(step, StartCores):
             return replace(step, words=tuple(map(value_of, step.words)))
         return step

@@ -98,6 +98,8 @@ class Signature:
     """This maps nested arguments and results to the flat ones, as `pytorch.structure` says."""
     paged_inputs: tuple[tuple[int, ...], ...] = ()
     """These inputs are a paged prefill's q, k_codes, block_table, prefix_length and any starts."""
+    paged_scales: tuple[tuple[int, int], ...] = ()
+    """Each of these inputs is an interleaved cache, whose slots have scales from this byte on."""
 
     @property
     def is_dynamic(self) -> bool:

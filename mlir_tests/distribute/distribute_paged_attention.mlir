@@ -3,21 +3,24 @@
 
 // K has 4 bits and V has 3. Each is unpacked into the strips that its matmul needs.
 // CHECK:       amdaie.unpack
-// CHECK-SAME:  memref<32x32xi8, 2 : i32>, {{.*}}memref<8x32x8xbf16, 2 : i32>
+// CHECK-SAME:  share = 0 : i64, shares = 2 {{.*}}memref<64x32xi8, {{.*}}memref<8x64x8xbf16
 // CHECK:       amdaie.unpack
-// CHECK-SAME:  memref<32x24xi8, 2 : i32>, {{.*}}memref<16x32x4xbf16, 2 : i32>
+// CHECK-SAME:  share = 0 : i64, shares = 2 {{.*}}memref<64x24xi8, {{.*}}memref<16x64x4xbf16
 
-// Two cores share each of two splits. No number of the batch is a parameter.
+// A team of two takes each of two splits. No number of the batch is a parameter.
 // CHECK-LABEL: func.func @batch
 // CHECK-NOT:   amdaie.parameter
 // CHECK:       amdaie.host.check {{.*}} "the length of query_starts"
 // CHECK-COUNT-2: amdaie.cascade_flow
-// CHECK:       %packed_l2 = memref.alloc() : memref<1x1920xi8, 1 : i32>
-// CHECK:       scf.forall (%[[SEQUENCE:[^,]+]],
+// CHECK:       %packed_l2 = memref.alloc() : memref<1x3840xi8, 1 : i32>
+// CHECK:       scf.forall (%[[SEQUENCE:[^)]+]])
 // CHECK:       amdaie.core(%tile_c0r2
 // CHECK:         scf.for %round
 // CHECK:           scf.for %step
 // CHECK:             call @unpack_0
+// CHECK:             amdaie.barrier below(0) above(1)
+// CHECK:             call @copy_0
+// CHECK-NEXT:        amdaie.barrier below(0) above(1)
 // CHECK:             call @unpack_1
 // CHECK:           scf.for %step
 // CHECK:             call @restripe_0

@@ -1,9 +1,14 @@
 """The passes and their callers check the shapes of a paged prefill's arguments here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from math import gcd
+from typing import NamedTuple
 
 from amdaie_passes.errors import Error
+from amdaie_passes.integers import round_up
+from amdaie_passes.target.description import WORD_BYTES
 
 Shape = tuple[int | None, ...]
 """None is a size that only the run knows."""
@@ -22,6 +27,7 @@ _AXES: Mapping[str, tuple[str, ...]] = {
     "v_codes": ("pages", "page size", "KV heads", "bytes of V"),
     "k_scales": ("pages", "page size", "KV heads", "scales of K"),
     "v_scales": ("pages", "page size", "KV heads", "scales of V"),
+    "cache": ("pages", "page size", "KV heads", "bytes of a slot"),
     "codebook": ("entries for K",),
     "v_codebook": ("entries for V",),
     "block_table": ("sequences", "pages of a sequence"),
@@ -31,8 +37,39 @@ _AXES: Mapping[str, tuple[str, ...]] = {
 }
 _RUN_TIME_AXES = ("tokens", "pages", "sequences", "pages of a sequence", "starts")
 
-ARGUMENTS = tuple(_AXES)
-"""These are the kernel's arguments, in order. Only `query_starts` may be left out."""
+FIELDS = ("k_codes", "v_codes", "k_scales", "v_scales")
+"""A cache is these four arrays, or the one array `cache` that interleaves them."""
+ARGUMENTS = tuple(name for name in _AXES if name != "cache")
+INTERLEAVED_ARGUMENTS = tuple(name for name in _AXES if name not in FIELDS)
+"""Each lists a kernel's arguments, in order. Only `query_starts` may be left out."""
+
+SCALE_BYTES = 2
+CODE_ALIGNMENT = 16
+"""A core loads this many bytes of codes at a time."""
+
+
+def input_names(count: int) -> tuple[str, ...]:
+    """Name the inputs of a kernel that has so many."""
+    for *names, _ in (ARGUMENTS, INTERLEAVED_ARGUMENTS):
+        if len(names) - count in (0, 1):
+            return tuple(names[:count])
+    raise Error(f"a paged attention cannot have {count} inputs")
+
+
+class Slot(NamedTuple):
+    """An interleaved cache keeps all the `FIELDS` of a token's head together."""
+
+    offsets: tuple[int, ...]
+    bytes: int
+
+    @staticmethod
+    def of(k_codes: int, v_codes: int, k_scales: int, v_scales: int) -> "Slot":
+        """The arguments are the sizes of the fields' last axes. DMAs move whole words."""
+        second = round_up(k_codes, gcd(v_codes, CODE_ALIGNMENT))
+        *offsets, end = accumulate(
+            [second, v_codes, k_scales * SCALE_BYTES, v_scales * SCALE_BYTES]
+        )
+        return Slot((0, *offsets), round_up(end, WORD_BYTES))
 
 
 @dataclass(frozen=True)
@@ -54,6 +91,7 @@ class Geometry:
     page_size: int
     keys: Format
     values: Format
+    is_interleaved: bool = False
 
     @property
     def group(self) -> int:
@@ -63,9 +101,22 @@ class Geometry:
     def code_bytes(self, cached: Format) -> int:
         return self.width * cached.bits // 8
 
+    @property
+    def arrays(self) -> tuple[str, ...]:
+        """Name the arguments that a page lies in."""
+        return ("cache",) if self.is_interleaved else FIELDS
 
-def geometry_of(shapes: Mapping[str, Shape]) -> Geometry:
-    """Raises `Error` where the shapes disagree, or name a format that the cores do not have."""
+    @property
+    def slot(self) -> Slot:
+        keys, values = self.keys, self.values
+        return Slot.of(self.code_bytes(keys), self.code_bytes(values), keys.blocks, values.blocks)
+
+
+def geometry_of(shapes: Mapping[str, Shape], blocks: Sequence[int] = (1, 1)) -> Geometry:
+    """Raises `Error` where the shapes disagree, or name a format that the cores do not have.
+
+    An interleaved cache's shape does not tell how many scales K and V have, so `blocks` does.
+    """
     sizes = _sizes(shapes)
     width, page_size = sizes["width"], sizes["page size"]
     query_heads, key_heads = sizes["query heads"], sizes["KV heads"]
@@ -76,9 +127,14 @@ def geometry_of(shapes: Mapping[str, Shape]) -> Geometry:
     if min(query_heads, key_heads) < 1 or query_heads % key_heads:
         raise Error(f"{query_heads} query heads cannot be shared evenly by {key_heads} KV heads")
     _check_sequences(sizes, "query_starts" in shapes)
-    return Geometry(
-        query_heads, key_heads, width, page_size, _format(sizes, "K"), _format(sizes, "V")
-    )
+    keys, values = (_format(sizes, *each) for each in zip("KV", blocks, strict=True))
+    geometry = Geometry(query_heads, key_heads, width, page_size, keys, values, "cache" in shapes)
+    if (given := sizes.get("bytes of a slot")) not in (None, geometry.slot.bytes):
+        raise Error(
+            f"cache has {given} bytes for each head, but with {keys.blocks} and {values.blocks} "
+            f"scales, codes of {keys.bits} and {values.bits} bits take {geometry.slot.bytes}"
+        )
+    return geometry
 
 
 def run_time_shape(name: str, shape: Shape) -> Shape:
@@ -121,13 +177,13 @@ def _check_sequences(sizes: Mapping[str, int], has_starts: bool) -> None:
         )
 
 
-def _format(sizes: Mapping[str, int], which: str) -> Format:
+def _format(sizes: Mapping[str, int], which: str, blocks: int) -> Format:
     width, prefix = sizes["width"], which.lower()
-    entries, row = sizes[f"entries for {which}"], sizes[f"bytes of {which}"]
-    blocks = sizes[f"scales of {which}"]
+    entries, row = sizes[f"entries for {which}"], sizes.get(f"bytes of {which}")
+    blocks = sizes.get(f"scales of {which}", blocks)
     if entries not in _BITS:
         raise Error(f"a codebook has 16 entries, for 4 bits, or 8, for 3; {which}'s has {entries}")
-    if row != (wanted := width * _BITS[entries] // 8):
+    if row not in (None, wanted := width * _BITS[entries] // 8):
         raise Error(
             f"{prefix}_codes has {row} bytes for each head, but a width of {width} "
             f"with a codebook of {entries} takes {wanted}"

@@ -118,6 +118,11 @@ STAGES: Mapping[str, Sequence[Entry]] = {
             "Give each core a buffer and a lock for its run-time parameters.",
         ),
         Entry(
+            "amdaie-lower-barriers",
+            ".allocate.lower_barriers:LowerBarriers",
+            "Lower barriers to locks that neighbouring cores set for each other.",
+        ),
+        Entry(
             "amdaie-acquire-release-to-locks",
             ".allocate.use_locks:UseLocks",
             "Lower acquires and releases to locks and buffers.",

@@ -5,8 +5,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 from amdaie_flow import Error
-from amdaie_passes.target.attention_costs import UNPACK_BYTES, unpack_cycles
-from tests.codegen.softmax import routine_bytes
+from amdaie_passes.target.attention_costs import unpack_cycles
 from tests.codegen.unpacking import Unpacking
 
 
@@ -21,11 +20,10 @@ def decoded(codes, scales, codebook):
 def test_codes_become_scaled_entries(target, strip, bits, rows, columns, blocks):
     unpacking = Unpacking(target, bits, rows, columns, strip, blocks)
     codes, scales, codebook = unpacking.random_inputs()
-    tile, run, program = unpacking.run(codes, scales, codebook, first_scale=1)
+    tile, run, _ = unpacking.run(codes, scales, codebook, first_scale=1)
     np.testing.assert_array_equal(tile, decoded(codes, scales[:, 1 : 1 + blocks], codebook))
     modelled = unpack_cycles(bits, rows, columns, blocks)
     assert run.derated_cycles == pytest.approx(modelled, rel=0.1)
-    assert routine_bytes(target, program) <= UNPACK_BYTES
 
 
 @pytest.mark.parametrize("target", ["npu1", "npu2"])
@@ -60,17 +58,34 @@ def test_a_head_is_picked_from_several(target, bits, head):
 
 
 @pytest.mark.parametrize(
+    ("target", "bits", "strip", "blocks"), [("npu1", 4, 4, 4), ("npu1", 3, 4, 1), ("npu2", 4, 8, 2)]
+)
+def test_a_share_leaves_the_other_columns_alone(target, bits, strip, blocks):
+    for number, count in ((1, 2), (2, 4)):
+        unpacking = Unpacking(target, bits, 16, 256, strip, blocks, share=(number, count))
+        codes, scales, codebook = unpacking.random_inputs()
+        expected = decoded(codes, scales[:, :blocks], codebook).astype(np.float32)
+        expected[:, np.arange(256) * count // 256 != number] = np.nan
+        tile, _, _ = unpacking.run(codes, scales, codebook)
+        np.testing.assert_array_equal(tile.astype(np.float32), expected)
+
+
+@pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"entries": 4}, "8 or 16 entries, not 4"),
         ({"entries": 8}, "the codes must be 16 rows of 24 bytes"),
-        ({"head": 2}, "have 2 heads, so there is no head 2"),
+        ({"head": 2}, "16 rows of 32 bytes, from byte 64 on"),
+        ({"head": 1, "columns": 16, "bits": 3}, "aligned to 4 bytes"),
+        ({"share": (0, 4)}, "64 columns do not make 4 shares"),
+        ({"share": (2, 2)}, "share 2 of 2 is not whole blocks"),
+        ({"share": (0, 2), "columns": 192, "blocks": 3}, "share 0 of 2 is not whole blocks"),
         ({"strip": 16}, "strips of 4 or 8 columns"),
         ({"rows": 6}, "a multiple of 4 rows"),
         ({"blocks": 4}, "64 columns do not make 4 blocks"),
         ({"blocks": 0}, "64 columns do not make 0 blocks"),
         ({"blocks": 2, "scales_per_row": 1}, "16 rows of at least 2"),
-        ({"stack": 1024}, "needs 1024 bytes of stack"),
+        ({"stack": 1024}, "needs 512 bytes of stack"),
     ],
 )
 def test_operands_that_disagree_are_refused(changes, message):

@@ -31,6 +31,12 @@ class Unpacking(NamedTuple):
     has_spare: bool = True
     head: int | None = None
     """The codes lie beside those of another head, and this one is asked for."""
+    share: tuple[int, int] | None = None
+    """This is the share's number, and how many there are."""
+
+    @property
+    def row_bytes(self):
+        return self.columns * self.bits // 8
 
     def random_inputs(self):
         """Codes, scales and codebook."""
@@ -54,13 +60,14 @@ class Unpacking(NamedTuple):
     def _compile(self, buffers):
         codes, scales, book, tile, spare, _ = map(memref, buffers.values())
         types = f"{codes}, {scales}, {book}, {tile}"
-        head = "" if self.head is None else f", head = {self.head}"
+        more = "" if self.head is None else f", first_byte = {self.head * self.row_bytes}"
+        more += "" if self.share is None else ", share = {}, shares = {}".format(*self.share)
         uses = f"spare(%free : {spare})" if self.has_spare else ""
         function = f"""
             func.func private @unpack(%c: {codes}, %s: {scales}, %b: {book}, %t: {tile},
                                       %first: index, %keys: index, %free: {spare}) {{
               amdaie.unpack (%c, %s, %b, %t) first_scale(%first) keys(%keys) {uses}
-                  {{blocks = {self.blocks}{head}}} : {types}
+                  {{blocks = {self.blocks}{more}}} : {types}
               func.return
             }}"""
         body = f"""

@@ -39,5 +39,17 @@ def test_reads_are_chained(reads, expected):
     assert outline(reads) == expected
 
 
+@pytest.mark.parametrize(("is_gathered", "first"), [(True, "MM2S"), (False, "S2MM")])
+def test_gathered_reads_are_waited_for_before_the_results_are(is_gathered, first):
+    """Other reads may have been merged with later ones, which need the later results' tasks."""
+    shape, tile = TaskShape(contiguous(16), 1, 0), Tile(0, 0)
+    steps = [Task(Channel(tile, Direction.MM2S, 0), 0, 0, shape, is_gathered)]
+    steps += [
+        Task(Channel(tile, Direction.S2MM, 0), 1, 16 * n, shape, is_gathered) for n in range(6)
+    ]
+    (stream,) = issue([Work(steps, PLACES | {1: Place(1, 0, 1 << 16)})], NPU1).parts
+    assert next(each for each in stream if isinstance(each, TokenWait)).direction.name == first
+
+
 def test_a_read_that_repeats_has_its_own_push():
     assert outline("000", runs=2) == "bpbpbp."

@@ -5,10 +5,13 @@ import struct
 
 import pytest
 
+from amdaie_passes.control.instructions import BlockWrite
 from amdaie_passes.control.program import Check, Load, Loop, Scratch, TransferProgram
 from amdaie_passes.control.schedule import schedule
 from amdaie_passes.errors import Error
 from amdaie_passes.patterns.strided import row_major
+from amdaie_passes.target import TileKind
+from amdaie_passes.target.descriptor import BufferDescriptor
 from tests.control.test_schedule import NPU1, patches, read, words
 
 GATHER = TransferProgram(
@@ -44,6 +47,36 @@ def test_a_table_becomes_addresses():
     made = gathered(5, 2, 0, -1)
     assert places(made) == [(0, 320), (0, 128), (0, 0), (2, 0)]
     assert made.staged_bytes == 0
+
+
+PAIR = TransferProgram(
+    words(2),
+    (Load("a", 1, (0,)), Load("b", 1, (1,)), read("a", (2, ("-", "b", "a")), (16, 1))),
+)
+
+
+def paired(size, *table):
+    """The first word and the outermost stride of each BD."""
+    layouts = [row_major([size]), row_major([2])]
+    (stream,) = schedule(PAIR, NPU1, layouts, [(1, struct.pack("<2i", *table))]).submissions
+    writes = [each.words for each in stream if isinstance(each, BlockWrite)]
+    strides = [BufferDescriptor.decode(each, TileKind.SHIM).strides[1] for each in writes]
+    return [(patch.offset // 4, x) for patch, x in zip(patches(stream), strides, strict=True)]
+
+
+@pytest.mark.parametrize("second", [32, 48, 1000, (1 << 20) - 16])
+def test_one_bd_reads_two_places_of_a_table(second):
+    assert paired(1 << 20, 16, second) == [(16, second - 16)]
+
+
+@pytest.mark.parametrize(("size", "second"), [(128, 32), (128, 0), ((1 << 20) + 16, 48)])
+def test_it_takes_two_if_a_stride_cannot_span_them_or_any_two_places(size, second):
+    assert paired(size, 32, second) == [(32, 1), (second, 1)]
+
+
+def test_the_second_place_stays_inside_its_operand():
+    with pytest.raises(Error, match="leaves the memory that it names"):
+        paired(128, 0, 113)
 
 
 def test_the_steps_are_stored():

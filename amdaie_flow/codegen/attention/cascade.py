@@ -5,7 +5,7 @@ For each block of rows it carries the row maxima, the row sums, and then the acc
 
 from amdaie_flow.codegen.attention.exponential import Exponential
 from amdaie_flow.codegen.attention.row_max import times
-from amdaie_flow.codegen.attention.tiles import Partial, Strips
+from amdaie_flow.codegen.attention.tiles import Partial, Strips, in_own_function
 from amdaie_flow.codegen.elementwise.vector_math.floats import Floats
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes
@@ -25,20 +25,22 @@ def emit_send(partial: Partial) -> None:
 
 
 def emit_merge(partial: Partial, scale: float) -> None:
-    builder, lanes = partial.accumulator.builder, partial.accumulator.lanes
-    with counted_loop(builder, partial.accumulator.row_blocks) as loop:
-        here = partial.down(loop)
+    with (
+        in_own_function(*partial, partial.accumulator) as (accumulator, *statistics, merged),
+        counted_loop(accumulator.builder, accumulator.row_blocks) as loop,
+    ):
+        here, lanes = Partial(accumulator, *statistics).down(loop), accumulator.lanes
         row_max = Floats(here.row_max.load_bits()), _get(lanes)
-        merged = larger(*row_max)
-        here.row_max.store(merged)
-        own, other = (Exponential(scale).of(each - merged) for each in row_max)
+        here.row_max.store(greater := larger(*row_max))
+        own, other = (Exponential(scale).of(each - greater) for each in row_max)
 
-        def merge(strips: Strips) -> None:
-            strips.store(times(_get(lanes), other, times(strips.load(), own)))
+        def merge(old: Strips, new: Strips) -> None:
+            new.store(times(_get(lanes), other, times(old.load(), own)))
 
-        merge(here.row_sum)
-        with counted_loop(builder, here.accumulator.count) as inner:
-            merge(here.accumulator.across(inner))
+        merge(here.row_sum, here.row_sum)
+        rows = here.accumulator, merged.down(loop)
+        with counted_loop(accumulator.builder, accumulator.count) as inner:
+            merge(*(each.across(inner) for each in rows))
 
 
 def _put(strips: Strips) -> None:

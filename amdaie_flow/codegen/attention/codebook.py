@@ -1,6 +1,6 @@
 """Looks codes up in a codebook with the cores' four-way table load, as aie_api's lookup does.
 
-Each entry fills a whole vector of the table, so it does not matter which part of that a load reads.
+Each entry fills an aligned block of the table, so it does not matter which part a load reads.
 """
 
 from collections.abc import Sequence
@@ -13,16 +13,18 @@ from amdaie_flow.codegen.llvm.loops import counted_loop
 from amdaie_flow.codegen.llvm.movement import VECTOR_BITS, join, splat, split, transpose
 from amdaie_flow.codegen.llvm.types import I16, I32, Value, constant
 
-ENTRY_SHIFT = 6
-"""A code, shifted left by this, is the offset of its entry."""
-_ENTRY_BYTES = 1 << ENTRY_SHIFT
 _ADDRESSES = VECTOR_BITS // 32
 _SECOND_PORT = 0xCCCC
 """These lanes of a vector of addresses are read through the second port."""
 
 
-def table_bytes(bits: int) -> int:
-    return _ENTRY_BYTES << bits
+def entry_shift(builder: Builder) -> int:
+    """A code, shifted left by this, is the offset of its entry."""
+    return builder.target.vector_alignment.bit_length() - 1
+
+
+def table_bytes(builder: Builder, bits: int) -> int:
+    return 1 << entry_shift(builder) + bits
 
 
 class Codebook:
@@ -32,10 +34,12 @@ class Codebook:
         self, builder: Builder, entries: Address, bits: int, tables: Sequence[Address]
     ) -> None:
         self._builder, lanes = builder, Lanes(builder, _ADDRESSES)
+        size = 1 << entry_shift(builder)
         with counted_loop(builder, 1 << bits) as loop:
-            entry = splat(builder, builder.load(I16, loop.walk(entries, 2)))
+            whole = splat(builder, builder.load(I16, loop.walk(entries, 2)))
+            entry, *_ = split(builder, whole, 8 * size)
             for table in tables:
-                builder.store(entry, loop.walk(table, _ENTRY_BYTES))
+                builder.store(entry, loop.walk(table, size))
         starts = [Ints.of(lanes, 32, [splat(builder, builder.address_bits(t))]) for t in tables]
         second = Mask(lanes, (constant(I32, _SECOND_PORT),), _ADDRESSES)
         self._starts = starts[0].where(second, starts[1]) if starts[1:] else starts[0]

@@ -1,12 +1,12 @@
 """Reads a quantised cache's codes, as the offsets of their entries in a codebook's table.
 
-A patch is some codes from each of four rows. It fills vectors that have eight columns of all four
-rows, which is how a strip of bf16 lies in memory.
+A patch is some codes from each of four rows. It fills vectors with a *run* of columns from each row
+in turn, which is how a strip of bf16 lies in memory. Runs of 3-bit codes have eight columns.
 """
 
 from collections.abc import Iterator, Sequence
 
-from amdaie_flow.codegen.attention.codebook import ENTRY_SHIFT
+from amdaie_flow.codegen.attention.codebook import entry_shift
 from amdaie_flow.codegen.elementwise.vector_math.ints import Ints
 from amdaie_flow.codegen.elementwise.vector_math.lanes import Lanes, Mask
 from amdaie_flow.codegen.elementwise.vector_math.packed import Packed, weave
@@ -22,21 +22,19 @@ PATCH_COLUMNS = {4: 32, 3: 16}
 _HALF_BITS = VECTOR_BITS // 2
 
 
-def four_bit_patch(lanes: Lanes, rows: Sequence[Address]) -> Iterator[Ints]:
-    builder = lanes.builder
-    words = weave([Packed.load(builder, row, 4 * PATCH_COLUMNS[4]) for row in rows], 32)
+def four_bit_patch(lanes: Lanes, run: int, rows: Sequence[Address]) -> Iterator[Ints]:
+    builder, shift = lanes.builder, entry_shift(lanes.builder)
+    words = weave([Packed.load(builder, row, 4 * PATCH_COLUMNS[4]) for row in rows], 4 * run)
     for half in words.cut(_HALF_BITS):
         for codes in _nibbles(builder, half):
-            yield Ints.of(
-                lanes, 32, [builder.intrinsic("acc32.v32.I256.ups", codes, ENTRY_SHIFT, 0)]
-            )
+            yield Ints.of(lanes, 32, [builder.intrinsic("acc32.v32.I256.ups", codes, shift, 0)])
 
 
 def three_bit_patch(
     lanes: Lanes, lows: Sequence[Address], highs: Sequence[Address]
 ) -> Iterator[Ints]:
     """A row is aligned only to 8 bytes, so its words come through scalar registers."""
-    builder = lanes.builder
+    builder, shift = lanes.builder, entry_shift(lanes.builder)
     low_words = _vector_of(builder, I32, lows)
     (in_strips,) = transpose(builder, [low_words], 16, PATCH_ROWS, 2)
     # A strip's byte from each of the rows makes one word, which is a mask as it stands.
@@ -46,7 +44,7 @@ def three_bit_patch(
         high = Mask(lanes, (builder.extract(high_words, 4 * strip),))
         low = _shifted(lanes, codes, 0, [0])[0] & 3
         (whole,) = low.where(high, low | 4).cut()
-        yield Ints.of(lanes, 32, [builder.intrinsic("acc32.v32.I512.ups", whole, ENTRY_SHIFT, 0)])
+        yield Ints.of(lanes, 32, [builder.intrinsic("acc32.v32.I512.ups", whole, shift, 0)])
 
 
 def _vector_of(builder: Builder, item: Type, addresses: Sequence[Address]) -> Value:

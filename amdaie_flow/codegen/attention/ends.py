@@ -12,13 +12,20 @@ from amdaie_flow.codegen.elementwise.vector_math.rows import all_reduce_rows
 from amdaie_flow.codegen.llvm.loops import counted_loop, grid_loop
 from amdaie_flow.codegen.llvm.movement import VECTOR_BITS
 
+_LOOP_STORES = 8
+"""A loop takes more code than this many stores."""
+
 
 def emit_reset(partial: Partial) -> None:
     builder, size = partial.accumulator.builder, VECTOR_BITS // 8
     for strips, value in zip(partial, (0.0, NO_MAX, 0.0), strict=True):
         filler = Floats.constant(Lanes(builder, size // 4), value).to_f32().bits.packed
-        with counted_loop(builder, strips.count * strips.strip_bytes // size) as loop:
-            filler.store(loop.walk(strips.address, size))
+        stores = strips.count * strips.strip_bytes // size
+        unrolled = stores if stores <= _LOOP_STORES else 1
+        with counted_loop(builder, stores // unrolled) as loop:
+            start = loop.walk(strips.address, unrolled * size)
+            for number in range(unrolled):
+                filler.store(start + number * size)
 
 
 def emit_invert(row_sum: Strips, *, nan_if_empty: bool) -> None:

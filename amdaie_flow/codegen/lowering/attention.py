@@ -1,5 +1,8 @@
 """Checks the tiles of the `amdaie.softmax` ops and `amdaie.unpack`, for `codegen.attention`."""
 
+from math import gcd
+
+from xdsl.dialects.builtin import I64, IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
 from amdaie_flow.codegen.attention.band import Band, hide_unseen
@@ -11,6 +14,7 @@ from amdaie_flow.codegen.attention.exponential import Exponential
 from amdaie_flow.codegen.attention.step import emit_step
 from amdaie_flow.codegen.attention.tiles import Partial, Strips
 from amdaie_flow.codegen.attention.unpack import Quantised, emit_unpack
+from amdaie_flow.codegen.llvm.address import Address
 from amdaie_flow.codegen.llvm.types import BF16, F32, I8, Type, bytes_of
 from amdaie_flow.codegen.lowering.scope import Lowering, MemRef, Scope, UnsupportedError
 from amdaie_passes.dialects.amdaie.paged import UnpackOp
@@ -22,6 +26,8 @@ from amdaie_passes.dialects.amdaie.softmax import (
     SoftmaxSendOp,
     SoftmaxStepOp,
 )
+from amdaie_passes.paged_geometry import CODE_ALIGNMENT
+from amdaie_passes.target.description import WORD_BYTES
 
 _SCALE_RANGE = 2.0**100
 """Past this either way, the exponential's constants leave the range of bf16."""
@@ -40,7 +46,7 @@ def _step(scope: Scope, op: SoftmaxStepOp) -> None:
     probs = _strips(scope, op.probs, "probs", scores.rows, (BF16,), shape.k)
     if probs.count * probs.width != scores.count * scores.width:
         raise UnsupportedError("the scores and the probs must have the same number of keys")
-    rows_per_query = op.rows_per_query.value.data if op.rows_per_query else 1
+    rows_per_query = _number(op.rows_per_query, 1)
     if not 1 <= rows_per_query <= scores.rows:
         raise UnsupportedError(f"a query must have 1 to {scores.rows} rows, not {rows_per_query}")
     hide_unseen(scores, Band(*map(scope.value, (op.lowest, op.highest, op.keys))), rows_per_query)
@@ -81,20 +87,20 @@ def _unpack(scope: Scope, op: UnpackOp) -> None:
         raise UnsupportedError(
             f"the tile needs strips of 4 or 8 columns and a multiple of {PATCH_ROWS} rows"
         )
-    if blocks < 1 or columns % (blocks * PATCH_COLUMNS[bits]):
-        raise UnsupportedError(
-            f"{columns} columns do not make {blocks} blocks of a multiple of {PATCH_COLUMNS[bits]}"
-        )
-    head_bytes, head = columns * bits // 8, op.head.value.data if op.head else 0
-    heads, rest = divmod(codes.sizes[1], head_bytes)
-    if codes.sizes[0] != rows or rest or (op.head is None and heads != 1):
-        raise UnsupportedError(f"the codes must be {rows} rows of {head_bytes} bytes for each head")
-    if head not in range(heads):
-        raise UnsupportedError(f"the codes have {heads} heads, so there is no head {head}")
+    share, shares = _number(op.share, 0), _number(op.shares, 1)
+    wide = PATCH_COLUMNS[bits]
+    for count, name in ((blocks, "blocks"), (shares, "shares")):
+        if count < 1 or columns % (count * wide):
+            raise UnsupportedError(
+                f"{columns} columns do not make {count} {name} of a multiple of {wide}"
+            )
+    if share not in range(shares) or max(blocks, shares) % min(blocks, shares):
+        raise UnsupportedError(f"share {share} of {shares} is not whole blocks, or a part of one")
+    own = _own_codes(op, codes, rows, bits, columns)
     if scales.sizes[0] != rows or scales.sizes[1] < blocks:
         raise UnsupportedError(f"the scales must be {rows} rows of at least {blocks}")
     builder, item, keys = scope.builder, bytes_of(BF16), scope.value(op.keys)
-    if (needed := table_bytes(bits)) > builder.spare_stack:
+    if (needed := table_bytes(builder, bits)) > builder.spare_stack:
         raise UnsupportedError(f"the codebook needs {needed} bytes of stack besides the frames")
     spare = op.spare and dense(scope, op.spare, "spare memory", 3, (F32,))
     if spare and (
@@ -103,11 +109,30 @@ def _unpack(scope: Scope, op: UnpackOp) -> None:
         raise UnsupportedError(f"the spare memory must have {needed} bytes, aligned as a vector")
     first = builder.indexed(scales.address, scope.value(op.first_scale), item)
     stride = scales.sizes[1] * item
-    own = codes.address + head * head_bytes, codes.sizes[1]
-    source = Quantised(*own, bits, codebook.address, first, stride, blocks, keys)
-    emit_unpack(
-        source, Strips(builder, tile.address, BF16, *tile.sizes), spare.address if spare else None
-    )
+    source = Quantised(own, codes.sizes[1], bits, codebook.address, first, stride, blocks, keys)
+    whole, part = Strips(builder, tile.address, BF16, *tile.sizes), columns // shares
+    wanted = range(share * part, (share + 1) * part)
+    emit_unpack(source, whole, wanted, spare.address if spare else None)
+
+
+def _own_codes(op: UnpackOp, codes: MemRef, rows: int, bits: int, columns: int) -> Address:
+    size, first, (count, length) = columns * bits // 8, _number(op.first_byte, 0), codes.sizes
+    if (
+        count != rows
+        or not 0 <= first <= length - size
+        or (op.first_byte is None and length > size)
+    ):
+        raise UnsupportedError(
+            f"the codes must be {rows} rows of {size} bytes, from byte {first} on"
+        )
+    alignment = CODE_ALIGNMENT if bits == 4 else WORD_BYTES
+    if gcd((codes.address + first).alignment, length) % alignment:
+        raise UnsupportedError(f"each row's codes must be aligned to {alignment} bytes")
+    return codes.address + first
+
+
+def _number(attribute: IntegerAttr[I64] | None, default: int) -> int:
+    return default if attribute is None else attribute.value.data
 
 
 def _scale(op: SoftmaxStepOp | SoftmaxMergeOp) -> float:

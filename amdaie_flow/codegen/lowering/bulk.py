@@ -20,6 +20,9 @@ from amdaie_flow.codegen.llvm.types import (
     vector_of_bits,
 )
 from amdaie_flow.codegen.lowering.scope import MemRef, UnsupportedError
+from amdaie_passes.integers import largest_divisor
+
+_MOST_UNROLLED = 8
 
 
 def fill(builder: Builder, view: MemRef, scalar: Value) -> None:
@@ -32,7 +35,7 @@ def fill(builder: Builder, view: MemRef, scalar: Value) -> None:
     if is_vector(type):
         lanes = Packed(builder, (splat(builder, scalar),), VECTOR_BITS)
         value = builder.bitcast(lanes.cut(bits_of(type))[0], type)
-    with _each_access(builder, [view], type) as (address,):
+    with _each_access(builder, [view], bytes_of(type)) as (address,):
         builder.store(value, address)
 
 
@@ -44,8 +47,12 @@ def copy(builder: Builder, source: MemRef, destination: MemRef) -> None:
     type = _access_type([source, destination])
     if not is_vector(type) and _allows([source, destination], I32):
         type = I32
-    with _each_access(builder, [source, destination], type) as (read, write):
-        builder.store(builder.load(type, read), write)
+    size, (_, run) = bytes_of(type), _runs([source, destination])
+    # A trip of one vector would wait for its register, which a load holds for seven cycles.
+    count = largest_divisor(run // size, _MOST_UNROLLED) if is_vector(type) else 1
+    with _each_access(builder, [source, destination], count * size) as (read, write):
+        for offset in range(0, count * size, size):
+            builder.store(builder.load(type, read + offset), write + offset)
 
 
 def _runs(views: Sequence[MemRef]) -> tuple[int, int]:
@@ -72,7 +79,7 @@ def _allows(views: Sequence[MemRef], type: Type) -> bool:
 
 
 @contextmanager
-def _each_access(builder: Builder, views: Sequence[MemRef], type: Type) -> Iterator[list[Address]]:
+def _each_access(builder: Builder, views: Sequence[MemRef], size: int) -> Iterator[list[Address]]:
     outer, run = _runs(views)
     addresses = [view.address for view in views]
     with ExitStack() as loops:
@@ -80,5 +87,5 @@ def _each_access(builder: Builder, views: Sequence[MemRef], type: Type) -> Itera
             loop = loops.enter_context(counted_loop(builder, views[0].sizes[axis]))
             strides = (view.strides[axis] * bytes_of(view.element) for view in views)
             addresses = [*map(loop.walk, addresses, strides)]
-        loop = loops.enter_context(counted_loop(builder, run // bytes_of(type)))
-        yield [loop.walk(address, bytes_of(type)) for address in addresses]
+        loop = loops.enter_context(counted_loop(builder, run // size))
+        yield [loop.walk(address, size) for address in addresses]

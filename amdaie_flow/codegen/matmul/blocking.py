@@ -80,7 +80,7 @@ def _groups(multiplier: Multiplier) -> Iterator[Group]:
                 yield Group(rows, depth, columns)
 
 
-def _price(blocking: Blocking) -> tuple[float, float]:
+def _price(blocking: Blocking) -> tuple[float, ...]:
     (multiplier, group, repeats), cycles, bundles = blocking, 0.0, 0.0
     blocked, costs = multiplier.blocked, multiplier.costs
     sizes = (blocked.rows.size, blocked.depth.size // repeats, blocked.columns.size)
@@ -96,7 +96,9 @@ def _price(blocking: Blocking) -> tuple[float, float]:
         cycles += depth.trips * (rows.trips * columns.trips * whole + overhead)
         bundles += trip + (staging + _CALL_CYCLES) / 4
     growth = bundles * multiplier.builder.size_weight / _BUNDLES_FOR_DOUBLE_TIME
-    return max(bundles - _MOST_BUNDLES, 0), cycles * (1 + growth)
+    # Of two groups that tie, aie2 schedules the taller one better. On aie2p neither wins.
+    height = group.rows * (multiplier.builder.target.isa == "aie2")
+    return max(bundles - _MOST_BUNDLES, 0), cycles * (1 + growth), -height
 
 
 def _sweeping_trip(costs: Costs, group: Group) -> float:

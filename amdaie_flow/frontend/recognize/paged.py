@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from iree.compiler import ir
 
@@ -30,10 +31,48 @@ from amdaie_flow.frontend.source import Source
 from amdaie_flow.options import Options
 from amdaie_flow.runtime.signature import Signature
 from amdaie_passes.errors import Error
-from amdaie_passes.paged_geometry import ARGUMENTS, Shape, axis_numbers, geometry_of
+from amdaie_passes.paged_geometry import (
+    ARGUMENTS,
+    INTERLEAVED_ARGUMENTS,
+    Geometry,
+    Shape,
+    axis_numbers,
+    geometry_of,
+    input_names,
+)
 
-_REQUIRED = tuple(name for name in ARGUMENTS[:-1] if name not in ("v_codebook", "query_starts"))
+_SEPARATE, _INTERLEAVED = (
+    [name for name in names if name not in ("v_codebook", "query_starts", "result")]
+    for names in (ARGUMENTS, INTERLEAVED_ARGUMENTS)
+)
+"""These are the arguments that each kind of cache requires."""
+_BLOCKS = ("k_blocks", "v_blocks")
 _BARRIER = "util.optimization_barrier"
+
+
+class PagedCall(NamedTuple):
+    """A call, as its barrier holds it."""
+
+    tensors: dict[str, ir.Value]
+    scale: ir.Value
+    blocks: tuple[ir.Attribute, ...]
+    """These count the scales of a key and of a value."""
+
+    @staticmethod
+    def of(barrier: ir.Operation) -> "PagedCall":
+        *tensors, scale, keys, values = barrier.operands
+        named = dict(zip(input_names(len(tensors)), tensors, strict=True))
+        return PagedCall(named, scale, tuple(x.owner.attributes["value"] for x in (keys, values)))
+
+    @property
+    def pages(self) -> ir.Value:
+        """This tensor begins with the pages, and the slots of each."""
+        return self.tensors["cache" if "cache" in self.tensors else "k_codes"]
+
+    @property
+    def geometry(self) -> Geometry:
+        types = {name: _tensor_type(name, value) for name, value in self.tensors.items()}
+        return _geometry(types, [each.value for each in self.blocks])
 
 
 def shield_paged_calls(source: Source, module: ir.Operation, options: Options) -> None:
@@ -59,17 +98,20 @@ def _shield(call: ir.Operation, declaration: ir.Operation, options: Options) -> 
     values = _by_name(list(call.operands))
     types = {name: _tensor_type(name, value) for name, value in values.items()}
     check_types({name: element for name, (_, element) in types.items()}, options.precision)
-    shapes = {name: with_sequence_axis(name, shape) for name, (shape, _) in types.items()}
-    geometry = geometry_of(shapes)
+    attributes = {each: op.attributes[each] for op in (declaration, call) for each in op.attributes}
+    geometry = _geometry(types, [_blocks(name, attributes.get(name)) for name in _BLOCKS])
     if [result.type for result in call.results] != [values["q"].type]:
         raise Error(f"there is one result, of q's type: {values['q'].type}")
 
-    scale = _scale(call, declaration, default=1 / math.sqrt(geometry.width))
+    scale = _scale(attributes.get("scale"), default=1 / math.sqrt(geometry.width))
     for dialect in ("arith", "util", "torch_c"):
         call.context.get_dialect_descriptor(dialect)  # Loads it.
     with ir.InsertionPoint(call), ir.Location.name(FUNCTION, call.location):
-        operands = [_builtin(values[name], *types[name]) for name in ARGUMENTS if name in values]
+        operands = [_builtin(values[name], *types[name]) for name in input_names(len(values))]
         operands.append(building.make("arith.constant", "f32", value=scale))
+        operands += [
+            building.number(each.blocks, "i64") for each in (geometry.keys, geometry.values)
+        ]
         barrier = ir.Operation.create(_BARRIER, [each.type for each in operands], operands)
     with building.before(call):
         result = barrier.results[0]
@@ -80,12 +122,15 @@ def _shield(call: ir.Operation, declaration: ir.Operation, options: Options) -> 
 
 
 def _by_name(operands: Sequence[ir.Value]) -> dict[str, ir.Value]:
-    values, rest = dict(zip(_REQUIRED, operands, strict=False)), list(operands[len(_REQUIRED) :])
+    # A call with too few separate arrays is told from an interleaved one by what follows the codes.
+    follows = operands[4:5] and shaped_type(str(operands[4].type))
+    required = _INTERLEAVED if follows and len(follows[0]) == 1 else _SEPARATE
+    values, rest = dict(zip(required, operands, strict=False)), list(operands[len(required) :])
     if rest and "f" in _tensor_type("v_codebook", rest[0])[1]:
         values["v_codebook"] = rest.pop(0)
-    if len(values) < len(_REQUIRED) or len(rest) > 1:
+    if len(values) < len(required) or len(rest) > 1:
         raise Error(
-            f"the arguments are {', '.join(_REQUIRED)}, then optionally v_codebook, "
+            f"the arguments are {', '.join(required)}, then optionally v_codebook, "
             f"then optionally query_starts; this call has {len(operands)}"
         )
     values.setdefault("v_codebook", values["codebook"])
@@ -98,10 +143,18 @@ def _tensor_type(name: str, value: ir.Value) -> tuple[Shape, str]:
     return shaped[0], re.sub(r"^si", "i", shaped[1])
 
 
-def _scale(call: ir.Operation, declaration: ir.Operation, default: float) -> ir.Attribute:
-    given = next(
-        (op.attributes["scale"] for op in (call, declaration) if "scale" in op.attributes), None
-    )
+def _geometry(types: Mapping[str, tuple[Shape, str]], blocks: Sequence[int]) -> Geometry:
+    shapes = {name: with_sequence_axis(name, shape) for name, (shape, _) in types.items()}
+    return geometry_of(shapes, blocks)
+
+
+def _blocks(name: str, given: ir.Attribute | None) -> int:
+    if given is not None and not isinstance(given, ir.IntegerAttr):
+        raise Error(f"{name} must be an integer, not {given}")
+    return 1 if given is None else int(given.value)
+
+
+def _scale(given: ir.Attribute | None, default: float) -> ir.Attribute:
     if given is not None and not isinstance(given, ir.FloatAttr):
         raise Error(f"scale must be a float, not {given}")
     scale = ir.FloatAttr.get(ir.F32Type.get(), default if given is None else given.value)
@@ -128,13 +181,15 @@ def is_paged_call(op: ir.Operation) -> bool:
 
 def with_paged_inputs(signature: Signature, module: ir.Operation) -> Signature:
     """Call it once the calls are shielded, and before the import hides the arguments."""
-    entry, found = entry_block(signature, module), []
-    for call in filter(is_paged_call, ops_in(entry) if entry else ()):
-        operands = dict(zip(ARGUMENTS, list(call.operands)[:-1], strict=False))
-        values = [_unconverted(operands[x]) for x in ("q", "k_codes", *INDICES) if x in operands]
+    entry, tables, scales = entry_block(signature, module), [], []
+    for call in map(PagedCall.of, filter(is_paged_call, ops_in(entry) if entry else ())):
+        indices = [call.tensors[name] for name in INDICES if name in call.tensors]
+        values = list(map(_unconverted, (call.tensors["q"], call.pages, *indices)))
         if all(value.owner == entry for value in values):
-            found.append(tuple(ir.BlockArgument(value).arg_number for value in values))
-    return replace(signature, paged_inputs=tuple(found))
+            tables.append(tuple(ir.BlockArgument(value).arg_number for value in values))
+            if (geometry := call.geometry).is_interleaved:
+                scales.append((tables[-1][1], geometry.slot.offsets[2]))
+    return replace(signature, paged_inputs=tuple(tables), paged_scales=tuple(scales))
 
 
 def _unconverted(value: ir.Value) -> ir.Value:
@@ -144,23 +199,23 @@ def _unconverted(value: ir.Value) -> ir.Value:
 
 def _kernel(call: ir.Operation) -> Kernel:
     """What is f16 is rounded on the CPU, as for any kernel under `fast`."""
-    *tensors, scale = call.operands
-    names = ARGUMENTS[: len(tensors)]
+    paged = PagedCall.of(call)
     with building.before(call):
         roots = {
             name: building.cast_elements(each, "bf16") if element_type(each) == "f16" else each
-            for name, each in zip(names, tensors, strict=True)
+            for name, each in paged.tensors.items()
         }
-        macs = _macs(roots)
+        macs = _macs(paged)
         result = _result(call, roots["q"])
     arguments = {name: _memref(name, root) for name, root in roots.items()}
     arguments["result"] = replace(_memref("result", result), root=None, result=0)
-    attributes = {"scale": scale.owner.attributes["value"]}
+    attributes = {"scale": paged.scale.owner.attributes["value"]}
+    attributes |= dict(zip(_BLOCKS, paged.blocks, strict=True)) if "cache" in roots else {}
 
     def body(*operands: ir.Value) -> None:
         ir.Operation.create("amdaie.paged_attention", [], operands, attributes)
 
-    results = (Result(result, tuple(sizes_of(tensors[0]))),)
+    results = (Result(result, tuple(sizes_of(paged.tensors["q"]))),)
     call.erase()
     return Kernel("paged-attention", arguments, body, macs, (result.owner.operation,), results)
 
@@ -182,10 +237,10 @@ def _memref(name: str, tensor: ir.Value) -> Memref:
     return Memref(element, tensor, (), tuple(contiguous(sizes)), axis_numbers(name), shape)
 
 
-def _macs(tensors: Mapping[str, ir.Value]) -> Extent:
+def _macs(call: PagedCall) -> Extent:
     """Counts them as if every query saw a whole row of the table and the whole chunk."""
-    queries = sizes_of(tensors["q"])
-    cached = sizes_of(tensors["block_table"])[-1] * sizes_of(tensors["k_codes"])[1]
+    queries = sizes_of(call.tensors["q"])
+    cached = sizes_of(call.tensors["block_table"])[-1] * sizes_of(call.pages)[1]
     if cached.static is not None and queries[0].static is not None:
         keys = constant(cached.static + queries[0].static)
     else:

@@ -9,6 +9,7 @@
 A fifo that is split among several channels, or joined from them, gets a pair of locks for each:
 on one pair, a fast channel would take a slow one's turn. One with a repeat count gets them for
 each buffer too, and they count that buffer's readings. A private fifo is just a buffer.
+If it is on a single tile, the cores that reach that tile's memory may use it too.
 """
 
 from xdsl.context import Context
@@ -29,6 +30,7 @@ from amdaie_passes.dialects.amdaie.queries import (
 )
 from amdaie_passes.dialects.hal import target_of
 from amdaie_passes.editing import erase_with_operands, ops_in, users
+from amdaie_passes.target.registers import core_window
 
 
 class AssignBuffers(ModulePass):
@@ -83,7 +85,12 @@ def _make_private(writer: Writer, fifo: amdaie.FromMemrefOp) -> None:
     }
     for access in users(fifo.result, amdaie.AccessOp):
         tile = amdaie.tile_of(core_around(access).tile)
-        if tile not in buffers:
-            raise OpError(access, f"{describe_fifo(fifo.result)} is not on this core's tile {tile}")
-        whole_object(access).replace_all_uses_with(buffers[tile])
+        home = next(iter(buffers)) if len(buffers) == 1 else tile
+        if home not in buffers or not core_window(tile, home):
+            raise OpError(
+                access,
+                f"{describe_fifo(fifo.result)} is not on this core's tile {tile}, "
+                "or on a single one within its reach",
+            )
+        whole_object(access).replace_all_uses_with(buffers[home])
         Rewriter.erase_op(access)

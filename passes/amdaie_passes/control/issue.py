@@ -34,7 +34,7 @@ from amdaie_passes.control.unroll import StartCores
 from amdaie_passes.target import Direction, DmaLimits, Target, TileKind, registers
 from amdaie_passes.target.channel import Channel
 from amdaie_passes.target.description import WORD_BYTES
-from amdaie_passes.target.descriptor import BufferDescriptor
+from amdaie_passes.target.descriptor import BufferDescriptor, with_stride
 from amdaie_passes.target.timing import Timing, timing_of
 
 _LOOKAHEAD = 4
@@ -50,6 +50,8 @@ class Task(NamedTuple):
     shape: TaskShape
     is_gathered: bool = False
     """Its kernel finds addresses in a table, so it has many short tasks."""
+    gap: int | None = None
+    """This replaces the shape's outermost stride, so that no shape depends on the table."""
 
     @property
     def can_chain(self) -> bool:
@@ -129,9 +131,20 @@ def issue(kernels: Sequence[Work], target: Target) -> Issued:
     queues = _Queues(_bds_for(steps, limits), share_size(limits), timing_of(target))
     ordered = [queues.run(own, steps[at + 1 :][:_LOOKAHEAD]) for at, own in enumerate(steps)]
     # Reads end first, so waiting for them costs nothing while the last results are under way.
-    position = len(ordered[-1]) - queues.last_results
+    position = min(len(ordered[-1]) - queues.last_results, _after_gathering(ordered[-1]))
     ordered[-1][position:position] = queues.drain(Direction.MM2S)
     return _encoded(ordered, target)
+
+
+def _after_gathering(steps: Sequence[_Step]) -> int:
+    """Finds the first wait after the last read, if that is gathered and so needs no later task."""
+    waits = len(steps)
+    for position, step in reversed(list(enumerate(steps))):
+        if isinstance(step, TokenWait):
+            waits = position
+        elif isinstance(step, _Task) and step.channel.direction is Direction.MM2S:
+            return waits if step.task.is_gathered else len(steps)
+    return len(steps)
 
 
 def _placed(number: int, work: Work) -> Iterator[_Step]:
@@ -350,7 +363,7 @@ def _encoded(parts: Sequence[Sequence[_Step]], target: Target) -> Issued:
                     stream.append(shim.address_tokens(channel, controller))
                 for link, following in zip_longest(step.chain, step.followers):
                     issued.origins[link.origin] = number, len(stream)
-                    words = descriptor(link.task.shape, target, following and following.bd)
+                    words = descriptor(link.task, target, following.bd if following else None)
                     offset = link.place.offset + link.task.start * WORD_BYTES
                     stream += shim.write_shim_bd(channel, link.bd, words, link.place.buffer, offset)
                 task = registers.Task(step.bd, step.task.shape.runs, step.issues_token)
@@ -360,8 +373,16 @@ def _encoded(parts: Sequence[Sequence[_Step]], target: Target) -> Issued:
     return issued
 
 
+def descriptor(task: Task, target: Target, next_bd: int | None = None) -> tuple[int, ...]:
+    words, outermost = (
+        _descriptor(task.shape, target, next_bd),
+        len(task.shape.words.dimensions) - 1,
+    )
+    return words if task.gap is None else with_stride(words, TileKind.SHIM, outermost, task.gap)
+
+
 @lru_cache(maxsize=1024)
-def descriptor(shape: TaskShape, target: Target, next_bd: int | None = None) -> tuple[int, ...]:
+def _descriptor(shape: TaskShape, target: Target, next_bd: int | None) -> tuple[int, ...]:
     inner_first = shape.words.dimensions[::-1]
     return BufferDescriptor(
         length=shape.words.length,

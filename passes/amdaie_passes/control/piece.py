@@ -59,7 +59,7 @@ def words_of(steps: Sequence[Step], target: Target) -> list[int]:
     for step in steps:
         if isinstance(step, Task):
             push = registers.Task(0, step.shape.runs, False).encode(TileKind.SHIM)
-            words += (*descriptor(step.shape, target), step.start * WORD_BYTES, push)
+            words += (*descriptor(step, target), step.start * WORD_BYTES, push)
         elif isinstance(step, StartCores):
             words += step.words * len(step.rtp_buffers)
     return words

@@ -85,7 +85,7 @@ def _steps(actions: Sequence[Action], limits: DmaLimits, gathers: bool) -> Itera
         if isinstance(action, Move):
             channel = action.channel.in_array
             for start, shape in tasks(action, limits):
-                yield Task(channel, action.region, start, shape, gathers)
+                yield Task(channel, action.region, start, shape, gathers, action.gap)
         else:
             yield action
 

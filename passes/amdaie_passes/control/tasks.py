@@ -24,6 +24,8 @@ class Move(Generic[_Where]):
     region: _Where
     """`words` count from the start of this."""
     words: Pattern[int]
+    gap: int | None = None
+    """A table gave this stride of the outermost dimension, for which `words` has a stand-in."""
 
     def shifted(self, words: int) -> "Move[_Where]":
         pattern = Pattern(self.words.offset + words, self.words.dimensions)

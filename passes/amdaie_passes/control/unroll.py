@@ -16,6 +16,7 @@ from amdaie_passes.control.memories import HostMemory, Memory
 from amdaie_passes.control.recipes import Objects
 from amdaie_passes.control.tasks import Move, count_tasks
 from amdaie_passes.errors import Error
+from amdaie_passes.patterns.fitting import fit
 from amdaie_passes.patterns.strided import Pattern
 from amdaie_passes.patterns.units import in_bytes, in_units
 from amdaie_passes.target import Direction, DmaLimits
@@ -66,6 +67,7 @@ class Unroller:
     submission_cycles: int
     """One submission may take this long, as the planner models it."""
     _variables: dict[str, int] = field(default_factory=dict)
+    _loaded: set[str] = field(default_factory=set)
     _memories: dict[str, Memory] = field(default_factory=dict)
 
     def boxes(self, steps: Sequence[program.Step]) -> list[Box]:
@@ -123,6 +125,9 @@ class Unroller:
                 yield action
                 continue
             memory = action.region
+            if action.gap is not None:
+                yield Move(action.channel, memory.region, action.words, action.gap)
+                continue
             room = _MOST_SCATTERING * count_tasks(action, self.limits)
             for words in _pieces(memory, action.words):
                 move = None if words is None else Move(action.channel, memory.region, words)
@@ -151,6 +156,7 @@ class Unroller:
                         self.host.scratch(step.name, self._value(step.size), step.element_bytes),
                     )
                 case program.Load():
+                    self._loaded.add(step.variable)
                     indices = list(map(self._value, step.indices))
                     self._variables[step.variable] = self.host.load(step.argument, indices)
                 case program.Check():
@@ -178,9 +184,33 @@ class Unroller:
         self._memories[step.name] = self.host.pack(source, objects)
 
     def _transfer(self, step: program.Transfer) -> list[Move[Memory]]:
-        memory, pattern = self._memories[step.memory], step.pattern.at(self._variables)
+        pattern = step.pattern.at(self._variables)
         if pattern.length <= 0:
             return []
+        is_gathered = any(
+            mentions(stride, self._loaded) for _, stride in step.pattern.dimensions[:1]
+        )
+        if not is_gathered or step.pattern.dimensions[0][0] != 2:
+            return [self._move(step, pattern)]
+        (_, stride), *inner = pattern.dimensions
+        first, second = (Pattern(pattern.offset + each, tuple(inner)) for each in (0, stride))
+        return self._pair(self._move(step, first), self._move(step, second))
+
+    def _pair(self, first: Move[Memory], second: Move[Memory]) -> list[Move[Memory]]:
+        """Join two reads whose distance comes from a table, if a stride could span any distance.
+
+        So another table gives the same tasks, and is patched in.
+        """
+        memory, farthest = first.region, self.limits.max_stride
+        gap, words = second.words.offset - first.words.offset, first.words.repeated(2, farthest)
+        is_read = first.channel.direction is Direction.MM2S
+        is_in_reach = not memory.mappings and memory.size <= farthest * WORD_BYTES
+        if is_read and is_in_reach and fit(words, self.limits)[0].length == 1 and gap > 0:
+            return [Move(first.channel, memory, words, gap)]
+        return [first, second]
+
+    def _move(self, step: program.Transfer, pattern: Pattern[int]) -> Move[Memory]:
+        memory = self._memories[step.memory]
         words = in_units(in_bytes(memory.locate(pattern), memory.element_bytes), WORD_BYTES)
         if words is None:
             raise Error(f"a transfer is not made of aligned words of {WORD_BYTES} bytes")
@@ -188,7 +218,7 @@ class Unroller:
             self.host.regions[memory.region].is_read = True
         else:
             self.host.regions[memory.region].is_written = True
-        return [Move(step.channel, memory, words)]
+        return Move(step.channel, memory, words)
 
     def _loop(self, loop: program.Loop) -> Sequence[_Unmapped]:
         def iteration(value: int) -> list[_Unmapped]:

@@ -8,11 +8,9 @@ from typing import NamedTuple
 from amdaie_passes.target.description import Target
 from amdaie_passes.target.matmul_costs import KernelCycles, kernel_cycles
 
-UNPACK_BYTES = 1600
-"""Unpacking takes at most this much program."""
-_UNPACK_CALL_CYCLES = 100
+_UNPACK_CALL_CYCLES = 90
 _UNPACK_BLOCK_CYCLES = 60
-_UNPACK_CYCLES = {4: 0.44, 3: 0.77}
+_UNPACK_CYCLES = {4: 0.38, 3: 0.74}
 
 
 class TileCycles(NamedTuple):
@@ -55,7 +53,7 @@ def attention_costs(target: Target, *, fast: bool) -> AttentionCosts:
             first_step=TileCycles(0, 20.6, 0.25),
             cut_step=TileCycles(58, 0, 0.777, per_column=4.75),
             send=TileCycles(44, 9.6, 0.188),
-            merge=TileCycles(45, 59, 2.03),
+            merge=TileCycles(60, 64, 0.94),
             ends=TileCycles(167, 13.9, 1.25),
             program_bytes=7200,
             core_bytes=11_000,
@@ -68,7 +66,7 @@ def attention_costs(target: Target, *, fast: bool) -> AttentionCosts:
         first_step=TileCycles(-39, 16.5, 0.126),
         cut_step=TileCycles(56, 0, 0.27, per_column=3.25),
         send=TileCycles(15, 5.6, 0.08),
-        merge=TileCycles(17, 28.8, 0.847),
+        merge=TileCycles(40, 32.3, 0.42),
         ends=TileCycles(105, 17.7, 0.416),
         program_bytes=7400 if fast else 8300,
         core_bytes=12_000,

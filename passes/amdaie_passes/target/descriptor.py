@@ -144,6 +144,13 @@ class BufferDescriptor:
         )
 
 
+def with_stride(words: Sequence[int], kind: TileKind, axis: int, stride: int) -> tuple[int, ...]:
+    """Change a stride in an encoded BD, by arithmetic alone. The caller knows that it fits."""
+    field, changed = _LAYOUTS[kind][_STRIDES[axis]], list(words)
+    changed[field.word] += (stride - field.read(words)) * (1 << field.shift)
+    return tuple(changed)
+
+
 class _Field(NamedTuple):
     word: int
     shift: int

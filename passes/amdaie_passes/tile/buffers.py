@@ -4,6 +4,7 @@ A tile lies in *strips*: all its rows of a few columns, then all its rows of the
 is as wide as a MAC block, so that each block is one run of memory.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -17,6 +18,8 @@ from amdaie_passes.tile.plan import PerPlan
 
 LANES = 16
 """The narrowest vector that elementwise code works on has this many elements."""
+BY_COLUMN = ("column",)
+"""A stream that is `separate` by this has objects in each column's own memory tile."""
 
 
 @dataclass(frozen=True)
@@ -88,13 +91,12 @@ class Stream:
     """The memory tiles hold this many objects."""
     repeat_count: PerPlan = 1
     """The memory tiles send all their objects this many times, before they take new ones."""
-    separate: str | None = None
-    """Each index of this axis has objects and transfers of its own, and goes at its own pace.
-
-    "column" names the column of the array, whose own memory tile then holds the objects.
-    """
+    separate: tuple[str, ...] = ()
+    """Each index of these axes has objects and transfers of its own, and goes at its own pace."""
     last_only: bool = False
     """Only the last core of each chain takes part. An output is always so."""
+    landing: Sequence[tuple[PerPlan, PerPlan]] = ()
+    """With these sizes and strides, a core's DMA spreads a whole part over an input's tile."""
 
     @property
     def name(self) -> str:
@@ -112,6 +114,8 @@ class Stream:
     @property
     def walk(self) -> list[tuple[int, int]]:
         """The sizes and strides with which a memory tile's DMA goes through a part."""
+        if self.landing:
+            return [(prod(self.part), 1)]
         rows, width = int(self.tile.rows), int(self.tile.strip_width)
         *_, part_rows, columns = 1, *self.part
         step = min(rows, part_rows) * columns

@@ -33,7 +33,7 @@ from amdaie_passes.patterns.slices import Slice
 from amdaie_passes.patterns.strided import row_major_strides
 from amdaie_passes.settings import columns_of
 from amdaie_passes.target import Tile
-from amdaie_passes.tile.buffers import Buffer, Stream
+from amdaie_passes.tile.buffers import BY_COLUMN, Buffer, Stream
 from amdaie_passes.tile.core import Core
 from amdaie_passes.tile.grid import CoreCoord
 from amdaie_passes.tile.operand import HostArray
@@ -69,6 +69,7 @@ class Builder(Writer):
         self._tiles: dict[Tile, SSAValue] = {}
         self._memories: dict[str, SSAValue] = {}
         self._in_memory_tiles: dict[str, list[SSAValue]] = {}
+        self._in_cores: dict[tuple[str, tuple[SSAValue, ...]], SSAValue] = {}
 
     def parameter(self, value: Number, name: str) -> Polynomial:
         """Pass a number to the cores at each launch, which keeps it out of the configuration."""
@@ -159,14 +160,15 @@ class Builder(Writer):
         self, name: str, host: HostArray, position: Position, fifo: int, stride: Number
     ) -> Slice:
         stream, grid = self.wiring.stream(name), self.wiring.grid
-        first = {axis: fifo if axis == stream.separate else 0 for axis in grid.axes}
+        own = list(product(*(range(grid.axes[axis]) for axis in stream.separate)))[fifo]
+        first = dict.fromkeys(grid.axes, 0) | dict(zip(stream.separate, own, strict=True))
 
         def offset(**along: int) -> Polynomial:
             return sum(map(mul, host.strides, position(first | along)), Polynomial.of(0))
 
-        start, axes = offset(), [axis for axis in stream.split if axis != stream.separate]
+        start, axes = offset(), [axis for axis in stream.split if axis not in stream.separate]
         steps = {axis: offset(**{axis: 1}) - start for axis in axes if grid.axes[axis] > 1}
-        last = {axis: size - 1 for axis, size in grid.axes.items() if axis != stream.separate}
+        last = {axis: size - 1 for axis, size in grid.axes.items() if axis not in stream.separate}
         reached = sum((step * last[axis] for axis, step in steps.items()), start)
         assert offset(**last) == reached, "the parts lie evenly along the axes of the split"
         *stacked, rows, columns = stream.part
@@ -189,25 +191,33 @@ class Builder(Writer):
         """Connect the streams to the cores, and then enter each core in turn."""
         wiring = self.wiring
         ends = {each.name: self._connect(each) for each in (*wiring.inputs, wiring.output)}
+        private = {each.name: each for each in wiring.private if each.depth}
+
+        def private_on(name: str, at: CoreCoord) -> SSAValue:
+            return self._on_cores(private[name], [at])
+
         for at in wiring.grid.cores:
             tile = self._tile(at)
             own = {name: each[tile] for name, each in ends.items() if tile in each}
             fifos = {name: end.fifo for name, end in own.items()}
-            fifos |= {
-                each.name: self._on_cores(each, [at]) for each in wiring.private if each.depth
-            }
+            fifos |= {name: private_on(name, at) for name in private}
             inputs = [end.copy for name, end in own.items() if name != wiring.output.name]
             outputs = [end.copy for name, end in own.items() if name == wiring.output.name]
             op = self.add(amdaie.CoreOp(tile, inputs, outputs))
             op.stack_size = IntegerAttr(int(wiring.stack_bytes), i32)
             body = InsertPoint(op.body.block, op.body.block.last_op)
-            yield Core(self, body, self._function, self._library, wiring.grid, at, fifos)
+            yield Core(
+                self, body, self._function, self._library, wiring.grid, at, fifos, private_on
+            )
 
     def _connect(self, stream: Stream) -> dict[SSAValue, _End]:
         """Broadcast each part of an input, or join the output's. Return each tile's end."""
         is_output = stream is self.wiring.output
         tile = stream.tile.untyped(stream.name) if is_output else stream.tile
         walk = [(0, *step) for step in stream.walk]
+        landing = (
+            self._slice(*((0, *step) for step in stream.landing)) if stream.landing else Slice()
+        )
         fifos = zip(self._in_memory_tiles[stream.name], self.wiring.receivers(stream), strict=True)
         ends: dict[SSAValue, _End] = {}
         for shared, parts in fifos:
@@ -218,7 +228,7 @@ class Builder(Writer):
                 if is_output:
                     copy = self._copy(shared, part, fifo, Slice())
                 else:
-                    copy = self._copy(fifo, Slice(), shared, part)
+                    copy = self._copy(fifo, landing, shared, part)
                 ends |= dict.fromkeys(map(self._tile, cores), _End(fifo, copy))
         return ends
 
@@ -229,7 +239,7 @@ class Builder(Writer):
         columns = len({core.column for core, *_ in parts})
         sizes = (columns, len(parts) // columns) if stream is self.wiring.output else (len(parts),)
         memory = memref_type(stream.tile.element, (*sizes, *stream.part), Level.L2)
-        tiles = [self._tile(parts[0][0]._replace(row=-1))] if stream.separate == "column" else []
+        tiles = [self._tile(parts[0][0]._replace(row=-1))] if stream.separate == BY_COLUMN else []
         return self._fifo(
             self._alloc(memory, f"{stream.name}_l2"), tiles, stream.depth, stream.repeat_count
         )
@@ -237,7 +247,9 @@ class Builder(Writer):
     def _on_cores(self, buffer: Buffer, cores: Sequence[CoreCoord]) -> SSAValue:
         if buffer.name not in self._memories:
             self._memories[buffer.name] = self._alloc(buffer.type, buffer.name)
-        return self._fifo(self._memories[buffer.name], [*map(self._tile, cores)], buffer.depth)
+        if (key := (buffer.name, tuple(map(self._tile, cores)))) not in self._in_cores:
+            self._in_cores[key] = self._fifo(self._memories[buffer.name], key[1], buffer.depth)
+        return self._in_cores[key]
 
     def _alloc(self, memory: MemRefType, name: str) -> SSAValue:
         with self.at(self._declarations):

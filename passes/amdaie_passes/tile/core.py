@@ -30,16 +30,22 @@ class Core(Writer):
         grid: Grid,
         coord: CoreCoord,
         fifos: Mapping[str, SSAValue],
+        private_on: Callable[[str, CoreCoord], SSAValue],
     ) -> None:
         super().__init__(array, at)
-        self._kernel, self._library, self._along, self._fifos = kernel, library, coord.along, fifos
+        self._kernel, self._library, self._coord = kernel, library, coord
+        self._fifos, self._private_on = fifos, private_on
         self.is_first = grid.link(coord.along) == 0
         """It is the first core of its chain, so nothing arrives on its cascade."""
         self.is_last = grid.link(coord.along) == grid.chain_length - 1
         """It is the last core of its chain, and writes the output."""
 
     def __getitem__(self, axis: str) -> int:
-        return self._along[axis]
+        return self._coord.along[axis]
+
+    @property
+    def row(self) -> int:
+        return self._coord.row
 
     # Tiles. An object of a stream is held until its last use.
 
@@ -59,6 +65,11 @@ class Core(Writer):
 
     def private(self, buffer: str) -> SSAValue:
         return self.value(AccessOp(self._fifos[buffer], Access.NONE), buffer)
+
+    def private_of(self, row: int, buffer: str) -> SSAValue:
+        """Reach into the memory of this column's core in `row`, which is at most one away."""
+        fifo = self._private_on(buffer, self._coord._replace(row=row))
+        return self.value(AccessOp(fifo, Access.NONE), buffer)
 
     def view(
         self, memory: SSAValue, tile: MemRefType, offset: Number = 0, name: str | None = None

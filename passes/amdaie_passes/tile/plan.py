@@ -16,6 +16,11 @@ PerPlan = Any
 """A number, or an array with a number for each candidate plan."""
 
 
+def plain(numbers: PerPlan) -> PerPlan:
+    """NumPy's functions answer a single plan with a scalar of their own, which IR does not take."""
+    return numbers if np.ndim(numbers) else int(numbers)
+
+
 def per_distinct(function: Callable[..., int], most: int, *numbers: PerPlan) -> PerPlan:
     """Call `function` once for each different set of numbers, which are cut off at `most`."""
     radices = [most + 1] * len(numbers)

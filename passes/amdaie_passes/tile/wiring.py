@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import i8
 from amdaie_passes.connect.cut import column_parts
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.patterns.strided import Pattern
-from amdaie_passes.tile.buffers import Buffer, Stream
+from amdaie_passes.tile.buffers import BY_COLUMN, Buffer, Stream
 from amdaie_passes.tile.grid import CoreCoord, Grid
 from amdaie_passes.tile.plan import PerPlan
 
@@ -47,13 +47,13 @@ class Wiring:
     def channels(self, stream: Stream) -> PerPlan:
         """Count the memory tiles, and with them the shim channels, that share the stream."""
         grid = self.grid
-        if stream.separate == "column":
+        if stream.separate == BY_COLUMN:
             return grid.columns // grid.chain_length
         if stream is self.output:
             columns = ceil_div(grid.size(stream.split), grid.rows)
             outermost = np.where(columns > 1, columns, grid.rows)
             return column_parts(grid.columns, outermost, grid.size(stream.split))
-        fifos = grid.axes[stream.separate] if stream.separate else 1
+        fifos = grid.size(stream.separate)
         parts = grid.size(stream.split) // fifos
         return fifos * column_parts(grid.columns, parts, parts)
 
@@ -69,11 +69,11 @@ class Wiring:
         grid, cores = self.grid, self.grid.cores
         if stream.last_only or stream is self.output:
             cores = [core for core in cores if grid.link(core.along) == grid.chain_length - 1]
-        if stream.separate == "column":
+        if stream.separate == BY_COLUMN:
             columns = sorted({core.column for core in cores})
             fifos = [[core for core in cores if core.column == column] for column in columns]
         else:
-            fifos = grid.groups(cores, [stream.separate] if stream.separate else [])
+            fifos = grid.groups(cores, stream.separate)
         return [grid.groups(each, stream.split) for each in fifos]
 
     @cached_property
@@ -86,7 +86,8 @@ class Wiring:
                 tuple(tuple((core.column, core.row) for core in part) for part in fifo)
                 for fifo in self.receivers(stream)
             )
-            return stream.tile.element, sizes, Pattern.of(0, *stream.walk).coalesced(), places
+            walks = (Pattern.of(0, *walk).coalesced() for walk in (stream.walk, stream.landing))
+            return stream.tile.element, sizes, *walks, places
 
         return self.grid.chain_length, *map(described, self.connected)
 
@@ -98,7 +99,7 @@ def output_stream(
     columns: PerPlan,
     element_bytes: PerPlan,
     depth: PerPlan = 2,
-    separate: str | None = None,
+    separate: tuple[str, ...] = (),
 ) -> Stream:
     """Declare the join of a result with `columns` for each chain. It leaves in `tile`s of strips.
 

@@ -72,6 +72,7 @@ from amdaie_passes.dialects.amdaie.softmax import (
     SoftmaxStepOp,
 )
 from amdaie_passes.dialects.amdaie.structure import (
+    BarrierOp,
     CascadeFlowOp,
     ControlCodeOp,
     CoreOp,
@@ -99,6 +100,7 @@ __all__ = [
     "AcquireOp",
     "AttentionOp",
     "AwaitStartOp",
+    "BarrierOp",
     "Bfp16GemvOp",
     "Bfp16MatmulOp",
     "BufferOp",
@@ -185,6 +187,7 @@ AMDAIE = Dialect(
         AttentionOp,
         AwaitStartOp,
         ReuseChannelOp,
+        BarrierOp,
         BdIdOp,
         BufferOp,
         CascadeFlowOp,

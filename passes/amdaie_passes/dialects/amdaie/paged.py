@@ -13,6 +13,7 @@ from xdsl.irdl import (
     opt_operand_def,
     opt_prop_def,
     prop_def,
+    var_operand_def,
 )
 
 
@@ -20,7 +21,7 @@ from xdsl.irdl import (
 class PagedAttentionOp(IRDLOperation):
     """Each sequence's queries attend to its cached prefix, and causally to its own keys.
 
-        query, output       tokens x query heads x width
+        query               tokens x query heads x width; so is the output, which comes last
         key, value          tokens x key heads x width
         *_codes             pages x slots x key heads x bytes
         *_scales            pages x slots x key heads x blocks
@@ -29,25 +30,18 @@ class PagedAttentionOp(IRDLOperation):
         prefix_lengths      sequences
         query_starts        sequences + 1; without it, all tokens are one sequence
 
-    A cached number is its code's entry in the codebook, times the scale of its block.
+    A cached number is its code's entry in the codebook, times the scale of its block. One array of
+    pages x slots x key heads x bytes may stand for the codes and the scales. It then interleaves
+    them, and the properties count the scales of a key and of a value.
     """
 
     name = "amdaie.paged_attention"
 
-    query = operand_def(MemRefType)
-    key = operand_def(MemRefType)
-    value = operand_def(MemRefType)
-    key_codes = operand_def(MemRefType)
-    value_codes = operand_def(MemRefType)
-    key_scales = operand_def(MemRefType)
-    value_scales = operand_def(MemRefType)
-    key_codebook = operand_def(MemRefType)
-    value_codebook = operand_def(MemRefType)
-    block_table = operand_def(MemRefType)
-    prefix_lengths = operand_def(MemRefType)
-    query_starts = opt_operand_def(MemRefType)
+    inputs = var_operand_def(MemRefType)
     output = operand_def(MemRefType)
     scale = prop_def(FloatAttr[Float32Type])
+    k_blocks = opt_prop_def(IntegerAttr[I64])
+    v_blocks = opt_prop_def(IntegerAttr[I64])
 
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = "`(` operands `)` attr-dict `:` type(operands)"
@@ -63,9 +57,10 @@ class UnpackOp(IRDLOperation):
         tile        memref<width/w x n x w x bf16>  element (i, j) is at [j / w][i][j % w]
 
     A row has `blocks` equal blocks, and block `b` of row `i` has the scale `[i][first_scale + b]`.
-    Rows from `keys` on become zeros, whatever their codes and scales are. With `head`, a row of
-    `codes` has several heads side by side, and that one is unpacked. `spare` is a tile of f32 that
-    may be overwritten. Unpacking is faster with one in another bank than the stack.
+    Rows from `keys` on become zeros, whatever their codes and scales are. With `first_byte`, a row
+    of `codes` holds more than these codes, which start there. With `shares`, the tile's columns are
+    cut into so many, and only those of `share` are written. `spare` is a tile of f32 that may be
+    overwritten. Unpacking is faster with one in another bank than the stack.
     """
 
     name = "amdaie.unpack"
@@ -78,7 +73,9 @@ class UnpackOp(IRDLOperation):
     keys = operand_def(IndexType)
     spare = opt_operand_def(MemRefType)
     blocks = prop_def(IntegerAttr[I64])
-    head = opt_prop_def(IntegerAttr[I64])
+    first_byte = opt_prop_def(IntegerAttr[I64])
+    share = opt_prop_def(IntegerAttr[I64])
+    shares = opt_prop_def(IntegerAttr[I64])
 
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, StringAttr
+from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, StringAttr, i32
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -12,6 +12,7 @@ from xdsl.irdl import (
     operand_def,
     opt_attr_def,
     opt_prop_def,
+    prop_def,
     region_def,
     result_def,
     traits_def,
@@ -87,6 +88,29 @@ class CascadeFlowOp(IRDLOperation):
 
     def verify_(self) -> None:
         expect_results_of(TileOp, self.operands)
+
+
+@irdl_op_definition
+class BarrierOp(IRDLOperation):
+    """A core waits until so many cores below and above it, in its column, are at a barrier too.
+
+    All that one of them wrote before, the others may then read.
+    """
+
+    name = "amdaie.barrier"
+
+    below = prop_def(IntegerAttr[I32])
+    above = prop_def(IntegerAttr[I32])
+
+    assembly_format = "`below` `(` $below `)` `above` `(` $above `)` attr-dict"
+
+    def __init__(self, below: int, above: int) -> None:
+        counts = {"below": IntegerAttr(below, i32), "above": IntegerAttr(above, i32)}
+        super().__init__(properties=counts)
+
+    def verify_(self) -> None:
+        if min(self.below.value.data, self.above.value.data) < 0:
+            raise VerifyException("it cannot wait for a negative number of cores")
 
 
 @irdl_op_definition

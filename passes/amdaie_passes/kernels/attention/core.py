@@ -49,22 +49,21 @@ class OnlineSoftmax:
         sweep: Sweep,
         source: KeyTiles,
         masks: SSAValue | None = None,
-        then: Callable[[], None] = lambda: None,
+        *,
+        skips_unseen: bool = True,
     ) -> None:
-        """`masks` has a tile for each step from 0 on. `then` writes the end of each step."""
+        """`masks` has a tile for each step from 0 on.
+
+        The tiles are broadcast, so a core takes even those that it has no use for. To skip the work
+        on them costs a test in every step.
+        """
         core, attention, plan = self._core, self._attention, self._plan
         queries = plan.m // self._rows_per_query
         folds = IntegerAttr(self._rows_per_query, i64) if self._rows_per_query > 1 else None
         first_query = sweep.first_query + core["q_tile"] * queries
         with core.loop(sweep.first, sweep.stop, "step") as step:
             bounds = sweep.bounds.within(first_query, sweep.key_at(step, plan, core["kv_split"]))
-            # The tiles are broadcast, so a core takes even those that it has no use for.
-            first, stop = bounds.seen_keys(core, Polynomial.of(0), queries)
-            stop = core.minimum(stop, plan.n)
-            is_seen = core.value(
-                arith.CmpiOp(core.index(first), core.index(stop), "slt"), "is_seen"
-            )
-
+            is_seen = self._is_seen(bounds, queries) if skips_unseen else None
             keys, scores = source.keys(core, bounds), core.private("scores")
             with core.when(is_seen):
                 form = attention.microkernel(attention.key)
@@ -84,7 +83,12 @@ class OnlineSoftmax:
             with core.when(is_seen):
                 form = attention.microkernel(attention.value)
                 core.matmul("pv_matmul", form, probs, values, self._partial[0])
-            then()
+
+    def _is_seen(self, bounds: Bounds, queries: int) -> SSAValue:
+        core = self._core
+        first, stop = bounds.seen_keys(core, Polynomial.of(0), queries)
+        stop = core.minimum(stop, self._plan.n)
+        return core.value(arith.CmpiOp(core.index(first), core.index(stop), "slt"), "is_seen")
 
     def finish(self) -> None:
         core, attention, (accumulator, row_state) = self._core, self._attention, self._partial

@@ -37,7 +37,7 @@ def wiring(attention: Attention, plan: AttentionPlan) -> Wiring:
             operand.oriented(plan.n, operand.width),
             split=("q_group", "kv_head", "kv_split"),
             per_wave=steps,
-            separate="q_group",
+            separate=("q_group",),
         )
         for operand in (attention.key, attention.value)
     ]
@@ -79,7 +79,9 @@ def _mask_stream(attention: Attention, plan: AttentionPlan, mask: Operand, steps
     )
 
 
-def result_stream(attention: Attention, plan: AttentionPlan, separate: str | None = None) -> Stream:
+def result_stream(
+    attention: Attention, plan: AttentionPlan, separate: tuple[str, ...] = ()
+) -> Stream:
     tile = RESULT_COLUMNS // attention.mac.n, plan.m, attention.mac.n
     width, size = attention.value.width, attention.result.element_bytes
     return output_stream("result", plan.grid, tile, width, size, separate=separate)

@@ -11,7 +11,17 @@ from amdaie_passes.control.filters import PIXEL_BYTES, row_bytes, table_bytes
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.kernels.convolution.kernel import Convolution
 from amdaie_passes.kernels.convolution.plan import ConvolutionPlan
-from amdaie_passes.tile import Buffer, Grid, Operand, PerPlan, Stream, Wiring, output_stream, strips
+from amdaie_passes.tile import (
+    BY_COLUMN,
+    Buffer,
+    Grid,
+    Operand,
+    PerPlan,
+    Stream,
+    Wiring,
+    output_stream,
+    strips,
+)
 
 _OBJECTS_AHEAD = 4
 """A memory tile holds this many objects of an input, which covers the firmware's pauses."""
@@ -23,14 +33,14 @@ def wiring(convolution: Convolution, plan: ConvolutionPlan) -> Wiring:
 
     def of_bytes(name: str, size: PerPlan, depth: PerPlan, axis: str) -> Stream:
         tile = Buffer(name, i8, (size,), depth)
-        return Stream(tile, (size,), (axis,), depth=_OBJECTS_AHEAD, separate=axis)
+        return Stream(tile, (size,), (axis,), depth=_OBJECTS_AHEAD, separate=(axis,))
 
     inputs = [
         of_bytes("patch", height * width * PIXEL_BYTES, plan.patch_depth, "m"),
         of_bytes("filter", n * PIXEL_BYTES, 2, "n"),
     ]
     leaving = plan.result_strips, m, mac.n
-    output = output_stream("result", grid, leaving, n, plan.result_bytes, separate="column")
+    output = output_stream("result", grid, leaving, n, plan.result_bytes, separate=BY_COLUMN)
     private = [
         strips("accumulator", convolution.accumulator_type, m, n, mac.n),
         Buffer("header", i8, (plan.header_bytes,)),

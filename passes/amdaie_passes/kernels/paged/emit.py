@@ -9,22 +9,24 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, bf16, i8, 
 from xdsl.dialects.linalg.ops import YieldOp
 from xdsl.ir import Block, SSAValue
 
-from amdaie_passes.building import memref_type
+from amdaie_passes.building import Number, memref_type, type_of
 from amdaie_passes.dialects.amdaie import Level, UnpackOp
+from amdaie_passes.integers import ceil_div
 from amdaie_passes.kernels.attention.core import OnlineSoftmax
 from amdaie_passes.kernels.attention.kernel import UNBOUNDED
 from amdaie_passes.kernels.attention.sweep import Bounds, Sweep
-from amdaie_passes.kernels.attention.wiring import key_tile, query_tile
+from amdaie_passes.kernels.attention.wiring import key_tile
+from amdaie_passes.kernels.paged.cost import Estimate
 from amdaie_passes.kernels.paged.kernel import PagedAttention
 from amdaie_passes.kernels.paged.packed import HEADER_BYTES, PackedTile
-from amdaie_passes.kernels.paged.plan import PagedPlan, packed_tile
-from amdaie_passes.kernels.paged.search import step_cycles
+from amdaie_passes.kernels.paged.plan import PagedPlan, dense_rows, packed_tile
 from amdaie_passes.kernels.paged.sequence import Batch, Lengths, steps
 from amdaie_passes.kernels.paged.transfers import HostProgram
 from amdaie_passes.patterns.polynomial import Polynomial
 from amdaie_passes.settings import ReuseStrategy
+from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.timing import timing_of
-from amdaie_passes.tile import Builder, Core
+from amdaie_passes.tile import Builder, Core, all_gather
 
 _UNCHANGED = Block(arg_types=[bf16, bf16])
 _UNCHANGED.add_op(YieldOp(_UNCHANGED.args[0]))
@@ -32,15 +34,19 @@ _UNCHANGED.add_op(YieldOp(_UNCHANGED.args[0]))
 
 def emit(array: Builder, kernel: PagedAttention, plan: PagedPlan) -> None:
     geometry, batch = kernel.geometry, Batch(array, kernel)
-    tokens = None if kernel.op.query_starts else array.parameter(batch.tokens, "tokens")
+    tokens = None if batch.has_starts else array.parameter(batch.tokens, "tokens")
     # The longest wave is that of a sequence with all the tokens, and a full row of the table.
     rounds = array.floor_div(batch.tokens, plan.group_queries) + 1
     keys = rounds * (batch.capacity + batch.tokens + plan.keys_per_step)
-    key_cycles = ceil(step_cycles(kernel, plan, timing_of(kernel.target)) / plan.keys_per_step)
-    heads = geometry.key_heads // plan.key_heads, geometry.group // plan.wave_heads
-    with array.waves([batch.sequences, *heads], keys * key_cycles) as wave:
+    step_cycles = Estimate(kernel, plan, timing_of(kernel.target)).step_cycles
+    heads = geometry.key_heads // plan.wave_key_heads, geometry.group // plan.wave_heads
+    # A loop over one wave would only take up the cores' program memory.
+    counts: list[Number] = [batch.sequences, *(count for count in heads if count > 1)]
+    with array.waves(counts, keys * ceil(step_cycles / plan.keys_per_step)) as (sequence, *blocks):
+        wave = [sequence, *(blocks.pop(0) if count > 1 else Polynomial.of(0) for count in heads)]
         for core in array.cores():
-            _write_core(core, kernel, plan, wave[1] * plan.key_heads + core["kv_head"], tokens)
+            first_head = wave[1] * plan.wave_key_heads + core["q_group"] * plan.key_heads
+            _write_core(core, kernel, plan, first_head, tokens)
         HostProgram(array, kernel, plan, batch, wave).write()
     ReuseStrategy.COMBINE.attach_to(kernel.function)
 
@@ -49,14 +55,12 @@ def _write_core(
     core: Core,
     kernel: PagedAttention,
     plan: PagedPlan,
-    key_head: Polynomial,
+    first_head: Polynomial,
     tokens: Polynomial | None,
 ) -> None:
     """Without `tokens`, the header tells the length of the chunk."""
     attention, packed = kernel.attention, packed_tile(kernel, plan)
-    header, unpacked = core.private("header"), core.private("unpacked")
-    arriving = core.view(core.read("packed"), memref_type(i8, [HEADER_BYTES], Level.L1))
-    core.add(memref.CopyOp(arriving, header))
+    header = _kept_header(core, packed)
     numbers = core.view(header, memref_type(i32, [3], Level.L1), packed.header_offsets[-1])
 
     def number(position: int) -> Polynomial:
@@ -69,41 +73,42 @@ def _write_core(
 
     lengths = Lengths(number(0), tokens or number(2) - number(1))
     tiles = [key_tile(attention, plan, each).type for each in (attention.key, attention.value)]
+    dense = _Dense(plan, tiles, dense_rows(kernel, plan).rows)
     with core.loop(0, lengths.rounds(core, plan), "round") as round_:
         query = Polynomial.of(round_) * plan.group_queries
-        queries = partial(_own_queries, core, kernel, plan)
+        queries = partial(dense.queries, core)
         softmax = OnlineSoftmax(core, attention, plan, queries, plan.folded_heads)
-        prefix = _Prefix(packed, tiles, header, unpacked, key_head)
+        prefix = _Prefix(plan, tiles, packed, header, first_head)
         # Every split gets as many tiles of the cache as the first.
-        softmax.attend(sweep(query, lengths.prefix, UNBOUNDED, split=0), prefix)
+        softmax.attend(
+            sweep(Polynomial.of(0), lengths.prefix, UNBOUNDED, split=0), prefix, skips_unseen=False
+        )
         seen = sweep(query, lengths.seen_tokens(core, plan, round_), 0, core["kv_split"])
-        later = 2 * (plan.key_heads - 1 - core["kv_head"])
-        softmax.attend(seen, _Chunk(tiles[1], unpacked), then=partial(core.discard, "dense", later))
+        softmax.attend(seen, dense, skips_unseen=False)
         softmax.finish()
 
 
-def _own_queries(core: Core, kernel: PagedAttention, plan: PagedPlan) -> SSAValue:
-    """The queries of all chains are broadcast, and the core keeps its own."""
-    attention, objects = kernel.attention, plan.m // plan.n
-    chunk, kept = key_tile(attention, plan, attention.key), core.private("queries")
-    before = core["kv_head"] * plan.q_cores + core["q_head"] * plan.query_tiles + core["q_tile"]
-    core.discard("dense", before * objects)
-    with core.repeat(objects) as number:
-        slot = core.view(kept, chunk.type, Polynomial.of(number) * chunk.bytes)
-        core.add(memref.CopyOp(core.read("dense"), slot))
-    core.discard("dense", (plan.chains - 1 - before) * objects)
-    return core.view(kept, query_tile(attention, plan).type, name="queries")
+def _kept_header(core: Core, packed: PackedTile) -> SSAValue:
+    """The header arrives in rows, as the cache does."""
+    (_, pitch), (length, _) = packed.landing
+    length = min(length, HEADER_BYTES)
+    shape = ceil_div(HEADER_BYTES, length), length // WORD_BYTES
+    header, arriving = core.private("header"), core.read("packed")
+    words = core.view(arriving, memref_type(i32, [packed.bytes // WORD_BYTES], Level.L1))
+    rows = core.slice(words, shape, (pitch // WORD_BYTES, 1), 0)
+    core.add(memref.CopyOp(rows, core.view(header, memref_type(i32, shape, Level.L1))))
+    return header
 
 
 @dataclass
 class _Prefix:
     """Keys and then values are unpacked from one object, into one buffer."""
 
-    packed: PackedTile
+    plan: PagedPlan
     tiles: list[MemRefType]
+    packed: PackedTile
     header: SSAValue
-    unpacked: SSAValue
-    key_head: Polynomial
+    first_head: Polynomial
 
     def keys(self, core: Core, bounds: Bounds) -> SSAValue:
         self._object, self._keys = core.read("packed"), core.index(bounds.keys)
@@ -112,42 +117,71 @@ class _Prefix:
     def values(self, core: Core) -> SSAValue:
         return self._unpack(core, 1)
 
-    def _unpack(self, core: Core, number: int) -> SSAValue:
-        packed, head = self.packed, self.key_head
-        side, (codes, scales) = packed.sides[number], packed.offsets(number)
-        if (together := side.heads_together) < packed.geometry.key_heads:
-            head -= core.floor_div(head, together) * together
-        tile = core.view(self.unpacked, self.tiles[number], name="tile")
+    def _unpack(self, core: Core, side: int) -> SSAValue:
+        packed, team, cached = self.packed, self.plan.team, self.packed.formats[side]
+        codes, scales = packed.side(core, side, self.first_head, core["kv_head"])
+        codebook = memref_type(bf16, [1 << cached.bits], Level.L1)
+        tile = core.view(core.private("tile"), self.tiles[side], name="tile")
+        numbers = {"blocks": cached.blocks, "first_byte": int(codes.first.constant or 0)}
+        numbers |= {"share": core.row % team, "shares": team}
         core.run(
             UnpackOp,
-            core.view(self._object, side.codes, codes, "codes"),
-            core.view(self._object, side.scales, scales, "scales"),
-            core.view(self.header, side.codebook, packed.header_offsets[number], "codebook"),
+            *(
+                core.view(
+                    self._object,
+                    memref_type(x, (packed.n, rows.length), Level.L1),
+                    rows.offset,
+                    name,
+                )
+                for x, rows, name in ((i8, codes, "codes"), (bf16, scales, "scales"))
+            ),
+            core.view(self.header, codebook, packed.header_offsets[side], "codebook"),
             tile,
-            core.index(head * side.format.blocks),
+            core.index(scales.first),
             self._keys,
-            core.private("scores"),
-            blocks=IntegerAttr(side.format.blocks, i64),
-            head=IntegerAttr(core["kv_head"], i64) if packed.heads > 1 else None,
+            core.private("spare"),
+            **{name: IntegerAttr(number, i64) for name, number in numbers.items()},
         )
+        all_gather(core, "tile", team)
         return tile
 
 
 @dataclass(frozen=True)
-class _Chunk:
-    """Each key head's keys and values share a connection, which cuts all into strips for keys."""
+class _Dense:
+    """The stream has the rows of all its cores, `rows` to an object, and each keeps its own."""
 
-    value_tile: MemRefType
-    unpacked: SSAValue
+    plan: PagedPlan
+    tiles: list[MemRefType]
+    rows: int
+
+    def queries(self, core: Core) -> SSAValue:
+        plan = self.plan
+        before = core["kv_head"] * plan.q_cores + core["q_head"] * plan.query_tiles + core["q_tile"]
+        return self._filled(core, core.private("queries"), before, plan.chains - 1 - before)
 
     def keys(self, core: Core, bounds: Bounds) -> SSAValue:
-        core.discard("dense", 2 * core["kv_head"])
-        return core.read("dense")
+        tile = core.view(core.private("tile"), self.tiles[0], name="keys")
+        return self._filled(core, tile, 2 * core["kv_head"], 0)
 
     def values(self, core: Core) -> SSAValue:
-        values = core.read("dense")
-        if values.type == self.value_tile:
-            return values
-        tile = core.view(self.unpacked, self.value_tile, name="values")
-        core.map("restripe", _UNCHANGED, [values], tile)
+        tile = core.view(core.private("tile"), self.tiles[1], name="values")
+        return self._filled(core, tile, 0, 2 * (self.plan.key_heads - 1 - core["kv_head"]))
+
+    def _filled(self, core: Core, tile: SSAValue, before: int, after: int) -> SSAValue:
+        """So many tiles before and after this one are for other cores."""
+        count, height, width = type_of(tile).get_shape()
+        objects = height // self.rows
+        with core.loop(-before * objects, (1 + after) * objects) as number:
+            arriving, is_own = core.read("dense"), None
+            if before or after:
+                is_own = core.value(arith.CmpiOp(number, core.index(objects), "ult"), "is_own")
+            with core.when(is_own):
+                start = Polynomial.of(number) * (self.rows * width)
+                rows = core.slice(
+                    tile, (count, self.rows, width), (height * width, width, 1), start
+                )
+                if type_of(arriving).get_shape()[-1] == width:
+                    core.add(memref.CopyOp(arriving, rows))
+                else:
+                    core.map("restripe", _UNCHANGED, [arriving], rows)
         return tile

@@ -48,59 +48,56 @@ class Batch:
     """The sequences of a call. Make it before the loop over the waves."""
 
     def __init__(self, writer: Writer, kernel: PagedAttention) -> None:
-        self._writer, self._op = writer, kernel.op
-        self.tokens = self._size(kernel.op.query, 0)
-        self.capacity = self._size(kernel.op.block_table, 1) * kernel.geometry.page_size
-        self._pages = self._size(kernel.op.key_codes, 0)
-        rows = self._size(kernel.op.block_table, 0)
-        if kernel.op.query_starts is None:
+        self._writer, self._memories = writer, kernel.memories
+        self.has_starts = "query_starts" in kernel.memories
+        self.tokens = self._size("q", 0)
+        self.capacity = self._size("block_table", 1) * kernel.geometry.page_size
+        self._pages = self._size(kernel.geometry.arrays[0], 0)
+        rows = self._size("block_table", 0)
+        if not self.has_starts:
             rows = self._checked(
                 rows, (1, 1), "the number of sequences", "there are no query_starts"
             )
         else:
-            starts = self._size(kernel.op.query_starts, 0)
+            starts = self._size("query_starts", 0)
             reason = "one more than there are sequences, and some sequence has the tokens"
             bounds = writer.maximum(rows, 1) + 1, rows + 1
             rows = self._checked(starts, bounds, "the length of query_starts", reason) - 1
         self.sequences = rows
 
     def first_token_and_lengths(self, sequence: Polynomial) -> tuple[Polynomial, Lengths]:
-        writer, op = self._writer, self._op
+        writer = self._writer
         reason = "the tokens that a row of block_table has pages for"
         bounds = 0, writer.minimum(self.capacity, UNBOUNDED)
-        prefix = self._loaded(op.prefix_lengths, [sequence], bounds, "prefix_length", reason)
-        if op.query_starts is None:
+        prefix = self._loaded("prefix_length", [sequence], bounds, reason)
+        if not self.has_starts:
             return Polynomial.of(0), Lengths(prefix, self.tokens)
 
         following = sequence + 1
         is_later = writer.minimum(sequence, 1)
         is_last = writer.maximum(following + 1 - self.sequences, 0)
-        about = "query_starts", "the starts rise from 0 to the number of tokens"
-        start = self._loaded(op.query_starts, [sequence], (0, self.tokens * is_later), *about)
+        reason = "the starts rise from 0 to the number of tokens"
+        start = self._loaded("query_starts", [sequence], (0, self.tokens * is_later), reason)
         earliest = writer.maximum(start, self.tokens * is_last)
-        stop = self._loaded(op.query_starts, [following], (earliest, self.tokens), *about)
+        stop = self._loaded("query_starts", [following], (earliest, self.tokens), reason)
         return start, Lengths(prefix, stop - start)
 
     def page(self, sequence: Polynomial, number: Number) -> Polynomial:
         bounds, reason = (0, self._pages - 1), "a page of the cache"
-        return self._loaded(self._op.block_table, [sequence, number], bounds, "block_table", reason)
+        return self._loaded("block_table", [sequence, number], bounds, reason)
 
-    def _size(self, memory: SSAValue, axis: int) -> Polynomial:
+    def _size(self, name: str, axis: int) -> Polynomial:
+        memory = self._memories[name]
         if (size := type_of(memory).get_shape()[axis]) != DYNAMIC_INDEX:
             return Polynomial.of(size)
         dim = memref.DimOp(memory, self._writer.index(axis))
         return Polynomial.of(self._writer.value(dim, "size"))
 
     def _loaded(
-        self,
-        memory: SSAValue,
-        indices: Sequence[Number],
-        bounds: tuple[Number, Number],
-        subject: str,
-        reason: str,
+        self, name: str, indices: Sequence[Number], bounds: tuple[Number, Number], reason: str
     ) -> Polynomial:
-        value = self._writer.value(HostLoadOp(memory, [*map(self._writer.index, indices)]), subject)
-        return self._checked(value, bounds, subject, reason, indices)
+        load = HostLoadOp(self._memories[name], [*map(self._writer.index, indices)])
+        return self._checked(self._writer.value(load, name), bounds, name, reason, indices)
 
     def _checked(
         self,

@@ -13,7 +13,17 @@ from amdaie_passes.kernels.rowwise.kernel import Rowwise
 from amdaie_passes.kernels.rowwise.plan import RowTile, RowwisePlan
 from amdaie_passes.target.description import BUFFER_ALIGNMENT, WORD_BYTES
 from amdaie_passes.target.timing import timing_of
-from amdaie_passes.tile import Batches, Buffer, Grid, PerPlan, Search, Stream, Wiring, account
+from amdaie_passes.tile import (
+    BY_COLUMN,
+    Batches,
+    Buffer,
+    Grid,
+    PerPlan,
+    Search,
+    Stream,
+    Wiring,
+    account,
+)
 
 _Search = Search[Rowwise, RowwisePlan]
 
@@ -46,7 +56,7 @@ def wiring(kernel: Rowwise, plan: RowwisePlan) -> Wiring:
 def _wiring(tile: RowTile, plan: RowwisePlan) -> Wiring:
     grid, shape = Grid({"column": plan.columns, "row": plan.rows}, plan.rows), (plan.object_bytes,)
     inputs, results = (
-        Stream(Buffer(name, i8, shape, depth=2), shape, ("column", "row"), separate="column")
+        Stream(Buffer(name, i8, shape, depth=2), shape, ("column", "row"), separate=BY_COLUMN)
         for name in ("inputs", "results")
     )
     scratch = Buffer("scratch", i8, (tile.scratch_bytes,))
