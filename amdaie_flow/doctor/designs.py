@@ -38,6 +38,7 @@ def ladder(target: Target) -> list[Rung]:
         Rung("the array", matmul, on(plan=whole_array), "Try fewer cores, with --array."),
         Rung("packets", with_addend, on("2x1", "packet"), "Compile with --connections combine."),
         Rung("cascade", matmul, on("1x2", plan="columns=2 columns_along=2"), "Try --array 4x1."),
+        Rung("shared memory", _SHARING.replace("TARGET", target.name), on(), _ONE_ROW),
         Rung("a chain", _two_layers("arith.trunci", "i8", "i32"), on("2x2"), _LAUNCH_EACH),
         Rung(
             "a change of configuration",
@@ -49,6 +50,7 @@ def ladder(target: Target) -> list[Rung]:
 
 
 _LAUNCH_EACH = "Run with --launch-each."
+_ONE_ROW = "Only paged attention needs it. Compile that with --array 1x4."
 
 
 def _matrix(element: str) -> str:
@@ -98,6 +100,62 @@ module attributes {hal.executable.target = #target} {
       %0 = amdaie.dma_cpy_nd(%relay[] [] [], %x_host[%row, 0] [1, 1024] [1024, 1])
           : (!l2_fifo, !host_fifo)
       %1 = amdaie.dma_cpy_nd(%y_host[%row, 0] [1, 1024] [1024, 1], %relay[] [] [])
+          : (!host_fifo, !l2_fifo)
+    }
+    return
+  }
+}
+"""
+
+_SHARING = """
+!host = memref<64x256xi32>
+!l2 = memref<256xi32, 1 : i32>
+!l1 = memref<256xi32, 2 : i32>
+!host_fifo = !amdaie.logicalobjectfifo<!host>
+!l2_fifo = !amdaie.logicalobjectfifo<!l2, 2>
+!l1_fifo = !amdaie.logicalobjectfifo<!l1>
+#target = #hal.executable.target<"amd-aie", "amdaie-pdi-fb", {target_device = "TARGET"}>
+
+module attributes {hal.executable.target = #target} {
+  func.func @main(%x: !host, %y: !host) {
+    %c0 = arith.constant 0 : index
+    %c2 = arith.constant 2 : index
+    %c3 = arith.constant 3 : index
+    %lower = amdaie.tile(%c0, %c2)
+    %upper = amdaie.tile(%c0, %c3)
+    %x_host = amdaie.logicalobjectfifo.from_memref %x, {} : !host -> !host_fifo
+    %y_host = amdaie.logicalobjectfifo.from_memref %y, {} : !host -> !host_fifo
+    %x_relay = memref.alloc() : !l2
+    %y_relay = memref.alloc() : !l2
+    %row = memref.alloc() : !l1
+    %spare = memref.alloc() : !l1
+    %x_l2 = amdaie.logicalobjectfifo.from_memref %x_relay, {} : !l2 -> !l2_fifo
+    %y_l2 = amdaie.logicalobjectfifo.from_memref %y_relay, {} : !l2 -> !l2_fifo
+    %x_l1 = amdaie.logicalobjectfifo.from_memref %row, {%lower} : !l1 -> !l1_fifo
+    %y_l1 = amdaie.logicalobjectfifo.from_memref %row, {%upper} : !l1 -> !l1_fifo
+    %shared = amdaie.logicalobjectfifo.from_memref %spare, {%upper} : !l1 -> !l1_fifo
+    scf.forall (%i) in (64) {
+      %0 = amdaie.dma_cpy_nd(%x_l2[] [] [], %x_host[%i, 0] [1, 256] [256, 1])
+          : (!l2_fifo, !host_fifo)
+      %in = amdaie.dma_cpy_nd(%x_l1[] [] [], %x_l2[] [] []) : (!l1_fifo, !l2_fifo)
+      %out = amdaie.dma_cpy_nd(%y_l2[] [] [], %y_l1[] [] []) : (!l2_fifo, !l1_fifo)
+      %1 = amdaie.core(%lower, in : [%in], out : []) {
+        %from = amdaie.logicalobjectfifo.access(%x_l1, Read) : !l1_fifo -> !l1
+        %to = amdaie.logicalobjectfifo.access(%shared, None) : !l1_fifo -> !l1
+        memref.copy %from, %to : !l1 to !l1
+        amdaie.barrier below(0) above(1)
+        amdaie.barrier below(0) above(1)
+        amdaie.end
+      }
+      %2 = amdaie.core(%upper, in : [], out : [%out]) {
+        amdaie.barrier below(1) above(0)
+        %from = amdaie.logicalobjectfifo.access(%shared, None) : !l1_fifo -> !l1
+        %to = amdaie.logicalobjectfifo.access(%y_l1, Write) : !l1_fifo -> !l1
+        memref.copy %from, %to : !l1 to !l1
+        amdaie.barrier below(1) above(0)
+        amdaie.end
+      }
+      %3 = amdaie.dma_cpy_nd(%y_host[%i, 0] [1, 256] [256, 1], %y_l2[] [] [])
           : (!host_fifo, !l2_fifo)
     }
     return

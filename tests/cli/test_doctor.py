@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from amdaie_flow import compiler
@@ -99,3 +100,13 @@ def test_the_planner_leaves_the_last_rung_its_change_of_configuration(target):
     rung = ladder(target)[-1]
     program = compiler.build(Source(rung.name, "text", rung.mlir.encode()), rung.options)
     assert program.report["configuration_changes"] == 1
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
+def test_a_row_gets_through_the_shared_memory_under_any_schedule(target):
+    (rung,) = (each for each in ladder(target) if each.name == "shared memory")
+    program = compiler.build(Source(rung.name, "text", rung.mlir.encode()), rung.options)
+    rows = np.arange(64 * 256, dtype=np.int32).reshape(64, 256)
+    for seed in range(3):
+        (got,) = program.run("main", [rows], device="emulator", seed=seed).outputs
+        np.testing.assert_array_equal(got, rows)

@@ -217,11 +217,11 @@ def test_the_doctor_climbs_its_whole_ladder(target):
         with zipfile.ZipFile(machine.folder / "amdaie-doctor.zip") as archive:
             document = json.loads(archive.read("doctor.json"))
     assert {each["name"] for each in document["checks"] if not each["is_ok"]} <= {"locked memory"}
-    assert [each["problem"] for each in document["ladder"]] == [None] * 7
+    assert [each["problem"] for each in document["ladder"]] == [None] * 8
     reports = [each["reports"]["emulator"] for each in document["ladder"]]
     whole = target_named(target).core_rows * target_named(target).columns
-    assert [each["dispatches"][0]["cores"] for each in reports[:5]] == [0, 1, whole, 2, 2]
+    assert [each["dispatches"][0]["cores"] for each in reports[:6]] == [0, 1, whole, 2, 2, 2]
     assert reports[3]["dispatches"][0]["connections"] == "packet"
-    assert [each["configuration_changes"] for each in reports[5:]] == [0, 1]
-    assert [each["submissions"] for each in reports[5:]] == [1, 2 if target == "npu1" else 1]
+    assert [each["configuration_changes"] for each in reports[6:]] == [0, 1]
+    assert [each["submissions"] for each in reports[6:]] == [1, 2 if target == "npu1" else 1]
     assert machine.driver.npu.runs == 5 * sum(each["submissions"] for each in reports)

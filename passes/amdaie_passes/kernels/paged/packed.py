@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amdaie_passes.building import Writer
+from amdaie_passes.building import Number, Writer
 from amdaie_passes.integers import round_up
 from amdaie_passes.paged_geometry import CODE_ALIGNMENT, FIELDS, SCALE_BYTES, Format, Geometry
 from amdaie_passes.patterns.polynomial import Polynomial
@@ -31,12 +31,19 @@ class Read(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """A matrix in a core's object has a row for each key, in which a head starts at `first`."""
+    """From byte `offset` of a core's object on, each key has a row of `length` elements."""
 
     offset: int
-    """This counts bytes, and the others count elements."""
     length: int
-    first: Polynomial
+
+
+class Side(NamedTuple):
+    """A head's keys, or its values, start at these elements of the rows."""
+
+    codes: Rows
+    first_byte: int
+    scales: Rows
+    first_scale: Number
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ class PackedTile(ABC):
         """List what fills it, in order."""
 
     @abstractmethod
-    def side(self, writer: Writer, side: int, first_head: Polynomial, head: int) -> Sequence[Rows]:
+    def side(self, writer: Writer, side: int, first_head: Polynomial, head: int) -> Side:
         """Find the codes and the scales of K (0) or of V (1), for one of its heads."""
 
 
@@ -91,14 +98,12 @@ class _Separate(PackedTile):
         scales = [self._first_with_scales(writer, x, first_head) * x.blocks for x in self.formats]
         return list(map(Read, FIELDS, [*codes, *scales], self._lengths))
 
-    def side(self, writer: Writer, side: int, first_head: Polynomial, head: int) -> Sequence[Rows]:
+    def side(self, writer: Writer, side: int, first_head: Polynomial, head: int) -> Side:
         cached = self.formats[side]
         among_scales = first_head + head - self._first_with_scales(writer, cached, first_head)
-        firsts = (
-            Polynomial.of(head * self.geometry.code_bytes(cached)),
-            among_scales * cached.blocks,
-        )
-        return list(map(Rows, self._edges[side::2], self._lengths[side::2], firsts))
+        codes, scales = map(Rows, self._edges[side::2], self._lengths[side::2])
+        first_byte = head * self.geometry.code_bytes(cached)
+        return Side(codes, first_byte, scales, among_scales * cached.blocks)
 
     @property
     def _lengths(self) -> list[PerPlan]:
@@ -135,10 +140,10 @@ class _Interleaved(PackedTile):
         size = self.geometry.slot.bytes
         return [Read("cache", first_head * size, self.heads * size)]
 
-    def side(self, writer: Writer, side: int, first_head: Polynomial, head: int) -> Sequence[Rows]:
-        row, start = self.heads * self._pitch, head * self._pitch
-        fields = zip(self.geometry.slot.offsets[side::2], (1, SCALE_BYTES), strict=True)
-        return [Rows(0, row // size, Polynomial.of((start + at) // size)) for at, size in fields]
+    def side(self, writer: Writer, side: int, first_head: Polynomial, head: int) -> Side:
+        row = self.heads * self._pitch
+        codes, scales = (head * self._pitch + at for at in self.geometry.slot.offsets[side::2])
+        return Side(Rows(0, row), codes, Rows(0, row // SCALE_BYTES), scales // SCALE_BYTES)
 
     @property
     def _pitch(self) -> int:
