@@ -105,18 +105,23 @@ def test_bad_arguments(tmp_path, arguments, message):
     assert message in configure(project(tmp_path / "user", *lines), tmp_path, succeeds=False)
 
 
-def test_it_says_what_is_missing(tmp_path):
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    """A Python without the package, which a checkout on PYTHONPATH would lend it."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     venv.create(tmp_path / "bare")
-    bare = tmp_path / "bare" / "bin" / "python"
+    return tmp_path / "bare" / "bin" / "python"
+
+
+def test_it_says_what_is_missing(tmp_path, bare):
     output = configure(ROOT, tmp_path / "build", f"-DAMDAIE_PYTHON={bare}", succeeds=False)
     assert "is not a Python with the amdaie-flow package" in output and "pip install" in output
     output = run(bare, ROOT / "cmake" / "check_test_tools.py", succeeds=False)
     assert "the tests need filecheck, lit, pytest, xdist" in output and "[test]" in output
 
 
-def test_it_passes_over_a_python_without_the_package(tmp_path):
-    venv.create(tmp_path / "bare")
-    folders = (tmp_path / "bare" / "bin", Path(sys.executable).parent, os.environ["PATH"])
+def test_it_passes_over_a_python_without_the_package(tmp_path, bare):
+    folders = (bare.parent, Path(sys.executable).parent, os.environ["PATH"])
     path = os.pathsep.join(map(str, folders))
     output = run(shutil.which("cmake"), "-S", ROOT, "-B", tmp_path / "build", PATH=path)
     assert f"amdaie-flow uses {Path(sys.executable).parent}" in output
