@@ -86,7 +86,8 @@ def run_torch(folder, function, arguments=0):
     inputs = [X, *stored[:arguments]]
     in_torch.write(path := folder / "model", function, inputs, stored[arguments:])
     outputs, rows = (model := Model(path)).run("main", *inputs)
-    wanted = function(*(to_torch(each.copy()) for each in (X, *stored)))
+    # PyTorch's int8 kernel makes aligned vector loads, and only its own allocator aligns so far.
+    wanted = function(*(to_torch(each).clone() for each in (X, *stored)))
     for place, (got, want) in enumerate(zip(outputs, wanted, strict=True)):
         want = want.double().numpy()
         assert np.abs(got.astype(float) - want).max() <= 2**-6 * np.abs(want).max(), place
@@ -108,6 +109,20 @@ def test_near_misses_of_a_layout_are_packed_anew(tmp_path):
 
     model, rows = run_torch(tmp_path, function)
     assert [code_bytes(model, row) // 768 for row in rows] == [1, 2, 1, 2, 2, 2]
+
+
+def test_codes_that_are_packed_anew_take_only_the_bits_that_they_need(tmp_path):
+    def function(x, codes, scales, minimums, signed, zeros):
+        def halves(low, high):
+            return torch.cat([low, high], 1)
+
+        q, words = halves(codes & 15, codes >> 4).to(torch.int8), signed.int() * 40503
+        narrow = [halves(codes % 16, codes // 16), torch.where(q > 7, q - 16, q), words % 16]
+        wide = [halves(codes % 17, codes // 16), torch.where(signed > 7, q - 16, q), words.fmod(16)]
+        return apart(x, [grouped(each, scales) for each in narrow + wide])
+
+    model, rows = run_torch(tmp_path, function)
+    assert [code_bytes(model, row) for row in rows] == [768] * 3 + [1536] * 3
 
 
 @pytest.mark.slow

@@ -93,6 +93,25 @@ class Element:
     @cached_property
     def possible(self) -> np.ndarray | None:
         """Lists in order every value that it may have, and perhaps more. None stands for any."""
+        values = self._tabulated[1]
+        return None if values is None else np.unique(values)
+
+    @cached_property
+    def _tabulated(self) -> tuple[Element, np.ndarray | None]:
+        """Gives an element that alone decides this one, and this one's value for each of its own.
+
+        Operands that follow from one element are not independent. `q - 16 if q > 7 else q` has
+        only as many values as `q` has.
+        """
+        tables = [each._tabulated for each in self.operands]
+        sources = {source for source, _ in tables if source.constant is None}
+        columns = [values for _, values in tables if values is not None]
+        is_decided = self.known is None and len(sources) == 1 and len(columns) == len(tables)
+        if is_decided and (results := self.computed(columns)) is not None:
+            return sources.pop(), results
+        return self, self._of_independent_operands()
+
+    def _of_independent_operands(self) -> np.ndarray | None:
         if self.known is not None:
             return np.unique(self.known)
         sets = [each.possible for each in self.operands]
@@ -104,6 +123,9 @@ class Element:
             return np.unique(results)
         if self.name == "arith.andi" and small and 0 <= small[0][0] <= small[0][-1] < 256:
             return np.arange(small[0][-1] + 1)
+        divisors = sets[1] if self.name in ("arith.remsi", "arith.remui") else None
+        if divisors is not None and 0 < divisors[0] <= divisors[-1] <= 256:
+            return np.arange(1 - divisors[-1] if self.name == "arith.remsi" else 0, divisors[-1])
         width = width_of(self.type) or 64
         return np.arange(-(2 ** (width - 1)), 2 ** (width - 1)) if width <= 8 else None
 
