@@ -3,6 +3,7 @@
 import pytest
 
 import amdaie_flow.tile as tl
+from amdaie_flow import Error
 from tests.language.examples import EXAMPLES, Example
 from tests.language.running import assert_close, compiled, run
 
@@ -61,3 +62,26 @@ def test_a_resident_panel_serves_any_number_of_blocks(resident):
     for example in (of(96, 96), of(130, 230), of(1, 1)):
         inputs = example.draw()
         assert_close(run(*program, inputs), example.expected(inputs))
+
+
+@tl.kernel
+def sums_and_signs(a, w):
+    (m, k), n = a.shape, w.shape[0]
+    sums, signs = tl.empty((m, n), tl.i32), tl.empty((m, n), tl.i8)
+    for i, j in tl.tiles(m, n):
+        acc = tl.zeros((i, j), tl.i32)
+        for s in tl.tiles(k):
+            acc += a[i, s] @ w[j, s].T
+        sums[i, j] = acc
+        signs[i, j] = tl.minimum(tl.maximum(acc, -1), 1)
+    return sums, signs
+
+
+def test_results_of_two_widths_widen_only_the_columns_of_a_tile():
+    arguments = (tl.i8, 21, 40), (tl.i8, 70, 40)
+    example = Example(sums_and_signs, lambda a, w: (a @ w.T, (a @ w.T).clip(-1, 1)), arguments)
+    inputs = example.draw()
+    program = compiled(sums_and_signs, inputs, "npu1", tile_sizes=(16, 64, 16))
+    assert_close(run(*program, inputs), example.expected(inputs))
+    with pytest.raises(Error, match="must be a multiple of 64"):
+        compiled(sums_and_signs, inputs, "npu1", tile_sizes=(16, 16, 16))
