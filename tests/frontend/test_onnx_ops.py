@@ -157,6 +157,15 @@ def test_generated_matmuls(tmp_path, seed):
     assert kernels.count({"i8"}) >= 10 and len(kernels) - kernels.count({"i8"}) == 3
 
 
+def test_a_size_of_the_batch_may_be_dynamic_in_one_operand(tmp_path):
+    rng, cases, wanted = np.random.default_rng(0), [], []
+    for batch, left, right in [((2,), (0,), ()), ((3, 2), (), (1,)), ((3, 2), (0, 1), (0,))]:
+        a, b = (rng.integers(-4, 5, x).astype(bfloat16) for x in [(*batch, 4, 3), (3, 2, 3, 5)])
+        cases.append(Node("MatMul", Fed(a, left), Fed(b, right)))
+        wanted.append(np.matmul(a, b).astype(bfloat16))
+    assert run(tmp_path, cases, wanted)[0] == [{"bf16"}] * 3
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_generated_convolutions(tmp_path, seed):

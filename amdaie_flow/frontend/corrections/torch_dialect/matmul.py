@@ -1,6 +1,7 @@
 """Matmuls by NumPy's rules, which PyTorch and ONNX share.
 
-IREE refuses a batch times a vector, and reads some unsigned operands as signed.
+IREE refuses a batch times a vector, and a batch that only the other operand makes static. It reads
+some unsigned operands as signed.
 """
 
 from iree.compiler import ir
@@ -53,12 +54,20 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     return without_added_axes(contracted(*as_matrices(a, b), accumulator), a, b)
 
 
+def _batch_becomes_static(a: Tensor, b: Tensor) -> bool:
+    """IREE joins a batch's axes into one of dynamic size, and cannot split it into static ones."""
+    batch = broadcast(a.shape[:-2], b.shape[:-2])
+    return len(batch) > 1 and None not in batch and None in (*a.shape[:-2], *b.shape[:-2])
+
+
 def _torch_matmul(a: Tensor, b: Tensor) -> Tensor | None:
-    return matmul(a, b) if min(a.rank, b.rank) == 1 and max(a.rank, b.rank) > 2 else None
+    is_batch_by_vector = min(a.rank, b.rank) == 1 and max(a.rank, b.rank) > 2
+    return matmul(a, b) if is_batch_by_vector or _batch_becomes_static(a, b) else None
 
 
 def _onnx_matmul(a: Tensor, b: Tensor) -> Tensor | None:
-    return None if a.is_float and min(a.rank, b.rank) > 1 else matmul(a, b)
+    is_plain = a.is_float and min(a.rank, b.rank) > 1 and not _batch_becomes_static(a, b)
+    return None if is_plain else matmul(a, b)
 
 
 RULES: dict[str, Rule] = {"torch.aten.matmul": _torch_matmul, "onnx.MatMul": _onnx_matmul}
