@@ -37,6 +37,8 @@ def _sections(amd: Path | None) -> dict[str, _Section]:
         "decode": partial(_with_torch, "models", "of_decode"),
         "quantised-decode": partial(_with_torch, "models", "of_quantised_decode"),
         "prefill": partial(_with_torch, "models", "of_prefill"),
+        "quantised-prefill": partial(_with_torch, "models", "of_quantised_prefill"),
+        "shared-weights": partial(_with_torch, "models", "of_shared_weights"),
         "encoders": partial(_with_torch, "models", "of_encoders"),
         "convolutions": partial(_with_torch, "convolutions", "against_matmul"),
         "resnet": partial(_with_torch, "convolutions", "of_resnet"),

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from amdaie_flow.generation.quantizing import Int4Linear, quantize
-from amdaie_flow.generation.steps import export_steps
+from amdaie_flow.generation.steps import chunk_length, export_steps
 from amdaie_flow.options import Options
 from amdaie_flow.pytorch import exported
 from amdaie_flow.runtime.program import Program
@@ -22,6 +22,7 @@ from tools.benchmark import table
 from tools.benchmark.networks import LLAMA, MINILM, SMOLLM2, Hidden, Network, perceptron, tokens
 
 _TARGETS = ("npu1", "npu2")
+_SETTINGS = (("npu1", "exact"), ("npu2", "exact"), ("npu2", "fast"))
 _EMULATED_LAYERS = 2
 _MOST_ERROR = {"exact": 0.03, "fast": 0.1}
 """A benchmark of a wrong result is worth nothing. These are mean errors against f32."""
@@ -94,6 +95,41 @@ def of_prefill() -> None:
         table.row(name, f"{target} {precision}", rate, *call.overheads)
 
 
+def of_quantised_prefill() -> None:
+    title = f"{LLAMA.name}'s prefill of 2048 tokens, with weights of 4 bits in groups of 32"
+    table.heading(title, "Target", "bf16, tokens/s", "4 bits, tokens/s", "Time against bf16")
+    for target, precision in _SETTINGS:
+        plain, packed = (
+            text(LLAMA, 1, 2048, target, precision, weights).seconds for weights in ("bf16", "int4")
+        )
+        rates = (f"{2048 / seconds:,.0f}" for seconds in (plain, packed))
+        table.row(f"{target} {precision}", *rates, f"{packed / plain:.2f}")
+
+
+def of_shared_weights() -> None:
+    title = f"Two layers of {LLAMA.name} at 4 bits, with prefill and decode in one module"
+    columns = "Target", "MB of the layers' weights", "MB that decode uploads", "MB more for prefill"
+    table.heading(title, *columns)
+    model, context = LLAMA.build(_EMULATED_LAYERS, has_head=True, vocab_size=1024), 256
+    quantize(model, "int4")
+    steps = export_steps(model, context)
+    stored = sum(each.nbytes for each in model.model.layers.buffers())
+    for target, precision in _SETTINGS:
+        program = _compiled(steps, target, precision)
+        lengths = {"decode": 1, "prefill": chunk_length(context)}
+        uploads = [_uploaded_bytes(program, *each) for each in lengths.items()]
+        table.row(f"{target} {precision}", *(f"{size / 1e6:.2f}" for size in (stored, *uploads)))
+
+
+def _uploaded_bytes(program: Program, function: str, count: int) -> int:
+    """Only a function's first call copies the weights that the device still lacks."""
+    first, second = (
+        program.run(function, [tokens(count), 0], device="emulator").report["host_copied_bytes"]
+        for _ in range(2)
+    )
+    return int(first - second)
+
+
 def of_encoders() -> None:
     _heading("Encoders, emulated whole", "ms")
     for target in _TARGETS:
@@ -134,8 +170,10 @@ def _decode_step(network: Network, context: int, weights: str) -> tuple[Any, tor
     return export_steps(model, context)["decode"], _in_f32(model)(tokens(1)).logits
 
 
-def text(network: Network, layers: int, count: int, target: str, precision: str) -> _Call:
-    traced, want = _text(network, layers, count)
+def text(
+    network: Network, layers: int, count: int, target: str, precision: str, weights: str = "bf16"
+) -> _Call:
+    traced, want = _text(network, layers, count, weights)
     program = _compiled({"main": traced}, target, precision)
     result = program.run("main", [tokens(count)], device="emulator")
     _check(result.outputs[0], want, precision)
@@ -143,8 +181,10 @@ def text(network: Network, layers: int, count: int, target: str, precision: str)
 
 
 @cache
-def _text(network: Network, layers: int, count: int) -> tuple[Any, torch.Tensor]:
+def _text(network: Network, layers: int, count: int, weights: str) -> tuple[Any, torch.Tensor]:
     model = Hidden(network.build(layers, has_head=False))
+    if weights != "bf16":
+        quantize(model.model, weights)
     return exported.program_of(model, (tokens(count),)), _in_f32(model)(tokens(count))
 
 
