@@ -12,7 +12,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only under --slow")
-    config.addinivalue_line("markers", "sampled: two of every three cases run only under --slow")
+    config.addinivalue_line("markers", "sampled(every=3): without --slow, one case in so many runs")
     # IR is many small objects, and PyTorch brings more. The commands set the same threshold.
     gc.set_threshold(200_000)
 
@@ -23,8 +23,8 @@ def pytest_collection_modifyitems(config, items):
     kept, slow, cases = [], [], Counter()
     for item in items:
         is_slow = item.get_closest_marker("slow") is not None
-        if item.get_closest_marker("sampled") and not is_slow:
-            is_slow = cases[item.function] % _SAMPLE != 0
+        if (sampled := item.get_closest_marker("sampled")) and not is_slow:
+            is_slow = cases[item.function] % sampled.kwargs.get("every", _SAMPLE) != 0
             cases[item.function] += 1
         (slow if is_slow else kept).append(item)
     config.hook.pytest_deselected(items=slow)

@@ -71,15 +71,6 @@ class Bench:
         return row[key]
 
 
-def targets_in_turn(cases):
-    """Pair each case with both targets. One of the two, by turns, is left for `--slow`."""
-    return [
-        pytest.param(case, target, marks=[pytest.mark.slow] * ((number + other) % 2))
-        for number, case in enumerate(cases)
-        for other, target in enumerate(["npu1", "npu2"])
-    ]
-
-
 def npu_rows(report):
     return [row for row in report["dispatches"] if row["placement"] == "npu"]
 

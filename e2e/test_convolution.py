@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from e2e.convolutions import Layer, Network
-from e2e.harness import DTYPES, npu_rows, targets_in_turn
+from e2e.harness import DTYPES, npu_rows
 
 SAME = (1, 1, 1, 1)
 CHAINS = {
@@ -45,8 +45,8 @@ CHAINS = {
 }
 
 
-@pytest.mark.sampled
-@pytest.mark.parametrize(("name", "target"), targets_in_turn(CHAINS))
+@pytest.mark.sampled(every=7)
+@pytest.mark.parametrize("name", CHAINS)
 def test_chains(bench, name, target):
     network = CHAINS[name]
     program = bench.compile(network.mlir(), target, array="2x2")

@@ -6,7 +6,7 @@ import runpy
 import numpy as np
 import pytest
 
-from e2e.harness import CORPUS, DTYPES, npu_rows, relative_error, targets_in_turn
+from e2e.harness import CORPUS, DTYPES, npu_rows, relative_error
 
 CASES = {
     case["file"].removesuffix(".mlir"): case
@@ -46,8 +46,8 @@ def check(bench, program, name, tolerance):
     return reports[0]
 
 
-@pytest.mark.sampled
-@pytest.mark.parametrize(("name", "target"), targets_in_turn(CASES))
+@pytest.mark.sampled(every=8)
+@pytest.mark.parametrize("name", CASES)
 def test_program(bench, name, target):
     case = CASES[name]
     precision = "fast" if "tolerance_native" in case else "exact"

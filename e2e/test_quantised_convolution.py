@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from e2e.harness import targets_in_turn
 from tests.frontend.onnx_cases import Fed, Node, reference, saved
 
 
@@ -38,8 +37,8 @@ def network(dtype, spread):
     return [Node("QuantizeLinear", each, scale(2**-2), dtype(low + 99)) for each in (body, head)]
 
 
-@pytest.mark.sampled
-@pytest.mark.parametrize(("case", "target"), targets_in_turn([(np.uint8, 1), (np.int8, 1.5)]))
+@pytest.mark.sampled(every=4)
+@pytest.mark.parametrize("case", [(np.uint8, 1), (np.int8, 1.5)])
 def test_a_network_goes_from_codes_to_codes_on_the_npu(bench, tmp_path, case, target):
     wanted = list(map(reference, ends := network(*case)))
     path, inputs = saved(tmp_path, ends, wanted)
