@@ -167,3 +167,21 @@ def test_a_reshape_of_dynamic_sizes_that_do_not_divide_is_refused(tmp_path):
     assert model.run("main", x)[0][0].tolist() == x.reshape(-1, 2).tolist()
     with pytest.raises(Error, match="do not fit a reshape"):
         model.run("main", x[:, :5].copy())
+
+
+MIXED_BATCH = """
+!a = !torch.vtensor<[3,?,4,6],bf16>
+!b = !torch.vtensor<[3,2,6,5],bf16>
+!y = !torch.vtensor<[3,2,4,5],bf16>
+func.func @main(%a: !a, %b: !b) -> !y {
+  %y = torch.aten.matmul %a, %b : !a, !b -> !y
+  return %y : !y
+}"""
+
+
+def test_a_size_of_a_matmuls_batch_may_be_dynamic_in_one_operand(tmp_path):
+    (path := tmp_path / "model.mlir").write_text(MIXED_BATCH)
+    a, b = (torch.randint(-4, 5, (3, 2, *shape)).bfloat16() for shape in [(4, 6), (6, 5)])
+    (got,), rows = Model(path).run("main", to_numpy(a), to_numpy(b))
+    assert (got == to_numpy(a @ b)).all()
+    assert [row.placement for row in rows if row.macs] == ["npu"]
