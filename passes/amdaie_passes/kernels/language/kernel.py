@@ -172,7 +172,8 @@ class TileKernel(Kernel):
         for load in (each for each in self.loads if len(each.target.axes) == 1):
             (axis,), size = load.target.axes, element_bytes(type_of(load.memory))
             found[axis] = max(found.get(axis, 1), WORD_BYTES // size)
-        columns = (axis for store in self.stores if (axis := store.frame[1].axis) is not None)
+        spans = (store.frame[1] for store in self.stores)
+        columns = (span.axis for span in spans if span.axis is not None)
         found |= dict.fromkeys(self._vector_axes(), LANES)
         return found | dict.fromkeys(columns, self.axes.column_multiple)
 
