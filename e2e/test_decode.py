@@ -48,7 +48,8 @@ def test_every_kind_shares_one_configuration(bench, program):
 
 def test_weights_stream_on_every_shim_channel(bench, program):
     """Each channel has a core of its own, and each of the two chains one more."""
-    report = bench.run(program, KERNELS[0].draw(), "plain", seeds=[]).report
+    # A reader takes whole blocks of up to 64 outputs, and only this kernel has one for each.
+    report = bench.run(program, KERNELS[1].draw(), "ragged", seeds=[]).report
     channels = 2 * {"npu1": 4, "npu2": 8}[report["target"]]
     assert bench.counted(report["dispatches"][0], "cores") in (channels, channels + 2)
 
