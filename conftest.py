@@ -1,7 +1,8 @@
 """Keeps the default suite short. `--slow` runs the rest too."""
 
-import gc
 from collections import Counter
+
+from amdaie_flow.garbage import collect_rarely
 
 _SAMPLE = 3
 
@@ -13,8 +14,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only under --slow")
     config.addinivalue_line("markers", "sampled(every=3): without --slow, one case in so many runs")
-    # IR is many small objects, and PyTorch brings more. The commands set the same threshold.
-    gc.set_threshold(200_000)
+    collect_rarely()
 
 
 def pytest_collection_modifyitems(config, items):

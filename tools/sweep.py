@@ -4,7 +4,6 @@ python -m tools.sweep --count 500 --seed 1
 """
 
 import argparse
-import gc
 import sys
 import tempfile
 import traceback
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import hypothesis
 
+from amdaie_flow.garbage import collect_rarely
 from e2e.chains import Chain
 from e2e.generated import (
     KINDS,
@@ -72,9 +72,7 @@ def main() -> int:
     arguments = parser.parse_args()
 
     generated, failed = _generate(arguments.kinds, arguments.count, arguments.seed), 0
-    with ProcessPoolExecutor(
-        arguments.jobs, initializer=gc.set_threshold, initargs=(200_000,)
-    ) as pool:
+    with ProcessPoolExecutor(arguments.jobs, initializer=collect_rarely) as pool:
         for number, failure in enumerate(pool.map(_failure, generated), 1):
             failed += failure is not None
             print(f"{number} of {len(generated)}: {failure or 'passed'}", flush=True)

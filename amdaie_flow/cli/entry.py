@@ -17,12 +17,11 @@ from typing import Any, NoReturn
 
 import typer
 
+from amdaie_flow.garbage import collect_rarely
 from amdaie_passes.errors import Error
 
 _PACKAGES = ("amdaie-flow", "iree-base-compiler", "iree-base-runtime", "xdsl", "llvmlite", "numpy")
 _MAX_COPIED_BYTES = 64 << 20
-_OBJECTS_PER_COLLECTION = 200_000
-"""IR is many small objects that live long, which the usual 700 would scan again and again."""
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -35,7 +34,7 @@ def run_command(name: str, command: Callable[..., None], **settings: Any) -> Non
     )
     app.command(**settings)(command)
     warnings.formatwarning = lambda message, *_: _as_diagnostic("warning", message) + "\n"
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    collect_rarely()
     atexit.register(gc.freeze)  # Or leaving would collect all the IR first.
     try:
         app(prog_name=name)

@@ -1,6 +1,5 @@
 """The process in which IREE's compiler runs. It answers one request."""
 
-import gc
 import os
 import pickle
 import sys
@@ -33,6 +32,7 @@ from amdaie_flow.frontend.reference import widen_to_f32
 from amdaie_flow.frontend.session import Session, set_flags
 from amdaie_flow.frontend.signatures import declared_signatures, with_plain_integers
 from amdaie_flow.frontend.source import Source
+from amdaie_flow.garbage import collect_rarely
 from amdaie_passes.errors import Error
 
 _LINALG = "preprocessing"
@@ -141,7 +141,7 @@ def _answers(request: Request, name: str) -> Iterator[object]:
 
 
 def _main(name: str) -> None:
-    gc.set_threshold(200_000)  # The recognisers make many small objects, and few cycles.
+    collect_rarely()
     # The answers get the standard output to themselves; what IREE prints goes to the log.
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as answers:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
