@@ -2,6 +2,7 @@
 
 import json
 import struct
+from itertools import zip_longest
 
 import pytest
 
@@ -72,6 +73,36 @@ def test_one_bd_reads_two_places_of_a_table(second):
 @pytest.mark.parametrize(("size", "second"), [(128, 32), (128, 0), ((1 << 20) + 16, 48)])
 def test_it_takes_two_if_a_stride_cannot_span_them_or_any_two_places(size, second):
     assert paired(size, 32, second) == [(32, 1), (second, 1)]
+
+
+def visited(step, *table):
+    """The words that the BDs read, in order. The step has the table's entries as `a` and `b`."""
+    program = TransferProgram(PAIR.arguments, (*PAIR.steps[:2], step))
+    layouts = [row_major([1 << 20]), row_major([2])]
+    (stream,) = schedule(program, NPU1, layouts, [(1, struct.pack("<2i", *table))]).submissions
+    writes = [each.words for each in stream if isinstance(each, BlockWrite)]
+    addresses = []
+    for patch, encoded in zip(patches(stream), writes, strict=True):
+        bd = BufferDescriptor.decode(encoded, TileKind.SHIM)
+        for position in range(bd.length):
+            address = patch.offset // 4
+            for stride, wrap in zip_longest(bd.strides, bd.wraps):
+                position, index = divmod(position, wrap or bd.length)
+                address += index * stride
+            addresses.append(address)
+    return addresses
+
+
+def test_a_pair_in_a_loop_keeps_its_distance():
+    pair = read(("+", "a", ("*", "i", 8)), (2, ("-", "b", "a")), (4, 1))
+    expected = [place + 8 * i + word for i in range(3) for place in (16, 400) for word in range(4)]
+    assert visited(Loop("i", 0, 3, 1, (pair,)), 16, 400) == expected
+
+
+def test_a_pair_of_columns_that_span_the_operand_keeps_its_distance():
+    pair = read("a", (2, ("-", "b", "a")), (4, 1 << 18), (2, 1))
+    expected = [place + (i << 18) + word for place in (8, 80) for i in range(4) for word in (0, 1)]
+    assert visited(pair, 8, 80) == expected
 
 
 def test_the_second_place_stays_inside_its_operand():

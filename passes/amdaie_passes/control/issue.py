@@ -374,10 +374,8 @@ def _encoded(parts: Sequence[Sequence[_Step]], target: Target) -> Issued:
 
 
 def descriptor(task: Task, target: Target, next_bd: int | None = None) -> tuple[int, ...]:
-    words, outermost = (
-        _descriptor(task.shape, target, next_bd),
-        len(task.shape.words.dimensions) - 1,
-    )
+    words = _descriptor(task.shape, target, next_bd)
+    outermost = len(task.shape.words.dimensions) - 1
     return words if task.gap is None else with_stride(words, TileKind.SHIM, outermost, task.gap)
 
 

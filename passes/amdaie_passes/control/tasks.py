@@ -29,10 +29,11 @@ class Move(Generic[_Where]):
 
     def shifted(self, words: int) -> "Move[_Where]":
         pattern = Pattern(self.words.offset + words, self.words.dimensions)
-        return Move(self.channel, self.region, pattern)
+        return Move(self.channel, self.region, pattern, self.gap)
 
     def repeated(self, count: int, stride: int) -> "Move[_Where]":
-        return Move(self.channel, self.region, self.words.repeated(count, stride))
+        assert self.gap is None or count == 1, "the gap's dimension stays the outermost"
+        return Move(self.channel, self.region, self.words.repeated(count, stride), self.gap)
 
 
 class TaskShape(NamedTuple):

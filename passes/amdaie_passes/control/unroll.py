@@ -187,10 +187,8 @@ class Unroller:
         pattern = step.pattern.at(self._variables)
         if pattern.length <= 0:
             return []
-        is_gathered = any(
-            mentions(stride, self._loaded) for _, stride in step.pattern.dimensions[:1]
-        )
-        if not is_gathered or step.pattern.dimensions[0][0] != 2:
+        outermost = step.pattern.dimensions[:1]
+        if not any(size == 2 and mentions(stride, self._loaded) for size, stride in outermost):
             return [self._move(step, pattern)]
         (_, stride), *inner = pattern.dimensions
         first, second = (Pattern(pattern.offset + each, tuple(inner)) for each in (0, stride))
@@ -199,13 +197,17 @@ class Unroller:
     def _pair(self, first: Move[Memory], second: Move[Memory]) -> list[Move[Memory]]:
         """Join two reads whose distance comes from a table, if a stride could span any distance.
 
-        So another table gives the same tasks, and is patched in.
+        So another table gives the same tasks, and is patched in. No stride is 0, so a table that
+        names one place twice takes two tasks.
         """
         memory, farthest = first.region, self.limits.max_stride
         gap, words = second.words.offset - first.words.offset, first.words.repeated(2, farthest)
         is_read = first.channel.direction is Direction.MM2S
         is_in_reach = not memory.mappings and memory.size <= farthest * WORD_BYTES
-        if is_read and is_in_reach and fit(words, self.limits)[0].length == 1 and gap > 0:
+        starts, visited = fit(words, self.limits)
+        # The gap will replace the stand-in, which must not have merged with an inner dimension.
+        is_one_bd = starts.length == 1 and visited.dimensions[0] == (2, farthest)
+        if is_read and is_in_reach and is_one_bd and gap > 0:
             return [Move(first.channel, memory, words, gap)]
         return [first, second]
 
@@ -253,7 +255,9 @@ class Unroller:
                 for move, stride in moves:
                     yield move.shifted(first * stride).repeated(min(length, count - first), stride)
 
-        if len({move.channel for move, _ in moves}) == len(moves):
+        # A gap belongs to the outermost dimension, so the loop cannot become another around it.
+        has_gaps = any(move.gap is not None for move, _ in moves)
+        if not has_gaps and len({move.channel for move, _ in moves}) == len(moves):
             for length in (count, self.limits.max_repeats, self.limits.max_iterations):
                 if length <= count and all(map(self._is_one_task, folded(length))):
                     return list(folded(length))
