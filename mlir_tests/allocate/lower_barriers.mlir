@@ -120,3 +120,16 @@ module attributes {hal.executable.target = #target} {
     return
   }
 }
+
+// -----
+
+func.func @outside_a_core() {
+  amdaie.workgroup {
+    amdaie.controlcode {
+      // expected-error @+1 {{expects ancestor op 'amdaie.core'}}
+      amdaie.barrier below(0) above(1)
+      amdaie.end
+    }
+  }
+  return
+}

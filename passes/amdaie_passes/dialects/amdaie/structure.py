@@ -20,7 +20,7 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import HasParent, IsTerminator, NoTerminator, Pure
+from xdsl.traits import HasAncestor, HasParent, IsTerminator, NoTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from amdaie_passes.diagnostics import OpError
@@ -91,29 +91,6 @@ class CascadeFlowOp(IRDLOperation):
 
 
 @irdl_op_definition
-class BarrierOp(IRDLOperation):
-    """A core waits until so many cores below and above it, in its column, are at a barrier too.
-
-    All that one of them wrote before, the others may then read.
-    """
-
-    name = "amdaie.barrier"
-
-    below = prop_def(IntegerAttr[I32])
-    above = prop_def(IntegerAttr[I32])
-
-    assembly_format = "`below` `(` $below `)` `above` `(` $above `)` attr-dict"
-
-    def __init__(self, below: int, above: int) -> None:
-        counts = {"below": IntegerAttr(below, i32), "above": IntegerAttr(above, i32)}
-        super().__init__(properties=counts)
-
-    def verify_(self) -> None:
-        if min(self.below.value.data, self.above.value.data) < 0:
-            raise VerifyException("it cannot wait for a negative number of cores")
-
-
-@irdl_op_definition
 class EndOp(IRDLOperation):
     name = "amdaie.end"
 
@@ -165,6 +142,30 @@ class CoreOp(IRDLOperation):
     def verify_(self) -> None:
         expect_results_of(TileOp, [self.tile])
         _expect_end(self.body)
+
+
+@irdl_op_definition
+class BarrierOp(IRDLOperation):
+    """A core waits until so many cores below and above it, in its column, are at a barrier too.
+
+    All that one of them wrote before, the others may then read.
+    """
+
+    name = "amdaie.barrier"
+
+    below = prop_def(IntegerAttr[I32])
+    above = prop_def(IntegerAttr[I32])
+
+    traits = traits_def(HasAncestor(CoreOp))
+    assembly_format = "`below` `(` $below `)` `above` `(` $above `)` attr-dict"
+
+    def __init__(self, below: int, above: int) -> None:
+        counts = {"below": IntegerAttr(below, i32), "above": IntegerAttr(above, i32)}
+        super().__init__(properties=counts)
+
+    def verify_(self) -> None:
+        if min(self.below.value.data, self.above.value.data) < 0:
+            raise VerifyException("it cannot wait for a negative number of cores")
 
 
 @irdl_op_definition
