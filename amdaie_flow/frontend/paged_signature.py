@@ -12,15 +12,14 @@ _CODES = ("k_codes", "v_codes", "cache")
 INDICES = ("block_table", "prefix_length", "query_starts")
 
 
-def check_types(elements: Mapping[str, str], precision: str) -> None:
-    """`elements` names each argument's element type as MLIR does."""
+def check_types(elements: Mapping[str, str], precision: str | None = None) -> None:
+    """`elements` names each argument's type as MLIR does. The caller may offer no `precision`."""
     floats = ("bf16", "f16") if precision == "fast" else ("bf16",)
     for name, element in elements.items():
         allowed = ("ui8", "i8") if name in _CODES else ("i32",) if name in INDICES else floats
         if element not in allowed:
-            advice = "; precision fast rounds f16 to bf16" * (
-                element == "f16" and allowed is floats
-            )
+            could_round = precision is not None and element == "f16" and allowed is floats
+            advice = "; precision fast rounds f16 to bf16" * could_round
             raise Error(f"{name} must be {' or '.join(allowed)}, not {element}{advice}")
 
 

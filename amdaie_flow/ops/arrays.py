@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from amdaie_flow.runtime.arguments import array_of
 from amdaie_flow.runtime.signature import DTYPES
 from amdaie_passes.errors import Error
 
@@ -13,7 +13,7 @@ _TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 def as_array(name: str, value: ArrayLike) -> NDArray[Any]:
     try:
-        return np.asarray(value)
+        return array_of(value)
     except (RuntimeError, TypeError, ValueError) as error:
         raise Error(f"{name} must be an array: {error}") from None
 

@@ -24,7 +24,7 @@ def paged_cache(
     one for the layers, may be indexed away before the call.
     """
     arrays = list(map(as_array, FIELDS, (k_codes, v_codes, k_scales, v_scales)))
-    check_types(dict(zip(FIELDS, map(element_of, arrays), strict=True)), "exact")
+    check_types(dict(zip(FIELDS, map(element_of, arrays), strict=True)))
     for name, array in zip(FIELDS, arrays, strict=True):
         if array.ndim < 4 or array.shape[:-1] != arrays[0].shape[:-1]:
             raise Error(

@@ -55,7 +55,7 @@ def _as_array(value: ArrayLike, expected: ValueType) -> NDArray[Any]:
         type(value) is float and not is_integer(dtype)
     ):
         return np.array(value, dtype)  # A Python number has no width of its own.
-    array = _from_torch(value) if is_torch_tensor(value) else np.asarray(value)
+    array = array_of(value)
     if not array.dtype.isnative:
         array = array.byteswap().view(array.dtype.newbyteorder("="))
     return array.view(dtype) if _holds_bits_of(array.dtype, dtype) else array
@@ -65,10 +65,13 @@ def is_torch_tensor(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
-def _from_torch(tensor: Any) -> NDArray[Any]:
+def array_of(value: Any) -> NDArray[Any]:
+    """Unlike `np.asarray`, this takes torch tensors of types that NumPy lacks, such as bf16."""
+    if not is_torch_tensor(value):
+        return np.asarray(value)
     from amdaie_flow.pytorch.tensors import to_numpy
 
-    return to_numpy(tensor)
+    return to_numpy(value)
 
 
 def is_integer(dtype: np.dtype[Any]) -> bool:

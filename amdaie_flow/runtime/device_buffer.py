@@ -7,6 +7,7 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from amdaie_flow.runtime import xrt
+from amdaie_flow.runtime.arguments import array_of, is_torch_tensor
 from amdaie_flow.runtime.resident import ALIGNMENT, Allocation
 from amdaie_passes.errors import Error
 
@@ -53,11 +54,15 @@ class DeviceBuffer:
 
     def __getitem__(self, index: Any) -> Any:
         part = self._array[index]
-        return _view(self._allocation, part) if np.may_share_memory(part, self._array) else part
+        # An empty array shares memory with nothing, not even with its views.
+        is_view = np.may_share_memory(part, self._array) or not self._array.size
+        return _view(self._allocation, part) if is_view else part
 
     def __setitem__(self, index: Any, values: ArrayLike) -> None:
         array, allocation = self._array, self._allocation
-        array[index] = values
+        array[index] = array_of(values) if is_torch_tensor(values) else values
+        if not array.size:
+            return
         if np.may_share_memory(part := array[index], array):
             allocation.note_run(*map(allocation.offset_of, byte_bounds(part)))
             return
@@ -88,7 +93,7 @@ def _view(allocation: Allocation, array: NDArray[Any]) -> DeviceBuffer:
 
 def _numbers(values: ArrayLike) -> NDArray[Any]:
     try:
-        array = np.asarray(values)
+        array = array_of(values)
     except (TypeError, ValueError) as error:
         raise Error(f"a DeviceBuffer is made from an array: {error}") from None
     if array.dtype.kind not in "biufcV" or array.dtype.hasobject:

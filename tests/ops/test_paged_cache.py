@@ -4,9 +4,11 @@ import re
 
 import numpy as np
 import pytest
+import torch
 
 from amdaie_flow import DeviceBuffer, Error, ops
 from amdaie_flow.ops.interleaved import interleaved_bytes
+from amdaie_flow.pytorch.tensors import to_torch
 from e2e.prefills import CACHE, Prefill, interleave
 
 GOOD, _ = Prefill(key_heads=2).draw()
@@ -29,6 +31,31 @@ def test_the_layout_is_the_documented_one(bits, width, blocks):
 def test_a_run_of_its_pages_is_still_interleaved():
     cache = ops.paged_cache(*map(GOOD.get, CACHE))
     np.testing.assert_array_equal(whole([each[2:5] for each in cache]), interleave(GOOD)[2:5])
+
+
+def test_it_may_have_no_pages():
+    for name, buffer in zip(CACHE, ops.paged_cache(*(GOOD[x][:0] for x in CACHE)), strict=True):
+        assert isinstance(buffer, DeviceBuffer)
+        assert (buffer.shape, buffer.dtype) == (GOOD[name][:0].shape, GOOD[name].dtype)
+
+
+def test_torch_tensors_fill_it_and_update_it():
+    tensors = [to_torch(GOOD[name]) for name in CACHE]
+    cache, pages = ops.paged_cache(*tensors), torch.tensor([4, 1])
+    for buffer, tensor in zip(cache, tensors, strict=True):
+        buffer[pages] = tensor[2:4]
+    expected = {name: GOOD[name].copy() for name in CACHE}
+    for array in expected.values():
+        array[[4, 1]] = array[2:4].copy()
+    for got in (cache, ops.paged_cache(*map(DeviceBuffer, map(to_torch, expected.values())))):
+        for name, buffer in zip(CACHE, got, strict=True):
+            assert np.asarray(buffer).tobytes() == expected[name].tobytes()
+
+
+def test_f16_scales_are_refused_without_advice_that_cannot_help():
+    arguments = GOOD | {"v_scales": GOOD["v_scales"].astype(np.float16)}
+    with pytest.raises(Error, match=r"v_scales must be bf16, not f16$"):
+        ops.paged_cache(*map(arguments.get, CACHE))
 
 
 @pytest.mark.parametrize(
