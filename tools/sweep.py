@@ -7,6 +7,7 @@ import argparse
 import sys
 import tempfile
 import traceback
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -55,6 +56,7 @@ def _generate(kinds: list[str], count: int, seed: int) -> list[Program]:
 
 
 def _failure(program: Program) -> str | None:
+    warnings.filterwarnings("error", ".*Peano may refuse")
     with tempfile.TemporaryDirectory() as folder:
         try:
             program.check(Bench("emulator", Path(folder)))

@@ -7,7 +7,7 @@ from xdsl.dialects import arith, func
 from xdsl.ir import Operation, SSAValue
 
 from amdaie_flow.binary.core_program import ENTRY, CoreProgram
-from amdaie_flow.codegen.llvm.builder import Builder
+from amdaie_flow.codegen.llvm.builder import LEAST_CODE, Builder
 from amdaie_flow.codegen.llvm.routine import Routine, program_text
 from amdaie_flow.codegen.llvm.types import Type
 from amdaie_flow.codegen.lowering import (
@@ -60,8 +60,11 @@ def compile_cores(device: DeviceOp) -> dict[Tile, CoreProgram]:
     for size_weight in _SIZE_WEIGHTS:
         programs |= _compile(device, cores, size_weight)
         if not (cores := [core for core in cores if programs[core.position].code_bytes > room]):
-            break
-    return programs
+            return programs
+    # The margin is not worth what the last resort costs in speed.
+    room = device.target.program_bytes
+    cores = [core for core in cores if programs[core.position].code_bytes > room]
+    return programs | _compile(device, cores, LEAST_CODE)
 
 
 def _compile(device: DeviceOp, cores: list[CoreOp], size_weight: int) -> dict[Tile, CoreProgram]:

@@ -49,6 +49,9 @@ _FACTORS: dict[str, Callable[[int, int], int]] = {
 }
 _RIGHT_IDENTITIES = {"add": 0, "sub": 0, "mul": 1, "shl": 0, "lshr": 0, "ashr": 0}
 
+LEAST_CODE = 4096
+"""This size weight is the last resort. It also leaves out loops that exist only for speed."""
+
 
 class Builder:
     """Wherever a method takes a value, a Python int stands for a constant."""

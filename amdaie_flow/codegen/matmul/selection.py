@@ -1,6 +1,6 @@
 """Finds the multipliers that can do a matmul on a given core."""
 
-from amdaie_flow.codegen.llvm.builder import Builder
+from amdaie_flow.codegen.llvm.builder import LEAST_CODE, Builder
 from amdaie_flow.codegen.llvm.types import BF16, F32, I16, I32, bits_of
 from amdaie_flow.codegen.matmul import emulated_bf16
 from amdaie_flow.codegen.matmul.axes import Matmul, in_blocks
@@ -27,7 +27,7 @@ def _for_emulated_bf16(builder: Builder, matmul: Matmul) -> list[Multiplier]:
         blocked = in_blocks(matmul, emulated_bf16.HALF_BLOCK)
         if blocked is None or blocked.rows.size % 2 or blocked.a_is_transposed:
             return []
-    return [
-        emulated_bf16.OuterProductMultiplier(builder, blocked),
-        emulated_bf16.StagedOuterProductMultiplier(builder, blocked),
-    ]
+    plain = emulated_bf16.OuterProductMultiplier(builder, blocked)
+    if builder.size_weight >= LEAST_CODE:
+        return [plain]
+    return [plain, emulated_bf16.StagedOuterProductMultiplier(builder, blocked)]
