@@ -155,7 +155,7 @@ def test_one_compile_serves_every_length_and_table(prefill, monkeypatch):
 @pytest.mark.slow
 def test_a_long_chunk_reads_the_cache_once_too(bench, prefill):
     def traffic(prefix):
-        arguments, want = replace(SMALL, chunks=(250,), prefixes=(prefix,)).draw()
+        arguments, want = replace(SMALL, chunks=(300,), prefixes=(prefix,)).draw()
         check(result := prefill(**arguments), want)
         return bench.counted(result.report["dispatches"][0], "ddr_bytes")
 
@@ -279,6 +279,16 @@ func.func @main({", ".join(map("%{}: {}".format, REQUIRED, types))}) -> {types[0
     check(result, reference(-2 * reference(2 * q, *others), *others))
     first, between, last = result.report["dispatches"]
     assert (between["kind"], first["configuration"]) == ("rowwise", last["configuration"])
+
+
+def test_the_largest_program_fits_a_core(bench):
+    """It has two formats, a team, a merge, and npu2's long loops for exact products."""
+    text, _ = calling_module(Prefill((32,), (40,), 2, 1, 128, bits=(3, 4)).draw()[0])
+    plan = "paged.m=16,paged.n=32,paged.team=4,paged.kv_splits=2"
+    (configuration,) = bench.compile(
+        text, "npu2", array="4x2", plan=plan
+    )._executable.configurations
+    assert max(core.code_bytes for core in configuration.cores.values()) <= 16 * 1024
 
 
 def test_the_documented_module(bench):

@@ -26,6 +26,8 @@ _STEP_CYCLES = 150
 """A step's locks and bounds take this long."""
 _OBJECT_CYCLES = 80
 """A core takes this long over an object of the dense stream, besides moving its bytes."""
+_REREADING_SHARE = 1 / 8
+"""Reading the cache again takes DDR from the CPU, which should decide between plans that tie."""
 _HEADER_TASKS = 5
 _TASKS_OF_A_TILE = 2
 """A tile of bf16 takes a task for its rows, and one for the zeros that fill it up."""
@@ -54,7 +56,8 @@ class Estimate:
     def cycles(self, tokens: int, prefix: int) -> PerPlan:
         """One sequence takes this long, with so many tokens in its chunk and in its prefix."""
         plan, geometry, task = self.plan, self.kernel.geometry, self._transfers.task_cycles
-        cached = ceil_div(prefix, plan.keys_per_step) * self.step_cycles
+        steps = ceil_div(prefix, plan.keys_per_step)
+        cached = steps * self.step_cycles
         seen = (tokens + np.minimum(tokens, plan.group_queries)) / 2
         # Key heads take the chunk's tiles in turn, since a core has room for only one.
         own_step = plan.key_heads * (self._attend_cycles + 2 * self._dense_cycles(plan.n))
@@ -69,7 +72,8 @@ class Estimate:
         waves = geometry.key_heads // plan.wave_key_heads * (geometry.group // plan.wave_heads)
         rounds = ceil_div(tokens, plan.group_queries)
         header = _HEADER_TASKS * plan.streams * task
-        return waves * (header + rounds * (queries + cached + own + merges + results))
+        rereading = _REREADING_SHARE * (rounds - 1) * steps * self._ddr_cycles
+        return waves * (header + rounds * (queries + cached + own + merges + results) + rereading)
 
     @cached_property
     def step_cycles(self) -> PerPlan:
@@ -83,9 +87,14 @@ class Estimate:
         # A single buffer is refilled only once V is unpacked.
         stream = packed / self.timing.stream_bytes_per_cycle
         meanwhile = np.where(plan.packed_depth > 1, core, gather + self._value_cycles)
-        ddr = plan.streams * packed * self.timing.ddr_cycles_per_byte(packed / plan.n)
-        busiest = np.maximum(ddr, plan.streams * self._firmware_cycles)
+        busiest = np.maximum(self._ddr_cycles, plan.streams * self._firmware_cycles)
         return np.maximum(core + np.maximum(0, stream - meanwhile), busiest)
+
+    @property
+    def _ddr_cycles(self) -> PerPlan:
+        """DDR gives each stream a tile in this time."""
+        plan, packed = self.plan, self._packed_bytes
+        return plan.streams * packed * self.timing.ddr_cycles_per_byte(packed / plan.n)
 
     @property
     def _firmware_cycles(self) -> PerPlan:
@@ -103,7 +112,7 @@ class Estimate:
         pages, page_size, *rest = self.kernel.shape(array)
         slots = 2 * _USUAL_PREFIX if pages == DYNAMIC_INDEX else pages * page_size
         size = slots * prod(rest) * element_bytes(type_of(self.kernel.memories[array]))
-        return size < self.kernel.target.tiles[TileKind.SHIM].dma.max_stride * WORD_BYTES
+        return size <= self.kernel.target.tiles[TileKind.SHIM].dma.max_stride * WORD_BYTES
 
     @cached_property
     def _attend_cycles(self) -> PerPlan:
