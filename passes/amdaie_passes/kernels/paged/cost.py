@@ -112,7 +112,8 @@ class Estimate:
         pages, page_size, *rest = self.kernel.shape(array)
         slots = 2 * _USUAL_PREFIX if pages == DYNAMIC_INDEX else pages * page_size
         size = slots * prod(rest) * element_bytes(type_of(self.kernel.memories[array]))
-        return size <= self.kernel.target.tiles[TileKind.SHIM].dma.max_stride * WORD_BYTES
+        # A size at the very limit is likely a guess, and to count on pairs in vain costs more.
+        return size < self.kernel.target.tiles[TileKind.SHIM].dma.max_stride * WORD_BYTES
 
     @cached_property
     def _attend_cycles(self) -> PerPlan:
