@@ -6,6 +6,7 @@ from ml_dtypes import bfloat16
 
 from amdaie_flow import Error
 from amdaie_passes.target.attention_costs import unpack_cycles
+from tests.codegen.softmax import routine_bytes
 from tests.codegen.unpacking import Unpacking
 
 
@@ -20,10 +21,12 @@ def decoded(codes, scales, codebook):
 def test_codes_become_scaled_entries(target, strip, bits, rows, columns, blocks):
     unpacking = Unpacking(target, bits, rows, columns, strip, blocks)
     codes, scales, codebook = unpacking.random_inputs()
-    tile, run, _ = unpacking.run(codes, scales, codebook, first_scale=1)
+    tile, run, program = unpacking.run(codes, scales, codebook, first_scale=1)
     np.testing.assert_array_equal(tile, decoded(codes, scales[:, 1 : 1 + blocks], codebook))
     modelled = unpack_cycles(bits, rows, columns, blocks)
     assert run.derated_cycles == pytest.approx(modelled, rel=0.1)
+    # A paged attention has two of these, and little program memory to spare.
+    assert routine_bytes(target, program) <= 1600
 
 
 @pytest.mark.parametrize("target", ["npu1", "npu2"])
