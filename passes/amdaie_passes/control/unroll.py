@@ -201,15 +201,16 @@ class Unroller:
         names one place twice takes two tasks.
         """
         memory, farthest = first.region, self.limits.max_stride
-        gap, words = second.words.offset - first.words.offset, first.words.repeated(2, farthest)
+        gap = second.words.offset - first.words.offset
         is_read = first.channel.direction is Direction.MM2S
         is_in_reach = not memory.mappings and memory.size <= farthest * WORD_BYTES
+        if not (is_read and is_in_reach and gap > 0):
+            return [first, second]
+        words = first.words.repeated(2, farthest)
         starts, visited = fit(words, self.limits)
         # The gap will replace the stand-in, which must not have merged with an inner dimension.
         is_one_bd = starts.length == 1 and visited.dimensions[0] == (2, farthest)
-        if is_read and is_in_reach and is_one_bd and gap > 0:
-            return [Move(first.channel, memory, words, gap)]
-        return [first, second]
+        return [Move(first.channel, memory, words, gap)] if is_one_bd else [first, second]
 
     def _move(self, step: program.Transfer, pattern: Pattern[int]) -> Move[Memory]:
         memory = self._memories[step.memory]
