@@ -54,12 +54,6 @@ class Core(Writer):
         taken = self.value(AccessOp(self._fifos[stream], Access.READ), stream)
         return taken if tile is None else self.view(taken, tile, name=stream)
 
-    def discard(self, stream: str, count: int) -> None:
-        """Pass over objects of a broadcast that are meant for other cores."""
-        if count:
-            with self.loop(0, count):
-                self.read(stream)
-
     def write(self, stream: str, tile: MemRefType) -> SSAValue:
         return self.view(self.value(AccessOp(self._fifos[stream], Access.WRITE)), tile, name=stream)
 

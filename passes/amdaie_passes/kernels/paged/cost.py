@@ -8,12 +8,12 @@ import numpy as np
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 
 from amdaie_passes.building import type_of
+from amdaie_passes.control.bd_shares import share_size
 from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.integers import ceil_div
 from amdaie_passes.kernels.paged.kernel import PagedAttention
-from amdaie_passes.kernels.paged.plan import CHAIN_BDS, PagedPlan, packed_tile, turn_steps, wiring
+from amdaie_passes.kernels.paged.plan import PagedPlan, packed_tile, run_slots, turn_steps, wiring
 from amdaie_passes.paged_geometry import SCALE_BYTES
-from amdaie_passes.target import TileKind
 from amdaie_passes.target.attention_costs import unpack_cycles
 from amdaie_passes.target.description import WORD_BYTES
 from amdaie_passes.target.timing import Timing
@@ -99,10 +99,12 @@ class Estimate:
     @property
     def _firmware_cycles(self) -> PerPlan:
         """The firmware spends this on one tile."""
-        geometry, plan, timing = self.kernel.geometry, self.plan, self.timing
-        runs, steps = plan.n // np.gcd(geometry.page_size, plan.n), turn_steps(geometry, plan)
-        bds = sum(ceil_div(runs, 2) if self._is_in_reach(x) else runs for x in geometry.arrays)
-        pushes = ceil_div(bds * steps, CHAIN_BDS) / steps
+        kernel, plan, timing = self.kernel, self.plan, self.timing
+        runs, steps = plan.n // run_slots(kernel, plan), turn_steps(kernel, plan)
+        bds = sum(
+            ceil_div(runs, 2) if self._is_in_reach(x) else runs for x in kernel.geometry.arrays
+        )
+        pushes = ceil_div(bds * steps, share_size(kernel.shim)) / steps
         tokens = pushes / np.where(plan.streams > 2, _CHAINS_OF_A_TOKEN, 1)
         writing = bds * self._transfers.task_cycles - (bds - pushes) * timing.instruction_cycles
         return writing + tokens * timing.token_wait_cycles
@@ -113,7 +115,7 @@ class Estimate:
         slots = 2 * _USUAL_PREFIX if pages == DYNAMIC_INDEX else pages * page_size
         size = slots * prod(rest) * element_bytes(type_of(self.kernel.memories[array]))
         # A size at the very limit is likely a guess, and to count on pairs in vain costs more.
-        return size < self.kernel.target.tiles[TileKind.SHIM].dma.max_stride * WORD_BYTES
+        return size < self.kernel.shim.max_stride * WORD_BYTES
 
     @cached_property
     def _attend_cycles(self) -> PerPlan:

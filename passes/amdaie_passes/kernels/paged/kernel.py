@@ -14,6 +14,7 @@ from amdaie_passes.errors import Error
 from amdaie_passes.kernels.attention.kernel import Attention, KeyOperand
 from amdaie_passes.paged_geometry import ARGUMENTS, Geometry, Shape, geometry_of, input_names
 from amdaie_passes.settings import ReuseStrategy
+from amdaie_passes.target import DmaLimits, TileKind
 from amdaie_passes.tile import Kernel, Operand
 
 _ELEMENTS: dict[str, tuple[Attribute, ...]] = {
@@ -32,6 +33,10 @@ class PagedAttention(Kernel):
     geometry: Geometry
     attention: Attention
     """The cores run this once a tile is unpacked."""
+
+    @property
+    def shim(self) -> DmaLimits:
+        return self.target.tiles[TileKind.SHIM].dma
 
     def shape(self, name: str) -> tuple[int, ...]:
         return type_of(self.memories[name]).get_shape()

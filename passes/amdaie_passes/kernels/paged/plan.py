@@ -9,15 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.dialects.builtin import bf16, f32, i8
 
+from amdaie_passes.control.bd_shares import share_size
 from amdaie_passes.kernels.attention.plan import AttentionPlan
 from amdaie_passes.kernels.attention.wiring import key_tile, result_stream, softmax_buffers
 from amdaie_passes.kernels.paged.kernel import PagedAttention
 from amdaie_passes.kernels.paged.packed import HEADER_BYTES, PackedTile
-from amdaie_passes.paged_geometry import Geometry
 from amdaie_passes.tile import BY_COLUMN, Buffer, PerPlan, Stream, Wiring, plain, strips
-
-CHAIN_BDS = 4
-"""The control code starts up to this many BDs with one push."""
 
 _L2_DEPTH = 4
 """This keeps DDR busy while the cores are between waves."""
@@ -71,10 +68,15 @@ def packed_tile(kernel: PagedAttention, plan: PagedPlan) -> PackedTile:
     return PackedTile.of(kernel.geometry, plan.n, plan.key_heads)
 
 
-def turn_steps(geometry: Geometry, plan: PagedPlan) -> PerPlan:
+def run_slots(kernel: PagedAttention, plan: PagedPlan) -> PerPlan:
+    """A tile is gathered in runs of this many slots, each within one page."""
+    return plain(np.gcd(kernel.geometry.page_size, plan.n))
+
+
+def turn_steps(kernel: PagedAttention, plan: PagedPlan) -> PerPlan:
     """The firmware gives a stream this many tiles at a time, so that their BDs fill a chain."""
-    runs = plan.n // np.gcd(geometry.page_size, plan.n)
-    return plain(np.maximum(1, CHAIN_BDS // (runs * len(geometry.arrays))))
+    bds = plan.n // run_slots(kernel, plan) * len(kernel.geometry.arrays)
+    return plain(np.maximum(1, share_size(kernel.shim) // bds))
 
 
 def dense_rows(kernel: PagedAttention, plan: PagedPlan) -> Buffer:

@@ -6,7 +6,6 @@ gathered from several pages, and zeros fill up an object where a sequence ends.
 
 from collections.abc import Sequence
 from itertools import product
-from math import gcd
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
@@ -14,7 +13,7 @@ from xdsl.ir import SSAValue
 from amdaie_passes.building import Number, type_of
 from amdaie_passes.dialects.elements import element_bytes
 from amdaie_passes.kernels.paged.kernel import PagedAttention
-from amdaie_passes.kernels.paged.plan import PagedPlan, packed_tile, turn_steps
+from amdaie_passes.kernels.paged.plan import PagedPlan, packed_tile, run_slots, turn_steps
 from amdaie_passes.kernels.paged.sequence import Batch, steps
 from amdaie_passes.paged_geometry import SCALE_BYTES
 from amdaie_passes.patterns.polynomial import Polynomial
@@ -46,7 +45,7 @@ class HostProgram:
         self._array, self._plan, self._batch = array, plan, batch
         self._memories, self._geometry = kernel.memories, kernel.geometry
         self._packed = packed_tile(kernel, plan)
-        self._run_slots = gcd(kernel.geometry.page_size, plan.n)
+        self._run_slots, self._turn_steps = run_slots(kernel, plan), turn_steps(kernel, plan)
         self._sequence, head_block, self._query_block = wave
         first = head_block * plan.wave_key_heads
         self._groups = [first + group * plan.key_heads for group in range(plan.q_groups)]
@@ -95,7 +94,7 @@ class HostProgram:
         """
         array, plan = self._array, self._plan
         count = steps(array, plan, self._lengths.prefix, split=0)
-        whole, length = array.maximum(count - 1, 0), turn_steps(self._geometry, plan)
+        whole, length = array.maximum(count - 1, 0), self._turn_steps
         with array.loop(0, array.floor_div(whole + (length - 1), length), "turn") as turn:
             first = Polynomial.of(turn) * length
             for stream in self._streams:
